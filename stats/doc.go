@@ -1,0 +1,7 @@
+// Package stats holds what a runtime reports about itself: the [Snapshot] that
+// its Stats method returns, the [Histogram] values in it, and a [Counter] that
+// is safe from false sharing.
+//
+// A Snapshot prints as a table and marshals to JSON. Package prom exports it to
+// Prometheus, and package web serves health checks and a live page.
+package stats
