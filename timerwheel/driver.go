@@ -1,0 +1,183 @@
+package timerwheel
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+)
+
+const (
+	defaultTick = time.Millisecond
+
+	// maxTick keeps uptime + delay + tick, in nanoseconds, within a uint64.
+	maxTick = 24 * time.Hour
+)
+
+// A Driver runs a [Wheel] on the monotonic clock. It is safe for concurrent use.
+//
+// A Driver sleeps until its next deadline, and holds neither a goroutine nor a
+// runtime timer while nothing is pending. One that is made in a
+// [testing/synctest] bubble follows the bubble's clock.
+type Driver struct {
+	// Callbacks run one after another on a runner, since a goroutine for each
+	// would cost more than all the rest. But any callback may block, run long or
+	// end its goroutine, so no timer may depend on the runner's return:
+	//
+	//	Whenever mu is free and the wheel is not empty, a new runner is on its
+	//	way, and starts no later than the earliest timer is due.
+	//
+	// If that time is ahead, the alarm will start it. Otherwise it is already a
+	// runnable goroutine, the standby. A new runner always takes over, and the
+	// old one leaves when its callback returns. Quick callbacks thus share a
+	// goroutine for as long as the Go scheduler takes to start another, slow
+	// ones get one each, and no timeout has to tell the two apart, which in a
+	// bubble would make timers late.
+
+	epoch time.Time     // the start of tick 0; constant
+	tick  time.Duration // constant
+
+	mu     sync.Mutex  // guards what follows, and each Timer's entry; never held in a callback
+	alarm  *time.Timer // starts a runner; nil until first needed
+	wake   uint64      // a runner starts by this tick, or never
+	runner uint64      // counts runners; only the latest takes timers
+	closed bool
+	wheel  Wheel[func()]
+}
+
+// NewDriver returns a Driver that rounds deadlines up to a multiple of tick,
+// counted from now. A tick of zero means 1 ms; the longest is 24 hours.
+func NewDriver(tick time.Duration) (*Driver, error) {
+	if tick < 0 || tick > maxTick {
+		return nil, fmt.Errorf("timerwheel: tick is %v, must be from 0 to %v", tick, maxTick)
+	}
+	return &Driver{epoch: time.Now(), tick: cmp.Or(tick, defaultTick), wake: never}, nil
+}
+
+// AfterFunc calls fn on another goroutine once delay has passed: never sooner,
+// and at once if delay is zero or negative. It panics if fn is nil.
+//
+// As with [time.AfterFunc], callbacks may run concurrently and in any order.
+// One that blocks, runs long or calls [runtime.Goexit] holds up no other, and
+// one that panics ends the program. Callbacks may use the Driver. They may share
+// a goroutine, so they should leave its thread lock and profiler labels as they
+// found them.
+func (d *Driver) AfterFunc(delay time.Duration, fn func()) *Timer {
+	if fn == nil {
+		panic("timerwheel: AfterFunc called with a nil function")
+	}
+	if d.tick == 0 {
+		panic("timerwheel: Driver was not made by NewDriver")
+	}
+	t := &Timer{driver: d, entry: Entry[func()]{Value: fn}}
+	d.schedule(&t.entry, delay)
+	return t
+}
+
+// Len returns the number of timers that have neither fired nor been stopped.
+func (d *Driver) Len() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.wheel.Len()
+}
+
+// Close stops every pending timer. Timers that are made or reset afterwards
+// stay stopped. Close does not wait for callbacks that have been started, so
+// one of them may call it; when they have returned, no goroutine is left.
+// Further calls do nothing.
+func (d *Driver) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closed = true
+	d.wheel.cancelAll()
+	d.disarm()
+}
+
+func (d *Driver) schedule(e *Entry[func()], delay time.Duration) (wasPending bool) {
+	due := d.tickAfter(delay)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return false
+	}
+	if due < d.wake {
+		d.wakeAt(due)
+	}
+	return d.wheel.Schedule(e, due)
+}
+
+func (d *Driver) cancel(e *Entry[func()]) (wasPending bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	wasPending = d.wheel.Cancel(e)
+	if wasPending && d.wheel.Len() == 0 {
+		d.disarm()
+	}
+	return wasPending
+}
+
+// run is a runner: it calls what is due until a newer runner takes over.
+func (d *Driver) run() {
+	now := d.tickAfter(0)
+	d.mu.Lock()
+	d.runner++
+	d.wake = never // whoever was on the way may be this very goroutine
+
+	for me := d.runner; me == d.runner; {
+		e := d.wheel.Pop(now)
+		if next, ok := d.wheel.Next(); !ok {
+			d.disarm()
+		} else if next < d.wake {
+			d.wakeAt(next)
+		}
+		if e == nil {
+			break
+		}
+		d.mu.Unlock()
+		e.Value()
+		d.mu.Lock()
+	}
+	d.mu.Unlock()
+}
+
+// wakeAt has a runner start at tick. The caller holds mu.
+func (d *Driver) wakeAt(tick uint64) {
+	d.wake = tick
+	switch wait := d.until(tick); {
+	case wait == 0:
+		go d.run()
+	case d.alarm == nil:
+		d.alarm = time.AfterFunc(wait, d.run)
+	default:
+		d.alarm.Reset(wait)
+	}
+}
+
+// disarm stops the alarm. A runner that starts all the same finds nothing to
+// do. The caller holds mu.
+func (d *Driver) disarm() {
+	d.wake = never
+	if d.alarm != nil {
+		d.alarm.Stop()
+	}
+}
+
+// tickAfter returns the first tick that starts at least delay from now, or the
+// current tick if there is no delay.
+func (d *Driver) tickAfter(delay time.Duration) uint64 {
+	at, tick := uint64(time.Since(d.epoch)), uint64(d.tick)
+	if delay > 0 {
+		at += uint64(delay) + tick - 1
+	}
+	return at / tick
+}
+
+// until returns the time left before tick starts, as far as a Duration goes.
+func (d *Driver) until(tick uint64) time.Duration {
+	start, now := tick*uint64(d.tick), uint64(time.Since(d.epoch))
+	if start <= now {
+		return 0
+	}
+	return time.Duration(min(start-now, math.MaxInt64))
+}
