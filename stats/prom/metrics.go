@@ -1,0 +1,152 @@
+package prom
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/pilfer/pilfer/stats"
+)
+
+var runtimeMetrics = []metric[stats.Snapshot]{
+	gauge("uptime_seconds", "Time since the runtime started.",
+		func(s *stats.Snapshot) float64 { return s.Uptime.Seconds() }),
+	flag("paused", "Whether the runtime is paused.",
+		func(s *stats.Snapshot) bool { return s.Paused }),
+	flag("closing", "Whether shutdown has begun.",
+		func(s *stats.Snapshot) bool { return s.Closing }),
+	gauge("tasks_deferred", "Tasks that wait for a time, a dependency or a group's limit.",
+		func(s *stats.Snapshot) int { return s.Deferred }),
+	gauge("timers_pending", "Delays, backoffs and timeouts in the timer wheel.",
+		func(s *stats.Snapshot) int { return s.PendingTimers }),
+	gauge("workers_active", "Workers that are running or looking for work.",
+		func(s *stats.Snapshot) int { return s.ActiveWorkers }),
+	gauge("workers_idle", "Workers that have no work.",
+		func(s *stats.Snapshot) int { return s.IdleWorkers }),
+	gauge("workers_suspended", "Started tasks and halves that wait with their slot lent.",
+		func(s *stats.Snapshot) int { return s.SuspendedWorkers }),
+	counter("forks_total", "Forks, with or without a worker slot.",
+		func(s *stats.Snapshot) uint64 { return s.Forks }),
+	counter("steals_total", "Successful steals.",
+		func(s *stats.Snapshot) uint64 { return s.Steals }),
+	counter("failed_steals_total", "Rounds over the victims that found nothing.",
+		func(s *stats.Snapshot) uint64 { return s.FailedSteals }),
+	counter("parks_total", "Times that a worker went to sleep.",
+		func(s *stats.Snapshot) uint64 { return s.Parks }),
+	counter("busy_seconds_total", "Time that workers were not asleep.",
+		func(s *stats.Snapshot) float64 { return s.Busy.Seconds() }),
+}
+
+var queueMetrics = []metric[stats.Queue]{
+	counter("tasks_submitted_total", "Tasks accepted.",
+		func(q *stats.Queue) uint64 { return q.Submitted }),
+	counter("tasks_completed_total", "Tasks that ended without an error.",
+		func(q *stats.Queue) uint64 { return q.Completed }),
+	counter("tasks_failed_total", "Tasks that ended by an error, a panic or Goexit.",
+		func(q *stats.Queue) uint64 { return q.Failed }),
+	counter("tasks_canceled_total", "Tasks that ended canceled.",
+		func(q *stats.Queue) uint64 { return q.Canceled }),
+	counter("tasks_timed_out_total", "Tasks that ended with an error after their timeout.",
+		func(q *stats.Queue) uint64 { return q.TimedOut }),
+	counter("tasks_rejected_total", "Submissions refused.",
+		func(q *stats.Queue) uint64 { return q.Rejected }),
+	counter("tasks_retried_total", "Attempts after a task's first.",
+		func(q *stats.Queue) uint64 { return q.Retried }),
+	counter("tasks_panicked_total", "Failed tasks that panicked.",
+		func(q *stats.Queue) uint64 { return q.Panicked }),
+	counter("tasks_dropped_total", "Canceled tasks that were dropped to make room.",
+		func(q *stats.Queue) uint64 { return q.Dropped }),
+	gauge("queue_size_current", "Tasks in the queue.",
+		func(q *stats.Queue) int { return q.Depth }),
+	gauge("queue_size_max", "The most tasks ever seen in the queue; sampled.",
+		func(q *stats.Queue) int { return q.PeakDepth }),
+	gauge("queue_capacity", "The queue's bound for each priority; 0 if unbounded.",
+		func(q *stats.Queue) int { return q.Size }),
+	flag("queue_paused", "Whether the queue is paused, by itself or with the runtime.",
+		func(q *stats.Queue) bool { return q.Paused }),
+	flag("queue_full", "Whether some priority has no room for outside work.",
+		func(q *stats.Queue) bool { return q.Full }),
+	histogram("task_wait_duration_seconds", "Time from a task being ready to its start; sampled.",
+		func(q *stats.Queue) stats.Histogram { return q.QueueWait }),
+	histogram("task_execution_duration_seconds", "Run time of one attempt of a task; sampled.",
+		func(q *stats.Queue) stats.Histogram { return q.RunTime }),
+}
+
+var workerMetrics = []metric[stats.Worker]{
+	gauge("worker_cpu", "The CPU that the worker is pinned to, or -1.",
+		func(w *stats.Worker) int { return w.CPU }),
+	flag("worker_active", "Whether the worker is running or looking for work.",
+		func(w *stats.Worker) bool { return w.Active }),
+	flag("worker_retired", "Whether a resize has removed the worker.",
+		func(w *stats.Worker) bool { return w.Retired }),
+	counter("worker_tasks_total", "Attempts that the worker started.",
+		func(w *stats.Worker) uint64 { return w.Tasks }),
+	counter("worker_forks_total", "The worker's forks.",
+		func(w *stats.Worker) uint64 { return w.Forks }),
+	counter("worker_steals_total", "The worker's successful steals.",
+		func(w *stats.Worker) uint64 { return w.Steals }),
+	counter("worker_failed_steals_total", "The worker's rounds over the victims that found nothing.",
+		func(w *stats.Worker) uint64 { return w.FailedSteals }),
+	counter("worker_parks_total", "Times that the worker went to sleep.",
+		func(w *stats.Worker) uint64 { return w.Parks }),
+	counter("worker_busy_seconds_total", "Time that the worker was not asleep.",
+		func(w *stats.Worker) float64 { return w.Busy.Seconds() }),
+}
+
+// A metric is one value of a T, with its name after the prefix.
+type metric[T any] struct {
+	name, help string
+	read       func(d *prometheus.Desc, from *T, labels []string) prometheus.Metric
+}
+
+type number interface{ int | uint64 | float64 }
+
+func scalar[T any, N number](kind prometheus.ValueType, name, help string, get func(*T) N) metric[T] {
+	return metric[T]{name, help, func(d *prometheus.Desc, from *T, labels []string) prometheus.Metric {
+		return prometheus.MustNewConstMetric(d, kind, float64(get(from)), labels...)
+	}}
+}
+
+func counter[T any, N number](name, help string, get func(*T) N) metric[T] {
+	return scalar(prometheus.CounterValue, name, help, get)
+}
+
+func gauge[T any, N number](name, help string, get func(*T) N) metric[T] {
+	return scalar(prometheus.GaugeValue, name, help, get)
+}
+
+func flag[T any](name, help string, get func(*T) bool) metric[T] {
+	return gauge(name, help, func(from *T) int {
+		if get(from) {
+			return 1
+		}
+		return 0
+	})
+}
+
+func histogram[T any](name, help string, get func(*T) stats.Histogram) metric[T] {
+	return metric[T]{name, help, func(d *prometheus.Desc, from *T, labels []string) prometheus.Metric {
+		h := get(from)
+		return prometheus.MustNewConstHistogram(d, h.Count, h.Sum, cumulative(h.Buckets), labels...)
+	}}
+}
+
+// The exported bounds are the powers of two between these. Each is the end of a
+// [stats.Bucket], so no count is split or estimated.
+const (
+	firstBound = time.Duration(1) << 6  // 64 ns, about the cost of timing a task
+	lastBound  = time.Duration(1) << 42 // 73 minutes
+)
+
+// cumulative returns, for each bound in seconds, the count up to it.
+func cumulative(buckets []stats.Bucket) map[float64]uint64 {
+	counts := map[float64]uint64{}
+	var total uint64
+	for bound := firstBound; bound <= lastBound; bound *= 2 {
+		for ; len(buckets) > 0 && buckets[0].Max <= bound; buckets = buckets[1:] {
+			total += buckets[0].Count
+		}
+		counts[float64(bound)/float64(time.Second)] = total
+	}
+	return counts
+}

@@ -1,0 +1,121 @@
+package stats
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+// String lays the snapshot out as tables, for people. The layout may change;
+// programs should read the fields or the JSON.
+func (s Snapshot) String() string {
+	var b strings.Builder
+	s.writeSummary(&b)
+	for _, write := range []func(io.Writer){s.writeQueues, s.writeLatencies, s.writeWorkers} {
+		b.WriteByte('\n')
+		table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', tabwriter.AlignRight)
+		write(table)
+		table.Flush()
+	}
+	return strings.TrimSuffix(b.String(), "\n")
+}
+
+func (s Snapshot) writeSummary(w io.Writer) {
+	state := "running"
+	switch {
+	case s.Closing:
+		state = "closing"
+	case s.Paused:
+		state = "paused"
+	}
+	fmt.Fprintf(w, "runtime %q: %s, up %v\n", s.Name, state, brief(s.Uptime))
+	fmt.Fprintf(w, "workers: %d active, %d idle, %d suspended\n", s.ActiveWorkers, s.IdleWorkers, s.SuspendedWorkers)
+	fmt.Fprintf(w, "waiting: %d queued, %d deferred, %d timers\n", s.Depth, s.Deferred, s.PendingTimers)
+	fmt.Fprintf(w, "trouble: %d retried, %d panicked, %d dropped\n", s.Retried, s.Panicked, s.Dropped)
+}
+
+func (s Snapshot) writeQueues(w io.Writer) {
+	row(w, "queue", "state", "depth", "peak", "submitted", "completed", "failed", "canceled", "timed out", "rejected")
+	for _, q := range s.Queues {
+		state := "open"
+		switch {
+		case q.Paused:
+			state = "paused"
+		case q.Full:
+			state = "full"
+		}
+		row(w, cell(q.Name), state, q.Depth, q.PeakDepth, q.Submitted, q.Completed, q.Failed, q.Canceled, q.TimedOut, q.Rejected)
+	}
+	if len(s.Queues) != 1 {
+		row(w, "all", "", s.Depth, s.PeakDepth, s.Submitted, s.Completed, s.Failed, s.Canceled, s.TimedOut, s.Rejected)
+	}
+}
+
+func (s Snapshot) writeLatencies(w io.Writer) {
+	row(w, "queue", "time", "mean", "p50", "p90", "p99", "p99.9")
+	both := func(queue string, wait, run Histogram) {
+		writeLatency(w, queue, "waiting", wait)
+		writeLatency(w, queue, "running", run)
+	}
+	for _, q := range s.Queues {
+		both(cell(q.Name), q.QueueWait, q.RunTime)
+	}
+	if len(s.Queues) != 1 {
+		both("all", s.QueueWait, s.RunTime)
+	}
+}
+
+func writeLatency(w io.Writer, queue, what string, h Histogram) {
+	if h.Count == 0 {
+		row(w, queue, what, "-", "-", "-", "-", "-")
+		return
+	}
+	at := func(q float64) time.Duration { return brief(h.Quantile(q)) }
+	row(w, queue, what, brief(h.Mean()), at(0.5), at(0.9), at(0.99), at(0.999))
+}
+
+func (s Snapshot) writeWorkers(w io.Writer) {
+	row(w, "worker", "state", "cpu", "tasks", "forks", "steals", "failed steals", "parks", "busy")
+	for i, k := range s.Workers {
+		state, cpu := "idle", "-"
+		switch {
+		case k.Retired:
+			state = "retired"
+		case k.Active:
+			state = "active"
+		}
+		if k.CPU >= 0 {
+			cpu = strconv.Itoa(k.CPU)
+		}
+		row(w, i, state, cpu, k.Tasks, k.Forks, k.Steals, k.FailedSteals, k.Parks, brief(k.Busy))
+	}
+	row(w, "all", "", "", "", s.Forks, s.Steals, s.FailedSteals, s.Parks, brief(s.Busy))
+}
+
+func row(w io.Writer, cells ...any) {
+	for _, c := range cells {
+		fmt.Fprint(w, c, "\t")
+	}
+	fmt.Fprintln(w)
+}
+
+// cell quotes a name that could otherwise break the table, drive the terminal or
+// pass for the row of totals.
+func cell(name string) string {
+	if quoted := strconv.Quote(name); name == "" || name == "all" || quoted[1:len(quoted)-1] != name {
+		return quoted
+	}
+	return name
+}
+
+// brief rounds d to three significant digits, or to seconds if that is finer.
+func brief(d time.Duration) time.Duration {
+	unit := time.Nanosecond
+	for d/unit >= 1000 && unit < time.Second {
+		unit *= 10
+	}
+	return d.Round(unit)
+}

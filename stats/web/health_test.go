@@ -1,0 +1,88 @@
+package web_test
+
+import (
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/pilfer/pilfer/stats"
+	"github.com/pilfer/pilfer/stats/web"
+)
+
+func backlog() *fake {
+	return &fake{stats.Snapshot{Queues: []stats.Queue{{Name: "default", Depth: 3}}, Workers: make([]stats.Worker, 1)}}
+}
+
+func TestLivenessFailsOnlyWhenWorkWaitsAndNothingMoves(t *testing.T) {
+	const stalled = "stalled: nothing has moved for 1m0s, with 3 waiting\n"
+	for name, tc := range map[string]struct {
+		meanwhile func(*fake)
+		want      string
+	}{
+		"nothing happens":      {func(*fake) {}, stalled},
+		"callers give up":      {func(f *fake) { f.Submitted++; f.Canceled++; f.Rejected++ }, stalled},
+		"workers only look":    {func(f *fake) { f.FailedSteals++; f.Parks++; f.Busy++ }, stalled},
+		"another queue pauses": {func(f *fake) { f.Queues = append(f.Queues, stats.Queue{Paused: true, Depth: 9}) }, stalled},
+		"a task starts":        {func(f *fake) { f.Workers[0].Tasks++ }, "ok\n"},
+		"a task completes":     {func(f *fake) { f.Completed++ }, "ok\n"},
+		"a task fails":         {func(f *fake) { f.Failed++ }, "ok\n"},
+		"a long task forks":    {func(f *fake) { f.Forks++ }, "ok\n"},
+		"the queue pauses":     {func(f *fake) { f.Queues[0].Paused = true }, "ok\n"},
+		"only delays are left": {func(f *fake) { f.Queues[0].Depth, f.Deferred = 0, 3 }, "ok\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				src := backlog()
+				h := web.Liveness(src, time.Minute)
+				assert.Equal(t, http.StatusOK, get(h).Code)
+				time.Sleep(time.Minute - 1)
+				assert.Equal(t, http.StatusOK, get(h).Code)
+				time.Sleep(1)
+				tc.meanwhile(src)
+				assert.Equal(t, tc.want, get(h).Body.String())
+			})
+		})
+	}
+}
+
+func TestLivenessCountsNoPausedTimeAndRecovers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		src := backlog()
+		h := web.Liveness(src, time.Minute)
+		get(h)
+		src.Queues[0].Paused = true
+		get(h)
+		time.Sleep(time.Hour)
+		src.Queues[0].Paused = false
+		assert.Equal(t, http.StatusOK, get(h).Code)
+		time.Sleep(time.Minute)
+		assert.Equal(t, http.StatusServiceUnavailable, get(h).Code)
+		src.Completed++
+		assert.Equal(t, http.StatusOK, get(h).Code)
+	})
+}
+
+func TestReadinessFailsWhenClosingOrSaturated(t *testing.T) {
+	queues := []stats.Queue{{Name: "default"}, {Name: "a\nb", Full: true}}
+	for _, tc := range []struct {
+		snapshot stats.Snapshot
+		watched  []string
+		status   int
+		body     string
+	}{
+		{stats.Snapshot{Paused: true, Queues: queues[:1]}, nil, 200, "ok"},
+		{stats.Snapshot{Closing: true}, nil, 503, "closing"},
+		{stats.Snapshot{Queues: queues}, nil, 503, `saturated: queue "a\nb" is full`},
+		{stats.Snapshot{Queues: queues}, []string{"a\nb"}, 503, `saturated: queue "a\nb" is full`},
+		{stats.Snapshot{Queues: queues}, []string{"default"}, 200, "ok"},
+		{stats.Snapshot{Queues: queues}, []string{"mail"}, 503, `no queue is named "mail"`},
+	} {
+		w := get(web.Readiness(&fake{tc.snapshot}, tc.watched...))
+		assert.Equal(t, tc.status, w.Code, tc.body)
+		assert.Equal(t, tc.body+"\n", w.Body.String())
+		assert.Equal(t, "text/plain; charset=utf-8", w.Header().Get("Content-Type"))
+	}
+}

@@ -1,0 +1,46 @@
+// Package web has HTTP handlers that show a runtime from outside: health checks,
+// its snapshot as JSON, and a live page.
+//
+// The package registers nothing; mount each handler at a path of your choice.
+// All are read-only, answer GET and HEAD alone, and do no work between requests.
+// They do not authenticate, and they reveal the names of the runtime and its
+// queues, so serve them where you would serve net/http/pprof.
+package web
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/pilfer/pilfer/stats"
+)
+
+// JSON returns a handler that answers with src's [stats.Snapshot].
+func JSON(src stats.Source) http.Handler {
+	return readOnly(src, func(w http.ResponseWriter, _ *http.Request) {
+		body, err := json.Marshal(src.Stats())
+		if err != nil {
+			http.Error(w, "web: "+err.Error(), http.StatusInternalServerError)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Write(append(body, '\n'))
+	})
+}
+
+// readOnly wraps a handler of src in what all of them share. It panics if src is
+// nil, so that the mistake shows at start-up and not at the first request.
+func readOnly(src stats.Source, serve http.HandlerFunc) http.Handler {
+	if src == nil {
+		panic("web: nil source")
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if r.Method != http.MethodGet && r.Method != http.MethodHead {
+			w.Header().Set("Allow", "GET, HEAD")
+			http.Error(w, "read-only: use GET or HEAD", http.StatusMethodNotAllowed)
+			return
+		}
+		serve(w, r)
+	})
+}
