@@ -20,8 +20,8 @@ const (
 // One goroutine at a time may use an Owner. The zero value is an empty deque.
 // It must not be copied after first use.
 //
-// The deque lets go of a popped or stolen item during the owner's next Push or
-// Pop.
+// The deque lets go of a popped item at once, and of a stolen one during the
+// owner's next Push or Pop.
 type Owner[T any] struct {
 	// The items are those at the indices from top up to bottom, and index i
 	// lives in slot i modulo the buffer's size. Indices wrap, so they are
@@ -42,8 +42,8 @@ type Owner[T any] struct {
 	shared prim.Pointer[buffer[T]]
 
 	// slots is the current buffer. Besides the items it may hold stolen ones,
-	// from swept up to top, and the one last popped, at bottom; all other slots
-	// are nil. Only the owner touches these two fields.
+	// from swept up to top; all other slots are nil. Only the owner touches
+	// these two fields.
 	slots buffer[T]
 	swept uint64
 	_     prim.Pad
@@ -58,7 +58,8 @@ type Thief[T any] Owner[T]
 // owner reuses it.
 type buffer[T any] []prim.Pointer[T]
 
-func (b buffer[T]) at(i uint64) *prim.Pointer[T] { return &b[i&uint64(len(b)-1)] }
+func (b buffer[T]) get(i uint64) *T       { return b[i&uint64(len(b)-1)].Load() }
+func (b buffer[T]) set(i uint64, item *T) { prim.StoreRelaxed(&b[i&uint64(len(b)-1)], item) }
 
 // Thief returns the end of the deque that other goroutines steal from. Any
 // goroutine may call it.
@@ -77,15 +78,10 @@ func (o *Owner[T]) Push(item *T) {
 	if top != o.swept {
 		o.sweep(top)
 	}
-	// One slot stays spare, so that the slot at bottom never holds an item.
-	if bottom-top+1 >= uint64(len(o.slots)) {
+	if bottom-top == uint64(len(o.slots)) {
 		o.resize(max(minSlots, 2*len(o.slots)), top, bottom)
 	}
-	// An atomic store is a full fence. A caller that reuses its items often
-	// pushes the one that it has just popped, and is spared it.
-	if slot := o.slots.at(bottom); slot.Load() != item {
-		slot.Store(item)
-	}
+	o.slots.set(bottom, item)
 	o.bottom.Store(bottom + 1)
 }
 
@@ -103,10 +99,9 @@ func (o *Owner[T]) Pop() *T {
 	if top != o.swept {
 		o.sweep(top)
 	}
-	if popped := o.slots.at(newest + 1); popped.Load() != nil {
-		popped.Store(nil)
-	}
-	return o.slots.at(newest).Load()
+	item := o.slots.get(newest)
+	o.slots.set(newest, nil)
+	return item
 }
 
 // popLast finishes a Pop that found at most one item, for which the owner must
@@ -114,18 +109,13 @@ func (o *Owner[T]) Pop() *T {
 func (o *Owner[T]) popLast(top, newest uint64) *T {
 	var item *T
 	if top == newest && o.top.CompareAndSwap(top, top+1) {
-		item = o.slots.at(newest).Load()
+		item = o.slots.get(newest)
 	}
 	end := newest + 1
 	o.bottom.Store(end)
-
+	o.sweep(end)
 	if len(o.slots) > maxIdleSlots {
 		o.resize(minSlots, end, end)
-	} else if o.slots != nil {
-		o.sweep(end)
-		if popped := o.slots.at(end); popped.Load() != nil {
-			popped.Store(nil)
-		}
 	}
 	return item
 }
@@ -134,7 +124,7 @@ func (o *Owner[T]) popLast(top, newest uint64) *T {
 // once a thief has won an item, the owner may already be reusing its slot.
 func (o *Owner[T]) sweep(top uint64) {
 	for ; o.swept != top; o.swept++ {
-		o.slots.at(o.swept).Store(nil)
+		o.slots.set(o.swept, nil)
 	}
 }
 
@@ -143,7 +133,7 @@ func (o *Owner[T]) sweep(top uint64) {
 func (o *Owner[T]) resize(size int, top, bottom uint64) {
 	slots := make(buffer[T], size)
 	for i := top; i != bottom; i++ {
-		slots.at(i).Store(o.slots.at(i).Load())
+		slots.set(i, o.slots.get(i))
 	}
 	o.slots, o.swept = slots, top
 	o.shared.Store(&slots)
@@ -171,7 +161,7 @@ func (t *Thief[T]) StealIf(ok func() bool) *T {
 			return nil
 		}
 		// Read first: once top has moved, the owner may clear or reuse the slot.
-		item := t.shared.Load().at(top).Load()
+		item := t.shared.Load().get(top)
 		if ok != nil && !ok() {
 			return nil
 		}
