@@ -4,9 +4,9 @@ const (
 	// blockCells makes a block 256 bytes on 64-bit targets, an exact size class.
 	blockCells = 14
 
-	// maxSpareBlocks is what a cascade can need at once: a fresh block for each
-	// slot of the level below.
-	maxSpareBlocks = slotsPerLevel
+	// maxSpareBlocks lets a wheel whose load is steady run without allocating,
+	// and leaves at most 16 KiB behind after a burst.
+	maxSpareBlocks = 64
 )
 
 // A slot is a queue of entries, oldest first.
@@ -16,11 +16,13 @@ const (
 // collector repeats the walk. Here the links join small arrays, so the misses
 // overlap, and every operation still takes constant time.
 type slot[T any] struct {
-	head, tail *block[T] // nil if the slot is empty
+	tail *block[T] // the newest block of a ring; nil if the slot is empty
 
 	// earliest is the least tick added since the slot was last empty.
 	earliest uint64
 }
+
+func (s *slot[T]) head() *block[T] { return s.tail.next }
 
 // A block is a run of a slot's entries. It is in a slot only while it holds one.
 type block[T any] struct {
@@ -39,6 +41,18 @@ type block[T any] struct {
 type cell[T any] struct {
 	tick  uint64
 	entry *Entry[T]
+}
+
+// verify checks that the entries of b point back to it. Its greater use is to
+// load them side by side before they are popped one by one, with locks or
+// callbacks in between that keep the cache misses from overlapping. With a
+// million pending, that halved the cost of firing them.
+func (b *block[T]) verify() {
+	for _, c := range b.cells[b.lo:b.hi] {
+		if c.entry != nil && c.entry.block != b {
+			panic(misusedEntry)
+		}
+	}
 }
 
 // link appends c to the slot in which its tick belongs.
@@ -85,33 +99,29 @@ func (w *Wheel[T]) addBlock(i uint) {
 	} else {
 		b = &block[T]{wheel: w}
 	}
+	b.slot, b.lo, b.hi = uint16(i), 0, 0
 
 	s := &w.slots[i]
-	b.prev, b.next, b.slot, b.lo, b.hi = s.tail, nil, uint16(i), 0, 0
-	if s.tail != nil {
-		s.tail.next = b
+	if s.tail == nil {
+		b.prev, b.next = b, b
+		s.earliest = never
+		w.occupied.add(i)
 	} else {
-		s.head, s.earliest = b, never
-		w.occupied[i/slotsPerLevel] |= 1 << (i % slotsPerLevel)
+		b.prev, b.next = s.tail, s.head()
+		b.prev.next, b.next.prev = b, b
 	}
 	s.tail = b
 }
 
 // dropBlock takes b, whose cells are all zero, out of its slot.
 func (w *Wheel[T]) dropBlock(b *block[T]) {
-	s := &w.slots[b.slot]
-	if b.prev != nil {
-		b.prev.next = b.next
-	} else {
-		s.head = b.next
-	}
-	if b.next != nil {
-		b.next.prev = b.prev
-	} else {
+	b.prev.next, b.next.prev = b.next, b.prev
+	switch s := &w.slots[b.slot]; {
+	case b.next == b:
+		s.tail = nil
+		w.occupied.remove(uint(b.slot))
+	case b == s.tail:
 		s.tail = b.prev
-	}
-	if s.head == nil {
-		w.occupied[b.slot/slotsPerLevel] &^= 1 << (b.slot % slotsPerLevel)
 	}
 
 	if w.spares < maxSpareBlocks {

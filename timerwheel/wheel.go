@@ -5,34 +5,46 @@ import (
 	"math/bits"
 )
 
-// A tick is read as a number in base 64, and each digit has a level of 64
-// slots, whose occupancy fits one word. Eleven levels cover every uint64, so
-// there is no overflow list and no longest delay.
+// A tick is read as a row of digits, and each digit has a level, with a slot for
+// each of its values. Ten levels cover every uint64, so there is no overflow
+// list and no longest delay.
 //
 // Invariants:
 //
 //  1. No entry's tick is before now.
 //  2. An entry is on the level of the highest digit in which its tick differs
-//     from now (level 0 if none does), in the slot that this digit names.
+//     from now (the bottom level if none does), in the slot that this digit names.
 //
-// So no level wraps around, and the lowest occupied slot of the lowest occupied
-// level holds the earliest entry. Moving now up to that slot's earliest tick
+// So no level wraps around, and the first occupied slot, counting from the
+// bottom, holds the earliest entry. Moving now up to that slot's earliest tick
 // changes the place of that slot's entries only: they cascade to lower levels,
 // which are empty. An entry thus moves at most once for each level, and entries
 // with equal ticks always share a slot and keep their order.
 const (
-	digitBits     = 6
-	slotsPerLevel = 1 << digitBits
-	levels        = (64 + digitBits - 1) / digitBits
+	// The lowest digit is twice as wide as the others, which saves every entry
+	// beyond 64 ticks one cascade. With a million pending, that was a cache miss
+	// each, and over a third of the cost of firing them.
+	bottomBits  = 12
+	bottomSlots = 1 << bottomBits
+
+	upperBits   = 6
+	upperSlots  = 1 << upperBits
+	upperLevels = (64 - bottomBits + upperBits - 1) / upperBits
+
+	numSlots = bottomSlots + upperLevels*upperSlots
 
 	never = math.MaxUint64
 )
 
 // slotFor returns the index of the slot that invariant 2 prescribes.
 func slotFor(now, tick uint64) uint {
-	level := uint(bits.Len64((now^tick)|1)-1) / digitBits
-	digit := uint(tick>>(level*digitBits)) % slotsPerLevel
-	return level*slotsPerLevel + digit
+	differs := (now ^ tick) >> bottomBits
+	if differs == 0 {
+		return uint(tick % bottomSlots)
+	}
+	level := uint(bits.Len64(differs)-1) / upperBits
+	digit := uint(tick>>(bottomBits+level*upperBits)) % upperSlots
+	return bottomSlots + level*upperSlots + digit
 }
 
 // A Wheel holds entries until their tick comes. What a tick is, and when it
@@ -43,10 +55,10 @@ func slotFor(now, tick uint64) uint {
 type Wheel[T any] struct {
 	now      uint64
 	len      int
-	spare    *block[T]      // empty blocks kept for reuse, linked by next
-	spares   int            // their number
-	occupied [levels]uint64 // a bit for each slot that is not empty
-	slots    [levels * slotsPerLevel]slot[T]
+	slots    *[numSlots]slot[T] // bottom level first; nil until needed
+	occupied slotSet            // the slots that are not empty
+	spare    *block[T]          // empty blocks kept for reuse, linked by next
+	spares   int                // their number
 }
 
 // An Entry is a value that a [Wheel] can hold. The caller allocates it, usually
@@ -61,6 +73,8 @@ type Entry[T any] struct {
 	index uint8     // in block.cells
 }
 
+const misusedEntry = "timerwheel: Entry is scheduled on another Wheel, or was copied or overwritten while scheduled"
+
 // Len returns the number of scheduled entries.
 func (w *Wheel[T]) Len() int { return w.len }
 
@@ -70,7 +84,10 @@ func (w *Wheel[T]) Now() uint64 { return w.now }
 // Schedule makes e due at tick, or at [Wheel.Now] if that is later. It reports
 // whether e was already scheduled, in which case the new tick replaces the old.
 func (w *Wheel[T]) Schedule(e *Entry[T], tick uint64) bool {
-	moved := w.Cancel(e)
+	if w.slots == nil {
+		w.slots = new([numSlots]slot[T])
+	}
+	moved := e.block != nil && w.Cancel(e)
 	w.link(cell[T]{max(tick, w.now), e})
 	w.len++
 	return moved
@@ -84,7 +101,7 @@ func (w *Wheel[T]) Cancel(e *Entry[T]) bool {
 		return false
 	}
 	if b.wheel != w || b.cells[e.index].entry != e {
-		panic("timerwheel: Entry is scheduled on another Wheel, or was copied while scheduled")
+		panic(misusedEntry)
 	}
 	w.unlink(e)
 	w.len--
@@ -95,7 +112,7 @@ func (w *Wheel[T]) Cancel(e *Entry[T]) bool {
 // is empty. That is the earliest entry's tick, or sooner if an earlier entry was
 // canceled; a Pop at that tick then returns nil, and Next moves on.
 func (w *Wheel[T]) Next() (tick uint64, ok bool) {
-	i, ok := w.firstSlot()
+	i, ok := w.occupied.first()
 	if !ok {
 		return 0, false
 	}
@@ -113,7 +130,7 @@ func (w *Wheel[T]) Next() (tick uint64, ok bool) {
 func (w *Wheel[T]) Pop(now uint64) *Entry[T] {
 	now = max(now, w.now)
 	for {
-		i, ok := w.firstSlot()
+		i, ok := w.occupied.first()
 		if !ok {
 			w.now = now
 			return nil
@@ -122,11 +139,8 @@ func (w *Wheel[T]) Pop(now uint64) *Entry[T] {
 		w.now = min(now, s.earliest)
 
 		switch {
-		case i < slotsPerLevel && s.earliest <= now:
-			e := s.head.cells[s.head.lo].entry
-			w.unlink(e)
-			w.len--
-			return e
+		case i < bottomSlots && s.earliest <= now:
+			return w.takeOldest(s)
 		case slotFor(w.now, s.earliest) != i:
 			w.cascade(s)
 		default:
@@ -135,19 +149,22 @@ func (w *Wheel[T]) Pop(now uint64) *Entry[T] {
 	}
 }
 
-// firstSlot returns the index of the slot that holds the earliest entry.
-func (w *Wheel[T]) firstSlot() (i uint, ok bool) {
-	for level := range uint(levels) {
-		if set := w.occupied[level]; set != 0 {
-			return level*slotsPerLevel + uint(bits.TrailingZeros64(set)), true
-		}
+// takeOldest removes and returns the first entry of s, which is not empty.
+func (w *Wheel[T]) takeOldest(s *slot[T]) *Entry[T] {
+	b := s.head()
+	if b.lo == 0 {
+		b.verify()
 	}
-	return 0, false
+	e := b.cells[b.lo].entry
+	w.unlink(e)
+	w.len--
+	return e
 }
 
 // cascade restores invariant 2 after now has entered the span of s.
 func (w *Wheel[T]) cascade(s *slot[T]) {
-	for b := s.head; b != nil; b = s.head {
+	for s.tail != nil {
+		b := s.head()
 		cells := b.cells[b.lo:b.hi]
 		for _, c := range cells {
 			if c.entry != nil {
@@ -159,11 +176,10 @@ func (w *Wheel[T]) cascade(s *slot[T]) {
 	}
 }
 
-// cancelAll cancels every entry.
+// cancelAll cancels every entry, and lets go of the wheel's memory.
 func (w *Wheel[T]) cancelAll() {
-	for i := range w.slots {
-		for s := &w.slots[i]; s.head != nil; {
-			w.Cancel(s.head.cells[s.head.lo].entry)
-		}
+	for i, ok := w.occupied.first(); ok; i, ok = w.occupied.first() {
+		w.takeOldest(&w.slots[i])
 	}
+	*w = Wheel[T]{now: w.now}
 }
