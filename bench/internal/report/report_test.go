@@ -1,0 +1,74 @@
+package report
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/plot/plotter"
+
+	"github.com/pilfer/pilfer/bench/internal/harness"
+)
+
+// duel returns a report on the workloads one and two, with a record for each
+// that pilfer has a time for. Its rival always takes 100 ns.
+func duel(times map[string]float64) *Report {
+	r := New(nil)
+	for _, name := range []string{"one", "two"} {
+		r.Workloads = append(r.Workloads, &harness.Workload{
+			Name: name, Columns: []harness.Metric{harness.Time},
+			Targets: []harness.Target{harness.Ratio(harness.Time, "pilfer", "rival").Below(1)},
+		})
+		if ns, ok := times[name]; ok {
+			r.Records[name] = Record{Workload: name, Result: harness.Result{Entries: []harness.Entry{
+				{Name: "pilfer", Series: map[harness.Metric][]float64{harness.Time: {ns}}},
+				{Name: "rival", Series: map[harness.Metric][]float64{harness.Time: {100}}},
+			}}}
+		}
+	}
+	return r
+}
+
+func TestAPartialRunKeepsTheOtherResultsAndTheProse(t *testing.T) {
+	dir := t.TempDir()
+	page, store := filepath.Join(dir, "performance.md"), filepath.Join(dir, "results.jsonl")
+	var blank string
+	for _, name := range []string{"targets", "standings", "one", "two"} {
+		blank += "About " + name + ".\n<!-- bench:" + name + " -->\n<!-- /bench -->\n"
+	}
+	require.NoError(t, os.WriteFile(page, []byte(blank), 0o644))
+	for _, times := range []map[string]float64{{"one": 50, "two": 70}, {"two": 300}} {
+		r := duel(times)
+		require.NoError(t, r.Load(store))
+		require.NoError(t, r.Save(store))
+		require.NoError(t, r.WriteDocs(dir))
+	}
+
+	text, err := os.ReadFile(page)
+	require.NoError(t, err)
+	for _, want := range []string{
+		"About two.", "1 of 2 targets are met",
+		"| two | time: pilfer ÷ rival | < 1 × | 3 × | **MISSED** |",
+		"| 50 ns | 100 ns | 0.5 × | ahead |",
+		"| 300 ns | 100 ns | 3 × | **behind** |",
+	} {
+		assert.Contains(t, string(text), want)
+	}
+	assert.NotContains(t, string(text), "70 ns")
+}
+
+func TestBrokenMarkersAreAnError(t *testing.T) {
+	for _, page := range []string{"", "<!-- bench:a -->\n", "<!-- bench:a -->\nprose <!-- bench:b -->\n<!-- /bench -->"} {
+		_, err := splice(page, "a", "table")
+		assert.ErrorContains(t, err, "<!-- bench:a -->", page)
+	}
+}
+
+func TestBreakEvenIsTheLastCrossing(t *testing.T) {
+	points := plotter.XYs{{X: 1, Y: 55}, {X: 10, Y: 40}, {X: 1000, Y: 60}}
+	assert.Equal(t, "100 ns", crossing(points, 50))
+	assert.Equal(t, "under 1 ns", crossing(points, 30))
+	assert.Equal(t, "over 1 µs", crossing(points, 70))
+}
