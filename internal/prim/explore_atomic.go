@@ -1,0 +1,70 @@
+//go:build pilfer_explore
+
+package prim
+
+import "github.com/pilfer/pilfer/internal/explore"
+
+// The explorer's atomics. One thread runs at a time, so each operation is a
+// scheduling point followed by a plain access.
+type (
+	Bool           = word[bool]
+	Int32          = integer[int32]
+	Int64          = integer[int64]
+	Uint32         = integer[uint32]
+	Uint64         = integer[uint64]
+	Pointer[T any] = word[*T]
+)
+
+type word[T comparable] struct {
+	object explore.Object
+	value  T
+}
+
+func (w *word[T]) Load() T {
+	explore.Step("Load")
+	w.object.Read()
+	return w.value
+}
+
+func (w *word[T]) Store(v T) {
+	explore.Step("Store")
+	w.replace(v)
+}
+
+func (w *word[T]) Swap(v T) T {
+	explore.Step("Swap")
+	return w.replace(v)
+}
+
+func (w *word[T]) CompareAndSwap(old, v T) bool {
+	explore.Step("CompareAndSwap")
+	if w.value != old {
+		w.object.Read()
+		return false
+	}
+	w.replace(v)
+	return true
+}
+
+func (w *word[T]) replace(v T) (old T) {
+	w.object.Write()
+	old, w.value = w.value, v
+	return old
+}
+
+type integer[T int32 | int64 | uint32 | uint64] struct{ word[T] }
+
+func (i *integer[T]) Add(delta T) T {
+	explore.Step("Add")
+	return i.replace(i.value+delta) + delta
+}
+
+func (i *integer[T]) And(mask T) T {
+	explore.Step("And")
+	return i.replace(i.value & mask)
+}
+
+func (i *integer[T]) Or(mask T) T {
+	explore.Step("Or")
+	return i.replace(i.value | mask)
+}
