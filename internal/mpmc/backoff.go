@@ -4,11 +4,14 @@ import "github.com/pilfer/pilfer/internal/prim"
 
 const (
 	// firstSpin is the first pause, in cycles. It is long beside a cache miss,
-	// so that the winner does many operations while its lines stay put.
-	firstSpin = 1024
+	// so that the other goroutine does many operations while its lines stay put.
+	// On two EPYC cores a pause of 1,024 often left a consumer on its producer's
+	// heels, at 60 ns a value or more; 4,096 gave 10 to 14 ns, and four times
+	// that gained about 1 ns.
+	firstSpin = 4096
 
 	// doublings bounds the pause at a few microseconds.
-	doublings = 3
+	doublings = 2
 )
 
 // A backoff paces the retries of one operation.

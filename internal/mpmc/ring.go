@@ -18,6 +18,7 @@ package mpmc
 
 import (
 	"math/bits"
+	"unsafe"
 
 	"github.com/pilfer/pilfer/internal/prim"
 )
@@ -54,6 +55,9 @@ type cell[T any] struct {
 
 // filled marks the stamp of a cell that holds a value.
 const filled = 1
+
+// CellSize returns the bytes that a Ring[T] takes for each unit of capacity.
+func CellSize[T any]() int { return int(unsafe.Sizeof(cell[T]{})) }
 
 // New returns an empty ring with both gates open that holds exactly capacity
 // values. It panics if capacity is below 1.
@@ -166,6 +170,19 @@ func (r *Ring[T]) ShutPop() { r.head.Or(r.gate) }
 
 // OpenPop undoes ShutPop.
 func (r *Ring[T]) OpenPop() { r.head.And(^r.gate) }
+
+// OpenAndFull reports whether the ring is full with its push gate open. It tells
+// why a TryPush failed.
+func (r *Ring[T]) OpenAndFull() bool {
+	tail := r.tail.Load()
+	return tail&r.gate == 0 && r.fullAt(tail)
+}
+
+// OpenAndEmpty reports whether the ring is empty with its push gate open.
+func (r *Ring[T]) OpenAndEmpty() bool {
+	head := r.head.Load()
+	return r.tail.Load() == head&^r.gate
+}
 
 // Cap returns the number of values that the ring can hold.
 func (r *Ring[T]) Cap() int { return len(r.cells) }
