@@ -1,0 +1,146 @@
+// Package future is the cell behind task.Future: a result that is set once, and
+// those who wait for it.
+package future
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/list"
+)
+
+// A Task is what a Cell needs of the task that will resolve it.
+type Task interface {
+	// Cancel is task.Future.Cancel.
+	Cancel() bool
+	// Watch says that somebody now cares when the Cell resolves, so the task
+	// should end as soon as its context does, not only once it is dequeued.
+	Watch()
+	// Want says that a running task waits for this one, which no pause may hold up.
+	Want()
+	// Identity returns what task.Future reports of the task.
+	Identity() (id uint64, name string, created time.Time)
+	// Waiters returns the pool of the task's runtime.
+	Waiters() *Waiters
+}
+
+// Of is a Cell with a value. Its fields are hidden because task.Future is defined as it.
+type Of[T any] struct {
+	cell  Cell
+	value T
+}
+
+// Cell returns f's Cell.
+func (f *Of[T]) Cell() *Cell { return &f.cell }
+
+// Set stores the value. Only the task calls it, before it resolves the Cell.
+func (f *Of[T]) Set(v T) { f.value = v }
+
+// Wait is task.Future.Wait.
+func (f *Of[T]) Wait(ctx context.Context) (T, error) {
+	if !f.cell.Resolved() {
+		if err := f.cell.wait(ctx); err != nil {
+			var zero T
+			return zero, err
+		}
+	}
+	return f.value, f.cell.err
+}
+
+// A Cell holds how a task ended.
+type Cell struct {
+	Task Task // set before the Cell is shared
+
+	// outcome is zero until the Cell resolves. It is written under mu, after err.
+	outcome atomic.Uint32
+	err     error
+
+	mu        sync.Mutex // guards what follows
+	listeners Listeners
+	done      chan struct{} // nil until asked for
+}
+
+// A Listener is told once that a Cell has resolved. If that resolves another
+// Cell, it returns that one's Listeners rather than telling them, so that a
+// chain of any length unwinds in a loop.
+type Listener interface {
+	Resolved() Listeners
+}
+
+// Listeners are still to be told. Pass them to [Tell].
+type Listeners = list.List[Listener]
+
+// Resolved reports whether the task has ended.
+func (c *Cell) Resolved() bool { return c.outcome.Load() != 0 }
+
+// Outcome returns the argument of Resolve, or 0 before.
+func (c *Cell) Outcome() int { return int(c.outcome.Load()) }
+
+// Err returns the task's error. The Cell must have resolved.
+func (c *Cell) Err() error { return c.err }
+
+// Resolve records a nonzero outcome and the error. It is called once.
+func (c *Cell) Resolve(outcome int, err error) (listeners Listeners) {
+	c.mu.Lock()
+	c.err = err
+	c.outcome.Store(uint32(outcome))
+	listeners, c.listeners = c.listeners, Listeners{}
+	if c.done != nil {
+		close(c.done)
+	}
+	c.mu.Unlock()
+	return listeners
+}
+
+// Tell tells the listeners, and all that they return.
+func Tell(listeners Listeners) {
+	defer func() {
+		if listeners.Len() > 0 { // an observer called Goexit
+			Tell(listeners)
+		}
+	}()
+	for n := listeners.Pop(); n != nil; n = listeners.Pop() {
+		more := n.Value.Resolved()
+		for m := more.Pop(); m != nil; m = more.Pop() {
+			listeners.Push(m)
+		}
+	}
+}
+
+// Listen adds n's Listener and returns true, unless the Cell has resolved.
+func (c *Cell) Listen(n *list.Node[Listener]) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.Resolved() {
+		return false
+	}
+	c.listeners.Push(n)
+	return true
+}
+
+// Forget undoes Listen and returns true, unless the Cell has resolved: then the
+// Listener has been told or will be.
+func (c *Cell) Forget(n *list.Node[Listener]) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.Resolved() && c.listeners.Remove(n)
+}
+
+// Done returns a channel that is closed when the Cell resolves.
+func (c *Cell) Done() <-chan struct{} {
+	c.mu.Lock()
+	first := c.done == nil
+	if first {
+		c.done = make(chan struct{})
+		if c.Resolved() {
+			close(c.done)
+		}
+	}
+	c.mu.Unlock()
+	if first {
+		c.Task.Watch()
+	}
+	return c.done
+}

@@ -1,0 +1,204 @@
+package sched
+
+// Sleep and wake.
+//
+// A Worker without a task is searching, or asleep with its slot free. Waking a
+// thread costs microseconds, so whoever makes work available wakes a sleeper
+// only if nobody is searching. No wake-up is lost, because the two sides do the
+// same two steps in opposite order, with sequentially consistent atomics:
+//
+//	Maker of work                        Worker
+//	1. publish the work                  1. free the slot, or stop searching
+//	2. read idleState; if a slot is      2. look for work once more; if there
+//	   free and nobody searches, wake       is any, do the maker's step 2
+//
+// If the maker's read comes after the Worker's step 1, it sees the free slot and
+// wakes someone, or sees another searcher, who has its own two steps still to
+// do. If it comes before, then the work was published before the Worker's second
+// look, which finds it. A searcher that finds work takes the same two steps, so
+// a burst wakes Workers one after another for as long as work is left over.
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/timeline"
+)
+
+const (
+	// A searcher makes searchRounds rounds, searchPause cycles apart, before it
+	// sleeps: some 4 µs, about what waking it again would cost. The pause lets a
+	// producer fill whole cache lines undisturbed.
+	searchRounds = 4
+	searchPause  = 3000
+
+	// maxSearchers bounds the Workers that turn to searching after a task. More
+	// would only take cache lines from those that work; each that finds
+	// something wakes a successor.
+	maxSearchers = 4
+)
+
+// idleState packs the number of free slots and of searching Workers, so that
+// one load decides whether to wake. The former changes under Scheduler.mu.
+type idleState struct{ word prim.Int64 }
+
+const (
+	oneSearcher = 1
+	oneFree     = 1 << 32
+)
+
+func (i *idleState) add(delta int64) { i.word.Add(delta) }
+func (i *idleState) searchers() int  { return int(int32(i.word.Load())) }
+
+// none reports whether every slot is held by a Worker that has a task.
+func (i *idleState) none() bool { return i.word.Load() == 0 }
+
+// needsWake reports whether a slot is free and nobody searches.
+func (i *idleState) needsWake() bool {
+	word := i.word.Load()
+	return word != 0 && int32(word) == 0
+}
+
+// Notify sees to it that work just made available does not wait beside a free slot.
+func (s *Scheduler) Notify() {
+	if s.idle.needsWake() {
+		s.wake()
+	}
+}
+
+func (s *Scheduler) wake() {
+	s.mu.Lock()
+	if s.idle.needsWake() && !s.stopped {
+		s.recruit(s.takeFree())
+	}
+	s.unlock()
+}
+
+// notifyIfWork is the Worker's second step.
+func (s *Scheduler) notifyIfWork() {
+	if s.idle.needsWake() && s.hasWork() {
+		s.wake()
+	}
+}
+
+// hasWork reports whether a task could start or a fork be stolen.
+func (s *Scheduler) hasWork() bool {
+	if s.cfg.Source.Pending() {
+		return true
+	}
+	for _, sl := range *s.slots.Load() {
+		if w := sl.holder.Load(); w != nil && w.hasForks() {
+			return true
+		}
+	}
+	return s.loose.hasForks()
+}
+
+// recruit gives sl to a sleeper, or to a new Worker, that will search. It requires mu.
+func (s *Scheduler) recruit(sl *slot) {
+	var w *Worker
+	if last := len(s.sleepers) - 1; last >= 0 {
+		w, s.sleepers[last] = s.sleepers[last], nil
+		s.sleepers = s.sleepers[:last]
+	} else {
+		w = s.hire(sl)
+	}
+	s.active++
+	s.idle.add(oneSearcher)
+	s.grant(w, sl)
+	s.wakeOnUnlock(w)
+}
+
+// search pauses before another look for work, or returns false if w should sleep.
+func (w *Worker) search(round int) bool {
+	if round >= searchRounds || prim.Exploring && round > 0 {
+		return false
+	}
+	if !w.searching {
+		if w.s.idle.searchers() >= maxSearchers {
+			return false
+		}
+		w.s.idle.add(oneSearcher)
+		w.searching = true
+	}
+	prim.Spin(searchPause)
+	return true
+}
+
+// stopSearching is called by a searcher that has taken work, before it runs it.
+func (w *Worker) stopSearching() {
+	w.searching = false
+	w.s.idle.add(-oneSearcher)
+	w.s.notifyIfWork()
+}
+
+// sleep gives up w's slot and waits to be recruited. It returns false if w is
+// to exit instead.
+func (w *Worker) sleep() bool {
+	w.tally().parks.Add(1)
+	if !w.standDown(true) {
+		return false
+	}
+	rec, start := w.s.beginSpan()
+	if w.s.cfg.Linger == 0 {
+		w.signal.Wait()
+	} else if !w.linger() {
+		return false
+	}
+	w.EndSpan(rec, start, timeline.Span{Kind: timeline.Park})
+	w.searching = w.adopt()
+	return w.searching
+}
+
+// standDown takes w out of service. If w may stay and is wanted as a sleeper,
+// it becomes one, and the result is true.
+func (w *Worker) standDown(mayStay bool) (stays bool) {
+	s := w.s
+	w.rest()
+	w.task, w.relayed = nil, nil
+	s.mu.Lock()
+	if w.searching {
+		w.searching = false
+		s.idle.add(-oneSearcher)
+	}
+	s.vacate(w)
+	s.active--
+	// Where Workers are pinned, one that is not serves only to ride out a peak.
+	stays = mayStay && len(s.sleepers) < int(s.limit.Load())+spareSleepers && w.locked == (len(s.cfg.CPUs) > 0)
+	if stays {
+		s.sleepers = append(s.sleepers, w)
+	}
+	s.stopIfDrained()
+	s.unlock()
+	s.notifyIfWork()
+	return stays
+}
+
+// spareSleepers is how many sleepers are kept beyond one for each slot, so that
+// tasks that wait in small batches do not pay for a new goroutine each time.
+const spareSleepers = 16
+
+// linger waits for w's signal, or gives up being a sleeper and returns false.
+func (w *Worker) linger() bool {
+	s := w.s
+	if w.lingering == nil {
+		w.lingering = time.NewTimer(s.cfg.Linger)
+	} else {
+		w.lingering.Reset(s.cfg.Linger)
+	}
+	defer w.lingering.Stop()
+	if w.signal.WaitOr(nil, w.lingering.C) {
+		return true
+	}
+	s.mu.Lock()
+	i := slices.Index(s.sleepers, w)
+	if i >= 0 {
+		s.sleepers = slices.Delete(s.sleepers, i, i+1)
+	}
+	s.unlock()
+	if i < 0 { // recruited just now
+		w.signal.Wait()
+	}
+	return i < 0
+}

@@ -1,0 +1,67 @@
+package sched
+
+import (
+	"encoding/binary"
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A poller parks a goroutine in Go's network poller for the shortest time.
+//
+// runtime.Gosched is not enough for the host's sockets: the goroutine stays
+// runnable, and a P polls the network only when nothing is. So the Worker waits
+// on an eventfd that it has just signalled. The poll that finds it ready finds
+// the host's sockets too.
+type poller struct {
+	file   *os.File // nil until needed, and closed before the Worker sleeps
+	conn   syscall.RawConn
+	read   func(fd uintptr) bool // p.signalOnce, bound once so that yield does not allocate
+	signal bool
+}
+
+func (p *poller) yield() {
+	if p.file == nil && p.open() != nil {
+		runtime.Gosched() // out of descriptors: the host's goroutines are still served
+		return
+	}
+	p.signal = true
+	_ = p.conn.Read(p.read) // an error only cuts the wait short
+}
+
+func (p *poller) open() error {
+	fd, err := unix.Eventfd(0, unix.EFD_NONBLOCK|unix.EFD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	p.file = os.NewFile(uintptr(fd), "pilfer")
+	if p.read == nil {
+		p.read = p.signalOnce
+	}
+	if p.conn, err = p.file.SyscallConn(); err != nil {
+		p.close()
+	}
+	return err
+}
+
+// signalOnce asks for a wait on its first call, and ends the Read on its second.
+// Go polls edge-triggered, and each write is an edge, so nothing need be read.
+func (p *poller) signalOnce(fd uintptr) (done bool) {
+	if !p.signal {
+		return true
+	}
+	p.signal = false
+	var one [8]byte
+	binary.NativeEndian.PutUint64(one[:], 1)
+	_, err := unix.Write(int(fd), one[:])
+	return err != nil
+}
+
+func (p *poller) close() {
+	if p.file != nil {
+		_ = p.file.Close()
+		p.file, p.conn = nil, nil
+	}
+}

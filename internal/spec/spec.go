@@ -1,0 +1,66 @@
+// Package spec is what task options add up to. Package task writes it and
+// package runtime reads it, and neither shows it to users.
+package spec
+
+import (
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/future"
+)
+
+// A Spec is the sum of a task's options. The zero value is a plain task.
+type Spec struct {
+	Name       string
+	Priority   int
+	MaxWait    time.Duration
+	HasMaxWait bool
+	Delay      time.Duration
+	Start      time.Time // in place of Delay, if not zero
+	Period     time.Duration
+	Timeout    time.Duration
+	Retry      *Retry
+	After      []*future.Cell
+}
+
+// An Option changes a Spec, or is an error. Its fields are hidden because
+// task.Option is defined as it.
+type Option struct {
+	apply func(*Spec)
+	err   error
+}
+
+// Set returns an Option that calls apply.
+func Set(apply func(*Spec)) Option { return Option{apply: apply} }
+
+// Invalid returns an Option that makes a submission fail with err.
+func Invalid(err error) Option { return Option{err: err} }
+
+// Apply adds o to s.
+func (s *Spec) Apply(o Option) error {
+	if o.apply != nil {
+		o.apply(s)
+	}
+	return o.err
+}
+
+// Retry is a validated task.Retry, with its defaults filled in.
+type Retry struct {
+	Attempts            int
+	Backoff, MaxBackoff time.Duration
+	Jitter              float64
+	Demote              bool
+	If                  func(error) bool
+	OnFailure           func(error)
+}
+
+// Wait returns the backoff after the given number of failed attempts.
+func (r *Retry) Wait(failed int) time.Duration {
+	wait := r.MaxBackoff
+	if doublings := failed - 1; r.Backoff <= math.MaxInt64>>doublings {
+		wait = min(r.Backoff<<doublings, wait)
+	}
+	// Halving first keeps the product of a huge wait within range.
+	return wait - 2*time.Duration(rand.Float64()*r.Jitter*float64(wait/2))
+}

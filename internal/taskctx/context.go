@@ -1,0 +1,173 @@
+// Package taskctx is the context of a task. It differs from context.WithCancel
+// in three ways.
+//
+// It is part of the task's own allocation, and ties itself to its parent only if
+// somebody asks for Done. It is not canceled when the task returns, since the
+// task's children live on in it, yet it leaves nothing behind in a long-lived
+// parent (see signal.go). And it skips ancestors whose tasks have returned, so a
+// task that resubmits itself for ever builds no chain.
+package taskctx
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Context is a [context.Context] once Init has been called.
+type Context struct {
+	// Set before the Context is shared.
+	base   context.Context // the nearest ancestor that is not a *Context
+	shared *Shared
+
+	up       atomic.Pointer[Context] // the parent, if that is not base; Finish moves it further up
+	ending   atomic.Pointer[ending]  // set once, under mu
+	finished atomic.Bool             // set under mu
+
+	mu   sync.Mutex
+	ties *ties // nil until Done is called before Finish
+}
+
+// Shared is the part of a Context that tasks of a kind have in common. It is read-only.
+type Shared struct {
+	// Abort ends every Context whose task has not returned.
+	Abort context.Context
+	// Labels carries the pprof labels, which Value shows in place of the parent's.
+	Labels context.Context
+	// Deadline, if not zero, is when the owner will call Cancel.
+	Deadline time.Time
+}
+
+type ending struct {
+	err error
+	// values is a canceled standard context, in which context.Cause finds the cause.
+	values context.Context
+}
+
+// self is the key under which Value finds the innermost *Context.
+type self struct{}
+
+// Init makes c a child of parent.
+func (c *Context) Init(parent context.Context, shared *Shared) {
+	c.base, c.shared = parent, shared
+	if up, ok := parent.(*Context); ok {
+		c.base = up.base
+		c.up.Store(up.nearestLive())
+	}
+}
+
+// Base returns the nearest ancestor that is not a task's context.
+func (c *Context) Base() context.Context { return c.base }
+
+// Shared returns the argument of Init.
+func (c *Context) Shared() *Shared { return c.shared }
+
+// nearestLive returns c or its nearest ancestor that has ended or can still end
+// by itself, or nil. c may be nil.
+func (c *Context) nearestLive() *Context {
+	for c != nil && c.finished.Load() && c.ending.Load() == nil {
+		c = c.up.Load()
+	}
+	return c
+}
+
+func (c *Context) parent() context.Context {
+	if up := c.up.Load(); up != nil {
+		return up
+	}
+	return c.base
+}
+
+// Deadline implements [context.Context].
+func (c *Context) Deadline() (time.Time, bool) {
+	deadline, ok := c.base.Deadline()
+	for a := c.nearestLive(); a != nil; a = a.up.Load().nearestLive() {
+		if d := a.shared.Deadline; !d.IsZero() && (!ok || d.Before(deadline)) {
+			deadline, ok = d, true
+		}
+	}
+	return deadline, ok
+}
+
+// Value implements [context.Context].
+func (c *Context) Value(key any) any {
+	if key == (self{}) {
+		return c
+	}
+	if v := c.shared.Labels.Value(key); v != nil {
+		return v
+	}
+	if e := c.ending.Load(); e != nil {
+		return e.values.Value(key)
+	}
+	return c.base.Value(key)
+}
+
+// Err implements [context.Context]. It asks the ancestors, so it is right even
+// if no tie has told c.
+func (c *Context) Err() error {
+	source := c.endedSource()
+	if source == nil {
+		return nil
+	}
+	if source != c {
+		c.end(source.Err(), context.Cause(source), false)
+	}
+	c.mu.Lock() // whoever ended c closes Done before it lets go
+	defer c.mu.Unlock()
+	return c.ending.Load().err
+}
+
+// endedSource returns the context whose end has ended c, or nil.
+func (c *Context) endedSource() context.Context {
+	for a := c; a != nil; a = a.up.Load() {
+		if a.ending.Load() != nil {
+			return a
+		}
+		if a.shared.Abort.Err() != nil && !a.finished.Load() {
+			return a.shared.Abort
+		}
+	}
+	if c.base.Err() != nil {
+		return c.base
+	}
+	return nil
+}
+
+// Cancel ends c with the given error and cause, unless its task has returned.
+func (c *Context) Cancel(err, cause error) { c.end(err, cause, true) }
+
+func (c *Context) end(err, cause error, unlessFinished bool) {
+	values, cancel := context.WithCancelCause(context.WithoutCancel(c.base))
+	cancel(cause)
+
+	var callbacks []func()
+	c.mu.Lock()
+	if c.ending.Load() == nil && (!unlessFinished || !c.finished.Load()) {
+		c.ending.Store(&ending{err, values})
+		if c.ties != nil {
+			callbacks = c.ties.signal.close()
+		}
+	}
+	c.mu.Unlock()
+	runAll(callbacks)
+}
+
+// Finish says that the task has returned. From now on c ends only with its
+// parent. It is called at most once.
+func (c *Context) Finish() {
+	if abort := c.shared.Abort; abort.Err() != nil { // so that its children see it too
+		c.Cancel(abort.Err(), context.Cause(abort))
+	}
+	if up := c.up.Load(); up != nil {
+		c.up.Store(up.nearestLive())
+	}
+	c.mu.Lock()
+	c.finished.Store(true)
+	loosen := c.ties != nil && c.ties.tied
+	c.mu.Unlock()
+	if loosen {
+		c.loosen()
+	}
+}
