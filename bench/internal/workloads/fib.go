@@ -1,0 +1,81 @@
+package workloads
+
+import (
+	"github.com/pilfer/pilfer/bench/internal/harness"
+	pilfer "github.com/pilfer/pilfer/runtime"
+)
+
+func fib() *harness.Workload {
+	const byJoin, byOne = "pilfer Join", "pilfer Split, 1 worker"
+	return &harness.Workload{
+		Name:  "fib",
+		Title: "fib(%s), forking at every call",
+		Sizes: harness.Sizes{35, 30, 15},
+		Item:  "fork",
+		Items: func(n int) int { return int(fibLoop(n+1)) - 1 },
+		Want:  fibLoop,
+		Contestants: append([]harness.Contestant{
+			{Name: bySplit, Run: forked(fibSplit)},
+			{Name: byOne, Run: forked(fibSplit), Workers: 1},
+			{Name: byJoin, Run: forked(fibJoin)},
+			{Name: bySerial, Run: timed(func(p harness.Params) uint64 { return fibSerial(p.Size) })},
+			{Name: byGoroutines, Run: timed(func(p harness.Params) uint64 { return fibGo(p.Size, p.Size) })},
+			{
+				Name: byCutoff, Tune: []int{1, 2, 4, 6, 8, 10, 12, 14},
+				Run: timed(func(p harness.Params) uint64 { return fibGo(p.Size, p.Setting) }),
+			},
+		}, foreign()...),
+		Targets: []harness.Target{
+			harness.Ratio(harness.Each, bySplit, byRayon).AtMost(0.6),
+			harness.Ratio(harness.Each, bySplit, byRayon).AtMost(0.3).AsStretch(),
+			harness.Ratio(harness.Each, bySplit, byOne).AtMost(0.6),
+			harness.Value(harness.Allocs, bySplit).AtMost(noAllocs),
+			harness.Ratio(harness.Each, byJoin, byRayon).AtMost(4),
+			harness.Value(harness.Allocs, byJoin).AtMost(1 + noAllocs),
+		},
+	}
+}
+
+func fibLoop(n int) uint64 {
+	a, b := uint64(0), uint64(1)
+	for range n {
+		a, b = b, a+b
+	}
+	return a
+}
+
+func fibSerial(n int) uint64 {
+	if n < 2 {
+		return uint64(n)
+	}
+	return fibSerial(n-1) + fibSerial(n-2)
+}
+
+func fibSplit(w *pilfer.Worker, n int) uint64 {
+	if n < 2 {
+		return uint64(n)
+	}
+	a, b := pilfer.Split(w, fibSplit, n-1, n-2)
+	return a + b
+}
+
+func fibJoin(w *pilfer.Worker, n int) uint64 {
+	if n < 2 {
+		return uint64(n)
+	}
+	a, b := pilfer.Join(w,
+		func(w *pilfer.Worker) uint64 { return fibJoin(w, n-1) },
+		func(w *pilfer.Worker) uint64 { return fibJoin(w, n-2) })
+	return a + b
+}
+
+// fibGo forks goroutines for the given number of levels.
+func fibGo(n, levels int) uint64 {
+	if n < 2 || levels == 0 {
+		return fibSerial(n)
+	}
+	a, b := both(
+		func() uint64 { return fibGo(n-1, levels-1) },
+		func() uint64 { return fibGo(n-2, levels-1) })
+	return a + b
+}

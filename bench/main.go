@@ -1,0 +1,142 @@
+// Bench runs every workload beside every peer, checks the answers, and reports
+// the measurements and the targets that they meet or miss.
+//
+// Usage:
+//
+//	go run -C bench . [flags]
+//
+// docs/performance.md explains the method and holds the results.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/pilfer/pilfer/bench/internal/harness"
+	"github.com/pilfer/pilfer/bench/internal/report"
+	"github.com/pilfer/pilfer/bench/internal/workloads"
+)
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("bench: ")
+	var o options
+	o.register(flag.CommandLine)
+	flag.Parse()
+	if flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q: select workloads with -run", flag.Arg(0))
+	}
+	o.command = strings.Join(append([]string{"go run -C bench ."}, os.Args[1:]...), " ")
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx, o, os.Stdout)
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, o options, out io.Writer) error {
+	selected, err := o.choose(workloads.All())
+	if err != nil {
+		return err
+	}
+	if o.list {
+		list(out, selected)
+		return nil
+	}
+	runner, err := o.runner(selected)
+	if err != nil {
+		return err
+	}
+	// Better one error now than the same error from every workload.
+	if _, err := runner.Go.Command(ctx); err != nil {
+		return err
+	}
+
+	results := report.New(workloads.All())
+	machine, start := report.Machine(), time.Now()
+	fmt.Fprintf(out, "%s; %d workers\n\n", machine, o.workers)
+	var failures []error
+	for i, w := range selected {
+		status := statusLine(fmt.Sprintf("[%d/%d] %s", i+1, len(selected), w.Name), start)
+		runner.Progress = status
+		result, err := runner.Run(ctx, w)
+		status("")
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
+		}
+		if err != nil {
+			log.Printf("%s: %v", w.Name, err)
+			failures = append(failures, fmt.Errorf("%s failed", w.Name))
+			continue
+		}
+		report.Print(out, w, result)
+		results.Records[w.Name] = report.Record{
+			Workload: w.Name, Command: o.command, Machine: machine, Date: start.Format(time.DateOnly), Result: result,
+		}
+	}
+	results.PrintSummary(out)
+	for _, file := range runner.Profile {
+		fmt.Fprintf(out, "To see the profile: go tool pprof -top %s\n", file)
+	}
+	fmt.Fprintf(out, "Took %v.\n", time.Since(start).Round(time.Second))
+	if o.write {
+		failures = append(failures, write(results))
+	}
+	return errors.Join(failures...)
+}
+
+func list(out io.Writer, ws []*harness.Workload) {
+	for _, w := range ws {
+		var names []string
+		for _, c := range w.Contestants {
+			names = append(names, c.Name)
+		}
+		fmt.Fprintf(out, "%-18s %s\n", w.Name, strings.Join(names, "; "))
+	}
+}
+
+// write rewrites the documentation. The workloads that were not run keep their
+// stored results, so the summaries and charts stay whole.
+func write(results *report.Report) error {
+	root, err := harness.Root()
+	if err != nil {
+		return err
+	}
+	store := filepath.Join(root, "bench", "results.jsonl")
+	if err := results.Load(store); err != nil {
+		return err
+	}
+	if err := results.Save(store); err != nil {
+		return err
+	}
+	return results.WriteDocs(filepath.Join(root, "docs"))
+}
+
+// statusLine returns a function that shows what a workload is doing, or clears
+// the line if that is "". Where stderr is not a terminal, it notes only the start.
+func statusLine(workload string, start time.Time) func(doing string) {
+	prefix := func() string { return fmt.Sprint(time.Since(start).Round(time.Second), " ", workload) }
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		fmt.Fprintln(os.Stderr, prefix())
+		return func(string) {}
+	}
+	return func(doing string) {
+		if doing != "" {
+			doing = prefix() + ": " + doing
+		}
+		fmt.Fprintf(os.Stderr, "\r\x1b[K%.79s", doing)
+	}
+}

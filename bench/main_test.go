@@ -1,0 +1,86 @@
+package main
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pilfer/pilfer/bench/internal/harness"
+	"github.com/pilfer/pilfer/bench/internal/report"
+	"github.com/pilfer/pilfer/bench/internal/workloads"
+)
+
+func runWith(t *testing.T, args string) (string, error) {
+	var o options
+	fs := flag.NewFlagSet("bench", flag.ContinueOnError)
+	o.register(fs)
+	require.NoError(t, fs.Parse(strings.Fields(args)))
+	var out strings.Builder
+	err := run(t.Context(), o, &out)
+	return out.String(), err
+}
+
+func TestBadFlagsAreRefusedByName(t *testing.T) {
+	for args, want := range map[string]string{
+		"-run (":                              "-run: ",
+		"-only (":                             "-only: ",
+		"-run nothing":                        "nothing matches",
+		"-rounds -1":                          "-rounds is -1",
+		"-workers 0":                          "-workers is 0",
+		"-write -only pilfer":                 "-write needs every contestant",
+		"-cpuprofile f -run uts":              "needs one workload",
+		"-cpuprofile f -run ^fib -only rayon": "no pilfer contestant",
+	} {
+		_, err := runWith(t, args)
+		assert.ErrorContains(t, err, want, args)
+	}
+}
+
+func TestAFilteredRunReportsAndProfiles(t *testing.T) {
+	profile := filepath.Join(t.TempDir(), "cpu.pprof")
+	out, err := runWith(t, "-quick -rounds 2 -run ^fib$ -only split -cpuprofile "+profile)
+	require.NoError(t, err)
+	assert.Regexp(t, `pilfer Split, 1 worker +[\d.]+ .?s`, out)
+	assert.Regexp(t, `Split ÷ Rayon +≤ 0.6 × +not measured`, out)
+	assert.NotContains(t, out, "goroutines")
+	info, err := os.Stat(profile)
+	require.NoError(t, err)
+	assert.NotZero(t, info.Size())
+}
+
+// madeUp returns a report in which everyone measured 1,000 of everything.
+func madeUp(ws []*harness.Workload) *report.Report {
+	r := report.New(workloads.All())
+	for _, w := range ws {
+		record := report.Record{Workload: w.Name, Command: "made up", Result: harness.Result{Size: 1, Workers: 2}}
+		for _, c := range w.Contestants {
+			e := harness.Entry{Name: c.Name, Series: map[harness.Metric][]float64{}}
+			for _, m := range w.Metrics() {
+				e.Series[m] = []float64{1000}
+			}
+			record.Entries = append(record.Entries, e)
+		}
+		r.Records[w.Name] = record
+	}
+	return r
+}
+
+func TestThePageHasAPlaceForEveryTableAndChart(t *testing.T) {
+	page, err := os.ReadFile("../docs/performance.md")
+	require.NoError(t, err)
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "performance.md"), page, 0o644))
+	require.NoError(t, madeUp(workloads.All()).WriteDocs(dir))
+
+	charts, err := os.ReadDir(filepath.Join(dir, "img"))
+	require.NoError(t, err)
+	assert.Len(t, charts, 3)
+	for _, chart := range charts {
+		assert.Contains(t, string(page), "(img/"+chart.Name()+")")
+	}
+}

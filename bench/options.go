@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pilfer/pilfer/bench/internal/harness"
+	"github.com/pilfer/pilfer/bench/internal/workloads"
+)
+
+// maxWorkers keeps a slip of the finger from starting a million threads.
+const maxWorkers = 1024
+
+type options struct {
+	run, only          string
+	quick, write, list bool
+	rounds, workers    int
+	cpuProfile         string
+	command            string // as typed
+}
+
+func (o *options) register(fs *flag.FlagSet) {
+	fs.StringVar(&o.run, "run", "", "run the workloads whose names match this `regexp`")
+	fs.StringVar(&o.only, "only", "", "run the contestants whose names match this `regexp`, in any letter case")
+	fs.BoolVar(&o.list, "list", false, "list the selected workloads and contestants, and run nothing")
+	fs.BoolVar(&o.quick, "quick", false, "use smaller inputs and fewer rounds")
+	fs.IntVar(&o.rounds, "rounds", 0, "play this many rounds, however long they take (default 7, or 3 with -quick; fewer for a slow contestant)")
+	fs.IntVar(&o.workers, "workers", 2, "workers and GOMAXPROCS of each contestant; the targets are set for 2")
+	fs.BoolVar(&o.write, "write", false, "rewrite the tables and charts of docs/performance.md for the workloads that ran")
+	fs.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of the workload's first selected pilfer contestant to `file`")
+}
+
+// choose checks the options, and cuts all down to what they select.
+func (o *options) choose(all []*harness.Workload) ([]*harness.Workload, error) {
+	switch {
+	case o.rounds < 0:
+		return nil, fmt.Errorf("-rounds is %d, and must be positive", o.rounds)
+	case o.workers < 1 || o.workers > maxWorkers:
+		return nil, fmt.Errorf("-workers is %d, and must be from 1 to %d", o.workers, maxWorkers)
+	case o.write && (o.only != "" || o.cpuProfile != ""):
+		return nil, errors.New("-write needs every contestant on equal terms: drop -only and -cpuprofile")
+	}
+	run, err := regexp.Compile(o.run)
+	if err != nil {
+		return nil, fmt.Errorf("-run: %w", err)
+	}
+	only, err := regexp.Compile("(?i)" + o.only)
+	if err != nil {
+		return nil, fmt.Errorf("-only: %w", err)
+	}
+	all = slices.DeleteFunc(all, func(w *harness.Workload) bool {
+		w.Contestants = slices.DeleteFunc(w.Contestants, func(c harness.Contestant) bool { return !only.MatchString(c.Name) })
+		return !run.MatchString(w.Name) || len(w.Contestants) == 0
+	})
+	if len(all) == 0 {
+		return nil, fmt.Errorf("nothing matches -run %q and -only %q: -list shows the names", o.run, o.only)
+	}
+	return all, nil
+}
+
+func (o *options) runner(selected []*harness.Workload) (*harness.Runner, error) {
+	r := &harness.Runner{Scale: harness.Full, Workers: o.workers, Rounds: 7, Budget: 1500 * time.Millisecond, Go: workloads.Go}
+	if o.quick {
+		r.Scale, r.Rounds, r.Budget = harness.Quick, 3, 150*time.Millisecond
+	}
+	if o.rounds > 0 {
+		r.Rounds, r.Budget = o.rounds, 0
+	}
+	if o.cpuProfile == "" {
+		return r, nil
+	}
+	if len(selected) > 1 {
+		return nil, fmt.Errorf("-cpuprofile needs one workload, and -run selects %d: try -run '^%s$'", len(selected), selected[0].Name)
+	}
+	file, err := filepath.Abs(o.cpuProfile)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range selected[0].Contestants {
+		if strings.HasPrefix(c.Name, "pilfer") {
+			r.Profile = map[string]string{c.Name: file}
+			return r, nil
+		}
+	}
+	return nil, errors.New("-cpuprofile: no pilfer contestant is selected")
+}
