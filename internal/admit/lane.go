@@ -76,13 +76,12 @@ func newLane[T any](q *Queue[T]) *Lane[T] {
 // The caller wakes a worker.
 func (l *Lane[T]) TryPush(v T) bool { return l.ring != nil && l.ring.TryPush(v) }
 
-// TryPushBatch is TryPush for a prefix of vs, whose length it returns.
-func (l *Lane[T]) TryPushBatch(vs []T) int {
-	if l.ring == nil {
-		return 0
-	}
-	return l.ring.TryPushBatch(vs)
-}
+// Open reports whether TryPush is likely to succeed.
+func (l *Lane[T]) Open() bool { return l.ring != nil && !l.pressed.Load() }
+
+// TryPushBatch is TryPush for a prefix of vs, whose length it returns. It may be
+// called only on a lane that has been Open.
+func (l *Lane[T]) TryPushBatch(vs []T) int { return l.ring.TryPushBatch(vs) }
 
 // Position returns the number of pushes so far. It is exact under mu.
 func (l *Lane[T]) Position() uint64 {

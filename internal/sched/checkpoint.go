@@ -94,7 +94,7 @@ func (w *Worker) Flush() {
 	p := &w.pacing
 	if build.Stats {
 		t := w.tally()
-		if n := p.issued - w.countdown - p.tasks - p.polls; n > 0 {
+		if n := w.unflushedForks(); n > 0 {
 			t.forks.Add(uint64(n))
 		}
 		if n := p.tasks + p.nested; n > 0 {
@@ -105,6 +105,17 @@ func (w *Worker) Flush() {
 		}
 	}
 	p.issued, p.tasks, p.polls, p.nested, p.failedSteals = w.countdown, 0, 0, 0, 0
+}
+
+// FlushForks is Flush if there are forks to publish.
+func (w *Worker) FlushForks() {
+	if w.unflushedForks() > 0 {
+		w.Flush()
+	}
+}
+
+func (w *Worker) unflushedForks() int {
+	return w.pacing.issued - w.countdown - w.pacing.tasks - w.pacing.polls
 }
 
 // BeginForking tells w that the task it has begun may fork, at a pace unknown.

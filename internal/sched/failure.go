@@ -18,21 +18,17 @@ func (w *Worker) Capture(recovered any) *Failure {
 	if recovered == nil {
 		return &Failure{}
 	}
-	if relayed := w.Relayed(recovered); relayed != nil {
-		return relayed
+	if f := w.Relayed(); f != nil && reflect.DeepEqual(f.Value, recovered) { // == would panic on a slice or map
+		return f
 	}
 	return &Failure{Value: recovered, Stack: debug.Stack()}
 }
 
-// Relayed returns the original Failure if recovered is what Repeat last raised,
-// and otherwise nil.
-func (w *Worker) Relayed(recovered any) *Failure {
-	relayed := w.relayed
+// Relayed returns and forgets the panic that Repeat last raised, or nil.
+func (w *Worker) Relayed() *Failure {
+	f := w.relayed
 	w.relayed = nil
-	if relayed != nil && reflect.DeepEqual(relayed.Value, recovered) { // == would panic on a slice or map
-		return relayed
-	}
-	return nil
+	return f
 }
 
 // Repeat ends the caller as a stolen half ended, unless f is nil. The panic has

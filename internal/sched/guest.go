@@ -27,6 +27,7 @@ func (s *Scheduler) Visit(task Task, body func(*Worker)) {
 		w.guest, w.started = true, true
 	}
 	w.task = task
+	w.noteGoroutine()
 	w.freshSlice()
 	s.mu.Lock()
 	s.active++

@@ -4,10 +4,12 @@ import (
 	"context"
 	"log/slog"
 	"runtime/pprof"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/affinity"
 	"github.com/pilfer/pilfer/deque"
+	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/park"
 	"github.com/pilfer/pilfer/internal/policy"
@@ -48,6 +50,8 @@ type Worker struct {
 	lingering *time.Timer
 	thread    *affinity.Pinned // nil unless pinned
 	cpu       int
+
+	goroutine atomic.Uint64 // anyone reads
 
 	forks deque.Owner[Frame] // anyone steals
 
@@ -119,6 +123,7 @@ func (w *Worker) main() {
 		w.s.dismiss(w)
 	}()
 	w.SetLabels(context.Background()) // not those of whoever woke it first
+	w.noteGoroutine()
 	w.searching = w.adopt()
 	park.Enter(w, w.work)
 	returned = true
@@ -196,6 +201,24 @@ func (w *Worker) Begin(task Task) {
 	w.pacing.tasks++
 	if w.searching {
 		w.stopSearching()
+	}
+}
+
+// BeginChore is Begin for what is not counted as a task, but may run user code.
+func (w *Worker) BeginChore(task Task) {
+	w.SetLabels(task.Labels())
+	w.Begin(task)
+	w.pacing.tasks--
+	w.pacing.polls++
+}
+
+// Goroutine returns the number of w's goroutine, under the race detector only.
+// Anyone may call it.
+func (w *Worker) Goroutine() uint64 { return w.goroutine.Load() }
+
+func (w *Worker) noteGoroutine() {
+	if build.Race {
+		w.goroutine.Store(park.Goroutine())
 	}
 }
 

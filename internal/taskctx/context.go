@@ -171,3 +171,6 @@ func (c *Context) Finish() {
 		c.loosen()
 	}
 }
+
+// ParentCanEnd reports whether AfterParent could ever call its function.
+func (c *Context) ParentCanEnd() bool { return c.up.Load() != nil || c.base.Done() != nil }

@@ -1,0 +1,144 @@
+package runtime
+
+// The path of Go: a bare func() from the caller to a worker, with no allocation.
+
+import (
+	"context"
+	"fmt"
+	"runtime/trace"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/timeline"
+)
+
+// Go is [Runtime.Go] for q.
+func (q *Queue) Go(ctx context.Context, fn func()) error {
+	if ctx == nil {
+		return errNilContext
+	}
+	return q.goBare(ctx, fn, false)
+}
+
+// TryGo is [Runtime.TryGo] for q.
+func (q *Queue) TryGo(fn func()) error { return q.goBare(context.Background(), fn, true) }
+
+func (q *Queue) goBare(ctx context.Context, fn func(), try bool) error {
+	if fn == nil {
+		return ErrNilFunc
+	}
+	if q.rt.cfg.Observer != nil {
+		return q.goObserved(ctx, fn, try)
+	}
+	lane := q.lanes.Lane(admit.Normal)
+	e := entry{fn: fn, cohort: q.joinCohort(1), sample: q.sampleAt(lane)}
+	if lane.TryPush(e) {
+		q.rt.sched.Notify()
+		return nil
+	}
+	err := q.admit(lane, e, q.request(ctx, try))
+	if err != nil {
+		q.books.rejected.Add(1)
+		e.cohort.leave(1)
+	}
+	return err
+}
+
+// goObserved gives a bare function the identity that an observer needs.
+func (q *Queue) goObserved(ctx context.Context, fn func(), try bool) error {
+	j := newJob(func(context.Context) (struct{}, error) { fn(); return struct{}{}, nil }, nil)
+	j.init(context.Background(), q, nil)
+	return j.submit(q.request(ctx, try))
+}
+
+// batchSize is how many entries GoBatch claims at once. They lie on its stack,
+// and the claim is already a small part of their cost.
+const batchSize = 64
+
+// GoBatch is [Runtime.GoBatch] for q.
+func (q *Queue) GoBatch(ctx context.Context, fns []func()) (int, error) {
+	if ctx == nil {
+		return 0, errNilContext
+	}
+	for i, fn := range fns {
+		if fn == nil {
+			return 0, fmt.Errorf("%w at index %d", ErrNilFunc, i)
+		}
+	}
+	for n := 0; n < len(fns); {
+		pushed := q.pushBatch(fns[n:min(n+batchSize, len(fns))])
+		if pushed == 0 {
+			if err := q.goBare(ctx, fns[n], false); err != nil {
+				return n, err
+			}
+			pushed = 1
+		}
+		n += pushed
+	}
+	return len(fns), nil
+}
+
+// pushBatch queues as many of fns as the lock-free path takes.
+func (q *Queue) pushBatch(fns []func()) int {
+	lane := q.lanes.Lane(admit.Normal)
+	if q.rt.cfg.Observer != nil || !lane.Open() {
+		return 0
+	}
+	var batch [batchSize]entry
+	cohort := q.joinCohort(len(fns))
+	for i, fn := range fns {
+		batch[i] = entry{fn: fn, cohort: cohort}
+	}
+	q.sampleBatch(lane, batch[:len(fns)])
+	n := lane.TryPushBatch(batch[:len(fns)])
+	cohort.leave(len(fns) - n)
+	q.rt.sched.Notify()
+	return n
+}
+
+// runNamed is runBare with the duties of a named queue.
+func (q *Queue) runNamed(w *sched.Worker, e entry) {
+	defer e.cohort.leave(1)
+	if q.lanes.Limited() {
+		defer q.lanes.Done()
+	}
+	q.runBare(w, e.fn, e.sample)
+}
+
+func (q *Queue) runBare(w *sched.Worker, fn func(), s sample) {
+	if last, _ := w.Task().(*bareTask); last != &q.bare {
+		w.SetLabels(q.shared.Labels)
+	}
+	w.Begin(&q.bare)
+
+	returned := false
+	defer func() {
+		if !returned {
+			q.failBare(w.Capture(recover()))
+		}
+	}()
+	if s != 0 || q.rt.recording() {
+		q.probe(w, &q.bare, s, fn)
+	} else {
+		fn()
+	}
+	returned = true
+	q.books.complete(w)
+}
+
+func (q *Queue) failBare(f *sched.Failure) {
+	defer q.books.failed.Add(1)
+	q.report(failureError(f))
+}
+
+// recording reports whether every task must go through probe.
+func (rt *Runtime) recording() bool { return trace.IsEnabled() || rt.sched.Timeline().Load() != nil }
+
+// bareTask stands for all of a queue's bare functions.
+type bareTask struct{ q *Queue }
+
+func (*bareTask) Context() context.Context  { return context.Background() }
+func (t *bareTask) Labels() context.Context { return t.q.shared.Labels }
+func (*bareTask) Rank() int                 { return admit.Normal }
+func (t *bareTask) Suspended(delta int)     { t.q.hold(admit.Normal, delta) }
+func (t *bareTask) Span() timeline.Span     { return timeline.Span{Queue: t.q.cfg.Name} }

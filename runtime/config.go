@@ -1,0 +1,213 @@
+package runtime
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/pilfer/pilfer/affinity"
+	"github.com/pilfer/pilfer/task"
+)
+
+// Config is the settings of a [Runtime]. The zero value is a good runtime, and
+// a zero field takes its default.
+//
+// It loads from JSON by the standard decoder, with policies and durations as
+// words: {"workers": 4, "policy": "strict", "idleTimeout": "30s"}.
+type Config struct {
+	_ [0]func()
+
+	// Name tells runtimes apart in metrics and profiles. The default is "pilfer".
+	Name string `json:"name,omitempty"`
+
+	// Workers is how many tasks run at once, at most 4,096. The default is
+	// GOMAXPROCS, or the number of CPUs if they are listed.
+	Workers int `json:"workers,omitempty"`
+
+	// MaxWorkers, if above Workers, lets the runtime add workers up to that
+	// number while work waits and all are busy. They go again after IdleTimeout,
+	// by default a second, without work.
+	MaxWorkers  int      `json:"maxWorkers,omitempty"`
+	IdleTimeout Duration `json:"idleTimeout,omitempty"`
+
+	// QueueSize bounds the tasks that wait to start, for each priority. The
+	// default is 4,096 and the limit 16,777,216. Overflow says what becomes of
+	// one more.
+	QueueSize int      `json:"queueSize,omitempty"`
+	Overflow  Overflow `json:"overflow,omitempty"`
+
+	// MaxDeferred bounds the tasks that wait for a time or for dependencies, in
+	// all queues together. The default is 1,048,576.
+	MaxDeferred int `json:"maxDeferred,omitempty"`
+
+	// Policy chooses among the priorities. Under Ageing, a wait of AgeStep, by
+	// default 100 ms, is worth one priority.
+	Policy  Policy   `json:"policy,omitempty"`
+	AgeStep Duration `json:"ageStep,omitempty"`
+
+	// Pin ties each worker to one CPU, on Linux. The CPUs are used in the order
+	// listed, which needs Pin; by default they are those that the process is
+	// allowed, physical cores first.
+	Pin  bool  `json:"pin,omitempty"`
+	CPUs []int `json:"cpus,omitempty"`
+
+	// OnPanic is told of each task that panics, before the task's future
+	// resolves. The default logs the value and the stack through log/slog.
+	OnPanic func(*task.PanicError) `json:"-"`
+
+	// Observer, unless nil, is told of each step in each task's life, on the
+	// goroutine that takes the step. It must be quick and safe for concurrent
+	// use, and must not wait for the runtime. It makes Go as costly as Submit.
+	// See [task.LogEvents].
+	Observer func(task.Event) `json:"-"`
+}
+
+const (
+	// maxWorkers keeps a pinned runtime well within Go's 10,000 threads.
+	maxWorkers = 4096
+
+	// A place in a queue takes 40 bytes. The default is 160 KB, which stays in a
+	// core's L2 cache, and the limit 640 MB.
+	defaultQueueSize = 4096
+	maxQueueSize     = 1 << 24
+
+	// A deferred task takes some 600 bytes, and only while it exists.
+	defaultMaxDeferred = 1 << 20
+	maxMaxDeferred     = 1 << 30
+
+	// A worker is cheap to add again, so it need not be kept long.
+	defaultIdleTimeout = time.Second
+
+	// A Low task then waits at most 0.3 s longer than an Immediate one.
+	defaultAgeStep = 100 * time.Millisecond
+)
+
+// RegisterFlags defines a flag on fs for each setting, named prefix and then
+// workers, queue-size and so on. The present values are the defaults.
+func (c *Config) RegisterFlags(fs *flag.FlagSet, prefix string) {
+	fs.StringVar(&c.Name, prefix+"name", c.Name, "the runtime's `name` in metrics and profiles")
+	fs.IntVar(&c.Workers, prefix+"workers", c.Workers, "`number` of tasks that run at once (0: GOMAXPROCS)")
+	fs.IntVar(&c.MaxWorkers, prefix+"max-workers", c.MaxWorkers, "grow to this `number` of workers while work waits")
+	fs.TextVar(&c.IdleTimeout, prefix+"idle-timeout", c.IdleTimeout, "remove added workers after this `time` without work (0s: 1s)")
+	fs.IntVar(&c.QueueSize, prefix+"queue-size", c.QueueSize, "`number` of tasks that may wait at each priority (0: 4096)")
+	fs.TextVar(&c.Overflow, prefix+"overflow", c.Overflow, "`action` on a full queue: wait, refuse, drop-oldest or unbounded")
+	fs.IntVar(&c.MaxDeferred, prefix+"max-deferred", c.MaxDeferred, "`number` of delayed and dependent tasks (0: 1048576)")
+	fs.TextVar(&c.Policy, prefix+"policy", c.Policy, "`order` among priorities: weighted, strict, round-robin or ageing")
+	fs.TextVar(&c.AgeStep, prefix+"age-step", c.AgeStep, "under ageing, the `time` waited that is worth one priority (0s: 100ms)")
+	fs.BoolVar(&c.Pin, prefix+"pin", c.Pin, "pin each worker to a CPU (Linux)")
+	fs.Func(prefix+"cpus", "`list` of CPUs to pin to, such as 0-3,8", func(list string) error {
+		cpus, err := affinity.ParseCPUList(list)
+		if err == nil {
+			c.CPUs = cpus
+		}
+		return err
+	})
+}
+
+// resolve returns c with its defaults filled in, or all that is wrong with it.
+func (c Config) resolve() (Config, error) {
+	check := checker{of: "Config"}
+	check.text("Name", c.Name)
+	check.count("Workers", c.Workers, maxWorkers)
+	check.count("MaxWorkers", c.MaxWorkers, maxWorkers)
+	check.count("QueueSize", c.QueueSize, maxQueueSize)
+	check.count("MaxDeferred", c.MaxDeferred, maxMaxDeferred)
+	check.duration("IdleTimeout", c.IdleTimeout)
+	check.duration("AgeStep", c.AgeStep)
+	check.field("Overflow", overflows.Check(c.Overflow))
+	check.field("Policy", policies.Check(c.Policy))
+	if 0 < c.MaxWorkers && c.MaxWorkers < c.Workers {
+		check.field("MaxWorkers", fmt.Errorf("%d is below Workers, %d", c.MaxWorkers, c.Workers))
+	}
+
+	if c.Workers == 0 {
+		c.Workers = min(runtime.GOMAXPROCS(0), maxWorkers)
+		if len(c.CPUs) > 0 {
+			c.Workers = min(len(c.CPUs), maxWorkers)
+		}
+		if c.MaxWorkers > 0 {
+			c.Workers = min(c.Workers, c.MaxWorkers)
+		}
+	}
+	if c.MaxWorkers <= c.Workers {
+		c.MaxWorkers = 0
+	}
+	c.CPUs = c.chooseCPUs(&check)
+	setDefault(&c.Name, "pilfer")
+	setDefault(&c.QueueSize, defaultQueueSize)
+	setDefault(&c.MaxDeferred, defaultMaxDeferred)
+	setDefault(&c.IdleTimeout, Duration(defaultIdleTimeout))
+	setDefault(&c.AgeStep, Duration(defaultAgeStep))
+	if c.OnPanic == nil {
+		c.OnPanic = logPanic
+	}
+	return c, check.err
+}
+
+// chooseCPUs returns the CPUs that workers are pinned to, in order.
+func (c *Config) chooseCPUs(check *checker) []int {
+	if !c.Pin {
+		if len(c.CPUs) > 0 {
+			check.field("CPUs", errors.New("CPUs are listed but Pin is not set"))
+		}
+		return nil
+	}
+	allowed, err := affinity.Allowed()
+	if err != nil {
+		check.field("Pin", err)
+		return nil
+	}
+	if len(c.CPUs) == 0 {
+		return affinity.Spread(allowed)
+	}
+	for _, cpu := range c.CPUs {
+		if !slices.Contains(allowed, cpu) {
+			check.field("CPUs", fmt.Errorf("CPU %d is outside the allowed set %v", cpu, allowed))
+			break
+		}
+	}
+	return slices.Clone(c.CPUs)
+}
+
+func setDefault[T comparable](field *T, value T) {
+	if *field == *new(T) {
+		*field = value
+	}
+}
+
+// A checker collects what is wrong with the fields of a struct.
+type checker struct {
+	of  string
+	err error
+}
+
+func (c *checker) field(name string, err error) {
+	if err != nil {
+		c.err = errors.Join(c.err, fmt.Errorf("pilfer: %s.%s: %w", c.of, name, err))
+	}
+}
+
+func (c *checker) count(name string, n, limit int) {
+	if n < 0 || n > limit {
+		c.field(name, fmt.Errorf("%d is outside the range 0 to %d", n, limit))
+	}
+}
+
+// maxDuration leaves room to multiply a setting without overflow.
+const maxDuration = 365 * 24 * time.Hour
+
+func (c *checker) duration(name string, d Duration) {
+	if d < 0 || d > Duration(maxDuration) {
+		c.field(name, fmt.Errorf("%v is outside the range 0s to %v", d, maxDuration))
+	}
+}
+
+func (c *checker) text(name, s string) {
+	if !utf8.ValidString(s) {
+		c.field(name, fmt.Errorf("%q is not valid UTF-8", s))
+	}
+}

@@ -1,0 +1,94 @@
+package runtime
+
+import (
+	"context"
+	"runtime"
+	"runtime/pprof"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/clock"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/timeline"
+	"github.com/pilfer/pilfer/task"
+)
+
+// Do calls fn, on the caller's goroutine, with a Worker to fork with. It is for
+// libraries that want parallelism without asking their users for a Runtime: it
+// needs no set-up, is never refused, and may be nested.
+//
+// The forks are stolen by workers that all callers share, enough to fill
+// GOMAXPROCS. They start when needed and exit soon after. A panic in fn or in a
+// half goes on in the caller, with its value; if it began on another goroutine,
+// its stack is logged through log/slog.
+func Do(fn func(*Worker)) {
+	mustHave(fn != nil)
+	var s *sched.Scheduler
+	if now := clock.New(); now.Fake() {
+		// Goroutines and channels cannot be shared with a testing/synctest bubble.
+		s = sched.New(sched.Config{Source: noTasks{}, Clock: now, Slots: helperCount()})
+		defer s.Close()
+	} else {
+		s = helpers.scheduler()
+	}
+	s.Visit(doTask{}, func(c *sched.Worker) {
+		w, returned := enterTask(c), false
+		defer func() {
+			w.leave()
+			if f := c.Relayed(); f != nil && !returned {
+				logPanic(&task.PanicError{Value: f.Value, Stack: f.Stack})
+			}
+		}()
+		fn(w)
+		returned = true
+	})
+}
+
+// helperLinger bridges the gaps in a series of calls, at a thousand times the
+// cost of starting a worker, yet is over before a leak detector gives up.
+const helperLinger = 20 * time.Millisecond
+
+// sharedHelpers is the scheduler behind Do.
+type sharedHelpers struct {
+	once  sync.Once
+	sched *sched.Scheduler // set by once
+	size  atomic.Int32     // its slots; anyone swaps
+}
+
+var helpers sharedHelpers
+
+// helperCount leaves a P for the caller.
+func helperCount() int { return max(runtime.GOMAXPROCS(0)-1, 1) }
+
+func (h *sharedHelpers) scheduler() *sched.Scheduler {
+	h.once.Do(func() {
+		h.sched = sched.New(sched.Config{Source: noTasks{}, Clock: clock.New(), Slots: 1, Linger: helperLinger})
+	})
+	if n := int32(helperCount()); h.size.Load() != n && h.size.Swap(n) != n {
+		h.sched.Resize(int(n))
+	}
+	return h.sched
+}
+
+// noTasks is the Source of a scheduler that only steals.
+type noTasks struct{}
+
+func (noTasks) NewFeed(int) sched.Feed     { return noTasks{} }
+func (noTasks) RunNext(*sched.Worker) bool { return false }
+func (noTasks) Pending() bool              { return false }
+func (noTasks) Share(int) float64          { return 0 }
+func (noTasks) Drained() bool              { return true }
+
+// doTask stands for every call of Do.
+type doTask struct{}
+
+var doLabels = sync.OnceValue(func() context.Context {
+	return pprof.WithLabels(context.Background(), pprof.Labels(labelRuntime, "Do"))
+})
+
+func (doTask) Context() context.Context { return context.Background() }
+func (doTask) Labels() context.Context  { return doLabels() }
+func (doTask) Rank() int                { return 0 }
+func (doTask) Suspended(int)            {}
+func (doTask) Span() timeline.Span      { return timeline.Span{} }

@@ -1,0 +1,309 @@
+package runtime
+
+// A job is a task with a future. Its state changes under job.mu:
+//
+//	preparing ──▶ waiting ──▶ queued ──▶ running ──▶ ended
+//	    ▲                                   │
+//	    └───────── retry or period ─────────┘
+//
+// A plain job begins as queued. Whoever moves a job out of waiting or queued owns
+// it: a worker to run it, anyone to cancel it. So it ends exactly once, and an
+// entry that finds its job in another state is skipped. While a job is preparing,
+// one goroutine is setting its timer or telling the observer, outside the lock.
+// A cancellation is then only noted, and that goroutine carries it out in launch.
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/timeline"
+	"github.com/pilfer/pilfer/task"
+)
+
+type jobState uint8
+
+const (
+	preparing jobState = iota
+	waiting            // for a timer, dependencies or a group's limit
+	queued
+	running
+	ended
+)
+
+type job struct {
+	// Set before the job is shared.
+	body    jobBody
+	q       *Queue
+	cohort  *cohort
+	plan    *plan // nil without options
+	id      task.ID
+	created time.Duration
+	ctx     taskctx.Context
+
+	mu        sync.Mutex // guards all below, and the parts of plan that say so
+	state     jobState
+	inLane    bool  // preparing: an entry for it is in a lane already
+	wanted    bool  // see pause.go
+	expedited bool  // likewise
+	attempts  int32 // started, over all periods; the owner reads it freely
+	notes     *notes
+}
+
+// notes are the fields of a job that few ever need. They are guarded by job.mu.
+type notes struct {
+	doom    error       // why it must end, if it was canceled while preparing or running
+	watched bool        // Watch has been called
+	unwatch func() bool // undoes that
+}
+
+// jobBody is the part of a job that depends on its result's type.
+type jobBody interface {
+	call(*sched.Worker) error
+	cell() *future.Cell
+	drop() // lets go of the function
+}
+
+var lastID atomic.Uint64
+
+func (j *job) init(parent context.Context, q *Queue, p *plan) {
+	j.q, j.plan = q, p
+	j.id = task.ID(lastID.Add(1))
+	j.created = q.rt.clock.Now()
+	j.ctx.Init(parent, q.sharedFor(parent, j.name()))
+}
+
+func (j *job) name() string {
+	if j.plan == nil {
+		return ""
+	}
+	return j.plan.Name
+}
+
+// noted requires mu.
+func (j *job) noted() *notes {
+	if j.notes == nil {
+		j.notes = new(notes)
+	}
+	return j.notes
+}
+
+// setState requires mu.
+func (j *job) setState(s jobState) {
+	j.state = s
+	if j.expedited {
+		j.q.rt.pauses.forget(j)
+	}
+	if s == queued && j.wanted {
+		j.q.rt.pauses.expedite(j)
+	}
+}
+
+// launch ends the preparing: j waits, is queued, or is canceled.
+func (j *job) launch() { future.Tell(j.advance(preparing)) }
+
+// advance moves j on, if it is in state from and nothing blocks it any more.
+func (j *job) advance(from jobState) future.Listeners {
+	j.mu.Lock()
+	if j.state != from {
+		j.mu.Unlock()
+		return future.Listeners{}
+	}
+	var doom error
+	switch {
+	case j.notes != nil && j.notes.doom != nil:
+		doom = j.notes.doom
+	case j.plan.blocked() && j.q.rt.life.closing.Load() && j.notDue():
+		doom = j.plan.interrupted(errShutDown)
+	case j.plan.blocked():
+		j.setState(waiting)
+		j.mu.Unlock()
+		return future.Listeners{}
+	}
+	if doom != nil {
+		j.setState(ended)
+		j.mu.Unlock()
+		return j.end(nil, task.Canceled, doom)
+	}
+
+	rt, inLane, lane := j.q.rt, j.inLane, j.q.lanes.Lane(j.Rank())
+	j.inLane = false
+	j.setState(queued)
+	requeued := inLane || lane.Requeue(entry{job: j, sample: j.q.sampleAt(lane)})
+	j.mu.Unlock()
+	if !requeued || rt.life.aborted.Err() != nil {
+		listeners, _, _ := j.abandon(errShutDown, unlessRunning)
+		return listeners
+	}
+	return future.Listeners{}
+}
+
+// A reach says which jobs a cancellation applies to.
+type reach uint8
+
+const (
+	always        reach = iota
+	unlessRunning       // a running job is left alone
+	ifNotDue            // only a job that waits for a time to come
+)
+
+// Cancel implements future.Task.
+func (j *job) Cancel() bool {
+	_, unstarted := j.cancel(context.Canceled, always)
+	return unstarted
+}
+
+// cancel reports whether it has kept j from starting again, and from ever starting.
+func (j *job) cancel(err error, r reach) (stopped, unstarted bool) {
+	listeners, stopped, unstarted := j.abandon(err, r)
+	future.Tell(listeners)
+	return stopped, unstarted
+}
+
+// skipIfCanceled cancels j if its context has ended, unless it is running.
+func (j *job) skipIfCanceled() {
+	if j.ctx.Err() != nil {
+		j.cancel(contextError(&j.ctx), unlessRunning)
+	}
+}
+
+// abandon is cancel that leaves the telling of listeners to its caller.
+func (j *job) abandon(err error, r reach) (listeners future.Listeners, stopped, unstarted bool) {
+	j.mu.Lock()
+	state, unstarted := j.state, j.attempts == 0
+	switch {
+	case state == ended, j.notes != nil && j.notes.doom != nil,
+		state == running && r != always,
+		r == ifNotDue && (state != waiting || !j.notDue()):
+		j.mu.Unlock()
+		return listeners, false, false
+	case state == running:
+		j.noted().doom = err
+		j.mu.Unlock()
+		j.ctx.Cancel(context.Canceled, err)
+		return listeners, false, false
+	case state == preparing:
+		j.noted().doom = err
+		j.mu.Unlock()
+		return listeners, true, unstarted
+	}
+	rt := j.q.rt
+	rt.hold() // a worker may skip the entry and find the runtime drained
+	defer rt.release()
+	j.setState(ended)
+	j.mu.Unlock()
+	return j.end(nil, task.Canceled, j.plan.interrupted(err)), true, unstarted
+}
+
+// Watch implements future.Task.
+func (j *job) Watch() {
+	if !j.ctx.ParentCanEnd() {
+		return
+	}
+	j.mu.Lock()
+	skip := j.state == ended || j.noted().watched
+	if !skip {
+		j.notes.watched = true
+	}
+	j.mu.Unlock()
+	if skip {
+		return
+	}
+	unwatch := j.ctx.AfterParent(j.skipIfCanceled)
+	j.mu.Lock()
+	if j.state != ended {
+		j.notes.unwatch, unwatch = unwatch, nil
+	}
+	j.mu.Unlock()
+	if unwatch != nil {
+		unwatch()
+	}
+}
+
+// end settles a job whose state its caller has set to ended, on w if that is not
+// nil. The books and the observer come before the future, so that whoever wakes
+// from it finds them up to date.
+func (j *job) end(w *sched.Worker, outcome task.Outcome, err error) future.Listeners {
+	j.q.books.end(w, outcome, err)
+	if j.q.rt.cfg.Observer != nil {
+		told := false
+		defer func() {
+			if !told { // the observer called Goexit
+				future.Tell(j.resolve(outcome, err))
+			}
+		}()
+		j.tell(task.Ended, outcome, err)
+		told = true
+	}
+	return j.resolve(outcome, err)
+}
+
+func (j *job) resolve(outcome task.Outcome, err error) future.Listeners {
+	if outcome == task.Canceled && j.attempts > 0 {
+		j.ctx.Cancel(context.Canceled, err) // for the children of earlier attempts
+	}
+	j.ctx.Finish()
+	j.body.drop()
+	if n := j.notes; n != nil && n.unwatch != nil { // nobody writes notes after ended
+		n.unwatch()
+	}
+	if j.plan != nil {
+		j.dismantle()
+		defer j.afterResolving(err)
+	}
+	listeners := j.body.cell().Resolve(int(outcome), err)
+	j.cohort.leave(1)
+	return listeners
+}
+
+// tell calls the observer, if there is one. Only the job's owner does.
+func (j *job) tell(kind task.EventKind, outcome task.Outcome, err error) {
+	rt := j.q.rt
+	if rt.cfg.Observer == nil {
+		return
+	}
+	e := task.Event{
+		Kind: kind, ID: j.id, Name: j.name(), Queue: j.q.cfg.Name, Priority: task.Priority(j.Rank() - admit.Normal),
+		Age: rt.clock.Now() - j.created, Outcome: outcome, Err: err,
+	}
+	if kind != task.Submitted {
+		e.Attempt = int(j.attempts)
+	}
+	guard("Config.Observer", rt.cfg.Observer, e)
+}
+
+// The rest of future.Task.
+
+func (j *job) Waiters() *future.Waiters { return &j.q.rt.waiters }
+
+func (j *job) Identity() (uint64, string, time.Time) {
+	return uint64(j.id), j.name(), j.q.rt.clock.Time(j.created)
+}
+
+// sched.Task.
+
+func (j *job) Labels() context.Context { return j.ctx.Shared().Labels }
+func (j *job) Suspended(delta int)     { j.q.hold(j.Rank(), delta) }
+
+func (j *job) Context() context.Context {
+	if j.plan != nil && j.plan.timed != nil {
+		return j.plan.timed
+	}
+	return &j.ctx
+}
+
+func (j *job) Rank() int {
+	if j.plan == nil {
+		return admit.Normal
+	}
+	return j.plan.level
+}
+
+func (j *job) Span() timeline.Span {
+	return timeline.Span{Name: j.name(), Queue: j.q.cfg.Name, ID: uint64(j.id)}
+}

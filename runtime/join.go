@@ -1,0 +1,146 @@
+package runtime
+
+import (
+	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/sched"
+)
+
+// Split returns fn(left) and fn(right), computed in parallel if a worker is free.
+// It allocates nothing, and costs little more than the two calls: while w has
+// enough on offer to thieves, it just makes them. So recursion needs no cut-off,
+// and the halves must not wait for each other.
+//
+// If a half panics or calls Goexit, Split does the same once the other has ended;
+// if that had not started, it may be skipped. While Split waits, w runs nothing
+// but forks of those halves, so a lock may be held across it.
+func Split[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
+	if !w.core().InPlace() || build.Race {
+		return splitOffered(w, fn, left, right)
+	}
+	return fn(w, left), fn(w, right)
+}
+
+func splitOffered[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
+	mustHave(fn != nil)
+	return fork[R, R](w, func(w *Worker) R { return fn(w, left) }, call[A, R]{fn, right}, nil)
+}
+
+// Join returns the results of a and b, computed in parallel if a worker is free.
+// Unlike [Split] it always offers b to thieves, and b's closure is allocated.
+// Panics and locks are as for Split.
+func Join[A, B any](w *Worker, a func(*Worker) A, b func(*Worker) B) (A, B) {
+	mustHave(a != nil && b != nil)
+	w.core().CountFork()
+	return fork[A, B](w, a, thunk[B](b), nil)
+}
+
+// JoinVoid is [Join] for functions without results.
+func JoinVoid(w *Worker, a, b func(*Worker)) {
+	mustHave(a != nil && b != nil)
+	w.core().CountFork()
+	fork[struct{}, struct{}](w, func(w *Worker) struct{} { a(w); return struct{}{} }, action(b), nil)
+}
+
+// JoinErr is [Join] for functions that can fail. It returns a's error, or else
+// b's. If a fails before b has started, b is skipped.
+func JoinErr(w *Worker, a, b func(*Worker) error) error {
+	mustHave(a != nil && b != nil)
+	w.core().CountFork()
+	errA, errB := fork[error, error](w, a, thunk[error](b), func(err error) bool { return err != nil })
+	if errA != nil {
+		return errA
+	}
+	return errB
+}
+
+func mustHave(functions bool) {
+	if !functions {
+		panic(ErrNilFunc)
+	}
+}
+
+// A half is the part of a fork that is offered.
+type half[R any] interface{ run(*Worker) R }
+
+type (
+	thunk[R any] func(*Worker) R
+	action       func(*Worker)
+
+	call[A, R any] struct {
+		fn  func(*Worker, A) R
+		arg A
+	}
+)
+
+func (t thunk[R]) run(w *Worker) R      { return t(w) }
+func (c call[A, R]) run(w *Worker) R    { return c.fn(w, c.arg) }
+func (a action) run(w *Worker) struct{} { a(w); return struct{}{} }
+
+// A frame carries a half to a thief, and its result back. Workers recycle them.
+type frame[R any, H half[R]] struct {
+	sched.Frame
+	half   H
+	result R
+}
+
+// Run implements sched.Body.
+func (f *frame[R, H]) Run(thief *sched.Worker) {
+	w := enterHalf(thief)
+	defer w.leave()
+	f.result = f.half.run(w)
+}
+
+// release recycles f, and returns its result.
+func (f *frame[R, H]) release(c *sched.Worker) R {
+	result := f.result
+	f.half, f.result = *new(H), *new(R)
+	sched.Return(c, f)
+	return result
+}
+
+// fork offers second, calls first, and then runs second or waits for its thief.
+// If skip is not nil and accepts first's result, an unstolen second is not run.
+func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip func(L) bool) (L, R) {
+	c := w.core()
+	f := sched.Borrow[frame[R, H]](c)
+	f.Body, f.half = f, second
+
+	outer, own := w, w
+	if build.Race {
+		defer outer.enterPhase(outer.enterPhase(inFirstHalf))
+		own = enterHalf(c)
+		defer own.leave()
+	}
+	c.Offer(&f.Frame)
+	settled := false
+	defer func() {
+		if !settled {
+			c.Abandon(&f.Frame)
+		}
+	}()
+
+	left := first(own)
+	outer.enterPhase(inSecondHalf)
+	if c.Retract(&f.Frame) {
+		settled = true
+		if right := f.release(c); skip != nil && skip(left) {
+			return left, right
+		}
+		return left, second.run(own)
+	}
+	failure := c.Await(&f.Frame)
+	settled = true
+	right := f.release(c)
+	c.Repeat(failure)
+	return left, right
+}
+
+// A phase is how far the call that received a *Worker has got. See lease_race.go.
+type phase int32
+
+const (
+	inOwnCall    phase = iota
+	inFirstHalf        // which stays on the goroutine, and so may use the outer Worker
+	inSecondHalf       // which may not
+	expired
+)

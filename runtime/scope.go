@@ -1,0 +1,45 @@
+package runtime
+
+import (
+	"sync/atomic"
+
+	"github.com/pilfer/pilfer/internal/sched"
+)
+
+// A Scope is a fork with any number of children. See [WithScope].
+type Scope struct {
+	task   sched.Task // read-only
+	closed atomic.Bool
+}
+
+// WithScope calls body, and returns once it and all the children spawned in s
+// have. Panics and locks are as for [Split].
+func WithScope(w *Worker, body func(s *Scope)) {
+	mustHave(body != nil)
+	c := w.core()
+	s := &Scope{task: c.Task()}
+	defer s.closed.Store(true)
+	c.Scope(func(*sched.Worker) { body(s) })
+}
+
+// Spawn makes fn a child of s. The scope's body, its children and their forks may
+// all spawn, each passing the Worker that it received itself.
+//
+// A child may run at any time from now until the scope ends, even within this
+// call: a worker that has 1,024 forks on offer runs further ones itself, which
+// bounds the memory of a scope. So children must not wait for each other.
+func (s *Scope) Spawn(w *Worker, fn func(*Worker)) {
+	mustHave(fn != nil)
+	c := w.core()
+	if s.closed.Load() || c.Task() != s.task || !c.InScope() {
+		panic("pilfer: Scope.Spawn was called from outside the scope")
+	}
+	c.Spawn(action(fn))
+}
+
+// Run implements sched.Body.
+func (a action) Run(c *sched.Worker) {
+	w := enterHalf(c)
+	defer w.leave()
+	a(w)
+}
