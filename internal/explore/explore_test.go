@@ -284,3 +284,10 @@ func TestCheckPrintsAScheduleThatItReplays(t *testing.T) {
 	Check(replayed, Options{}, lostUpdate) // a search with no preemptions would pass
 	assert.Equal(t, found.failure, replayed.failure)
 }
+
+func TestTheEnvironmentOverridesTheBound(t *testing.T) {
+	t.Setenv(PreemptionsEnv, "1")
+	found := &recorder{T: t}
+	Check(found, Options{Preemptions: 0}, lostUpdate)
+	assert.Contains(t, found.failure, "lost update")
+}

@@ -9,8 +9,13 @@ import (
 	"strings"
 )
 
-// ScheduleEnv names the environment variable that makes [Check] replay one schedule.
-const ScheduleEnv = "PILFER_SCHEDULE"
+// The environment variables that [Check] obeys.
+const (
+	// ScheduleEnv holds one schedule to replay in place of the search.
+	ScheduleEnv = "PILFER_SCHEDULE"
+	// PreemptionsEnv holds a bound to use in place of the model's own.
+	PreemptionsEnv = "PILFER_PREEMPTIONS"
+)
 
 // traceTail is how many steps a Failure shows: all of most schedules, and enough
 // of a livelock to see its loop.
@@ -39,6 +44,13 @@ type TB interface {
 // and fails the test if a schedule fails.
 func Check(t TB, opts Options, model func()) {
 	t.Helper()
+	if bound := os.Getenv(PreemptionsEnv); bound != "" {
+		n, err := strconv.ParseUint(bound, 10, 8)
+		if err != nil {
+			t.Fatalf("explore: %s: %v", PreemptionsEnv, err)
+		}
+		opts.Preemptions = int(n)
+	}
 	var failure *Failure
 	if schedule := os.Getenv(ScheduleEnv); schedule != "" {
 		var err error
@@ -51,8 +63,9 @@ func Check(t TB, opts Options, model func()) {
 		failure = result.Failure
 	}
 	if failure != nil {
-		t.Fatalf("\n%s\n\n%s\n\nreplay: %s=%s go test -tags pilfer_explore -run '^%s$'",
-			strings.Join(failure.Trace, "\n"), failure.Message, ScheduleEnv, failure.Schedule, t.Name())
+		t.Fatalf("\n%s\n\n%s\n\nreplay: %s=%s go test -tags pilfer_explore -run %q",
+			strings.Join(failure.Trace, "\n"), failure.Message, ScheduleEnv, failure.Schedule,
+			"^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
 	}
 }
 
