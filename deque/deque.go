@@ -59,7 +59,7 @@ type Thief[T any] Owner[T]
 type buffer[T any] []prim.Pointer[T]
 
 func (b buffer[T]) get(i uint64) *T       { return b[i&uint64(len(b)-1)].Load() }
-func (b buffer[T]) set(i uint64, item *T) { prim.StoreRelaxed(&b[i&uint64(len(b)-1)], item) }
+func (b buffer[T]) set(i uint64, item *T) { b[i&uint64(len(b)-1)].Store(item) }
 
 // Thief returns the end of the deque that other goroutines steal from. Any
 // goroutine may call it.

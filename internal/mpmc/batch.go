@@ -9,7 +9,7 @@ func (r *Ring[T]) TryPushBatch(vs []T) int {
 	for i := range n {
 		c := &r.cells[r.index(pos)]
 		c.value = vs[i]
-		prim.StoreRelease(&c.stamp, r.lap(pos)+filled)
+		c.stamp.Store(r.lap(pos)+filled)
 		pos = r.next(pos)
 	}
 	return n
@@ -23,7 +23,7 @@ func (r *Ring[T]) TryPopBatch(buf []T) int {
 	for i := range n {
 		c := &r.cells[r.index(pos)]
 		buf[i], c.value = c.value, zero
-		prim.StoreRelease(&c.stamp, r.lap(pos)+r.oneLap())
+		c.stamp.Store(r.lap(pos)+r.oneLap())
 		pos = r.next(pos)
 	}
 	return n

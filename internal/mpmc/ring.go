@@ -45,8 +45,7 @@ type Ring[T any] struct {
 
 type cell[T any] struct {
 	// stamp is the lap in which the cell is next pushed to, or that lap plus
-	// filled once the value is there. Writing it needs no full fence: the claim
-	// was one, and whoever sees the claim waits for the stamp.
+	// filled once the value is there.
 	stamp prim.Uint64
 
 	// value belongs to whoever has claimed the cell, until it writes the stamp.
@@ -118,7 +117,7 @@ func (r *Ring[T]) push(v T, gate uint64) bool {
 		switch stamp := c.stamp.Load(); {
 		case stamp == lap && r.tail.CompareAndSwap(tail, r.next(tail)):
 			c.value = v
-			prim.StoreRelease(&c.stamp, lap+filled)
+			c.stamp.Store(lap+filled)
 			return true
 		case int64(stamp-lap) >= 0:
 			wait.lostRace()
@@ -145,7 +144,7 @@ func (r *Ring[T]) pop(gate uint64) (T, bool) {
 		case stamp == lap+filled && r.head.CompareAndSwap(head, r.next(head)):
 			v := c.value
 			c.value = zero
-			prim.StoreRelease(&c.stamp, lap+r.oneLap())
+			c.stamp.Store(lap+r.oneLap())
 			return v, true
 		case int64(stamp-lap) >= filled:
 			wait.lostRace()
