@@ -1,0 +1,120 @@
+package parallel
+
+import (
+	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/cause"
+)
+
+// For calls body once for each i in [0, n). It panics if n is negative.
+//
+// Every iteration that has not started is available to idle workers, however
+// long the others take. That costs an atomic operation for each, so for a body
+// of a few nanoseconds prefer [ForRange].
+func For(w *runtime.Worker, n int, body func(w *runtime.Worker, i int)) {
+	mustCount("For", n)
+	each(w, n, func(w *runtime.Worker, s *span) none {
+		for i := range s.singly(w) {
+			body(w, i)
+		}
+		return none{}
+	})
+}
+
+// ForRange calls body for non-empty, disjoint ranges [lo, hi) that together
+// cover [0, n). It panics if n is negative.
+//
+// The ranges follow the body's measured cost: long where it is cheap, down to
+// one index where it is not. They differ from run to run.
+func ForRange(w *runtime.Worker, n int, body func(w *runtime.Worker, lo, hi int)) {
+	mustCount("ForRange", n)
+	each(w, n, func(w *runtime.Worker, s *span) none {
+		for lo, hi := range s.chunks(w) {
+			body(w, lo, hi)
+		}
+		return none{}
+	})
+}
+
+// ForErr is [For] for a body that can fail. It starts no further iteration once
+// one has failed or the task's context has ended, and waits for those under way.
+//
+// It returns the first error to occur, which need not have the lowest index.
+// An error that only reports the context's end yields to any other. The result
+// is nil only if every iteration ran and returned nil. A negative n is an error.
+func ForErr(w *runtime.Worker, n int, body func(w *runtime.Worker, i int) error) error {
+	if err := checkCount("ForErr", n); err != nil {
+		return err
+	}
+	root := cause.New(w.Context())
+	each(w, n, func(w *runtime.Worker, s *span) none {
+		for i := range s.singly(w) {
+			if root.Canceled() || root.Failed(body(w, i)) {
+				s.lowerLimit(0)
+			}
+		}
+		return none{}
+	})
+	return root.Err()
+}
+
+// A Tile is the part of a grid with rows in [RowLo, RowHi) and columns in
+// [ColLo, ColHi).
+type Tile struct {
+	RowLo, RowHi int
+	ColLo, ColHi int
+}
+
+const (
+	// maxTileCells lets a source and a destination tile of 8-byte cells share
+	// a 32 KiB cache.
+	maxTileCells = 2048
+
+	// minTiles is how many tiles a grid is cut into at least, if it has the
+	// cells: several for each worker of a large machine.
+	minTiles = 256
+)
+
+// ForTiles calls body for non-empty, disjoint tiles that together cover a grid.
+// It panics if rows or cols is negative.
+//
+// Tiles are close to square and small enough for the first-level cache. They
+// depend only on the size of the grid, and are shared out as [For] does.
+func ForTiles(w *runtime.Worker, rows, cols int, body func(w *runtime.Worker, t Tile)) {
+	mustCount("ForTiles", rows)
+	mustCount("ForTiles", cols)
+	if rows == 0 || cols == 0 {
+		return
+	}
+	height, width := tileShape(rows, cols)
+	For(w, pieces(rows, height), func(w *runtime.Worker, r int) {
+		For(w, pieces(cols, width), func(w *runtime.Worker, c int) {
+			var t Tile
+			t.RowLo, t.RowHi = piece(rows, height, r)
+			t.ColLo, t.ColHi = piece(cols, width, c)
+			body(w, t)
+		})
+	})
+}
+
+// tileShape doubles a single cell's width and height in turn while it may.
+func tileShape(rows, cols int) (height, width int) {
+	cells := min(float64(rows)*float64(cols)/minTiles, maxTileCells)
+	height, width = 1, 1
+	for float64(2*height*width) <= cells {
+		if height >= rows || (width <= height && width < cols) {
+			width = min(2*width, cols)
+		} else {
+			height = min(2*height, rows)
+		}
+	}
+	return height, width
+}
+
+// pieces returns how many pieces of the given size cover n items.
+func pieces(n, size int) int { return n/size + min(n%size, 1) }
+
+// piece returns the bounds of the i'th of them.
+func piece(n, size, i int) (lo, hi int) {
+	lo = i * size
+	return lo, lo + min(size, n-lo)
+}

@@ -1,0 +1,133 @@
+package parallel
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/pilfer/pilfer/runtime"
+)
+
+// A loop shares a range of indices among workers, and combines their results
+// in index order.
+//
+// Every span with unclaimed indices has exactly one ticket: a forked half that
+// lets whoever runs it split the span. A thief that does so offers two new
+// tickets, one for its own span and one for what its victim has left. So an
+// idle worker finds every unclaimed index without its owner's help, and a loop
+// that nobody helps with costs a single fork. Spans halve as tickets nest,
+// which keeps the depth logarithmic.
+type loop[R any] struct {
+	// drain works through a span as its owner.
+	drain func(*runtime.Worker, *span) partial[R]
+
+	// combine joins the results of adjacent ranges. It may be nil if drain
+	// has no results.
+	combine func(R, R) R
+
+	// limit is the first index that need not run. Anyone lowers it, to 0 in
+	// order to abandon the loop.
+	limit atomic.Int64
+}
+
+// A partial is the result of a range of indices, which may have been empty.
+type partial[R any] struct {
+	value R
+	ok    bool
+}
+
+// none is the result of a loop that has no result.
+type none = partial[struct{}]
+
+// each calls drain for spans that together cover [0, n).
+func each(w *runtime.Worker, n int, drain func(*runtime.Worker, *span) none) {
+	gather(w, n, drain, nil)
+}
+
+// gather is each for a drain with results, which it combines in index order.
+func gather[R any](w *runtime.Worker, n int,
+	drain func(*runtime.Worker, *span) partial[R], combine func(R, R) R,
+) partial[R] {
+	if n == 0 {
+		return partial[R]{}
+	}
+	l := &loop[R]{drain: drain, combine: combine}
+	l.limit.Store(int64(n))
+	return l.run(w, newSpan(0, n, &l.limit))
+}
+
+// run owns s, with its ticket on offer, and returns the result of all of it.
+func (l *loop[R]) run(w *runtime.Worker, s *span) partial[R] {
+	if s.hi-s.lo == 1 {
+		return l.own(w, s)
+	}
+	return l.merge(runtime.Join(w,
+		func(w *runtime.Worker) partial[R] { return l.own(w, s) },
+		func(w *runtime.Worker) partial[R] {
+			if s.hi-s.lo <= shortSpan {
+				s.watch()
+			}
+			return l.help(w, s)
+		}))
+}
+
+// own returns the result of the indices of s that no thief takes.
+func (l *loop[R]) own(w *runtime.Worker, s *span) partial[R] {
+	returned := false
+	defer l.abandonUnless(&returned)
+	p := l.drain(w, s)
+	s.done.Store(true)
+	returned = true
+	return p
+}
+
+// help redeems victim's ticket. It returns the result of all that is taken
+// from victim from now on.
+func (l *loop[R]) help(w *runtime.Worker, victim *span) partial[R] {
+	taken := victim.split()
+	if taken == nil {
+		return partial[R]{}
+	}
+	upper, lower := runtime.Join(w,
+		func(w *runtime.Worker) partial[R] { return l.run(w, taken) },
+		func(w *runtime.Worker) partial[R] { return l.help(w, victim) })
+	return l.merge(lower, upper)
+}
+
+// merge combines adjacent results. An abandoned loop has gaps, which combine
+// must not see.
+func (l *loop[R]) merge(lower, upper partial[R]) partial[R] {
+	if !lower.ok {
+		return upper
+	}
+	if !upper.ok || l.limit.Load() == 0 {
+		return lower
+	}
+	returned := false
+	defer l.abandonUnless(&returned)
+	lower.value = l.combine(lower.value, upper.value)
+	returned = true
+	return lower
+}
+
+// abandonUnless is deferred around callbacks. It stops the other workers on a
+// panic or Goexit, and leaves either on its way with its stack.
+func (l *loop[R]) abandonUnless(returned *bool) {
+	if !*returned {
+		l.limit.Store(0)
+	}
+}
+
+// checkCount refuses a negative count that was passed to the named function.
+func checkCount(function string, n int) error {
+	if n < 0 {
+		return fmt.Errorf("parallel: %s: negative count %d", function, n)
+	}
+	return nil
+}
+
+// mustCount is checkCount for functions without an error result.
+func mustCount(function string, n int) {
+	if err := checkCount(function, n); err != nil {
+		panic(err)
+	}
+}

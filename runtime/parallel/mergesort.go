@@ -1,0 +1,116 @@
+package parallel
+
+import (
+	"github.com/pilfer/pilfer/runtime"
+)
+
+// maxSerialMerge is the longest merge that is not cut in two: tens of
+// microseconds, against the dozen comparisons that a cut takes.
+const maxSerialMerge = 4096
+
+// mergeable is a range of a merge sort, with the same range of its buffer.
+type mergeable[E any] struct {
+	s, buf []E
+	cmp    func(a, b E) int
+}
+
+// mergesort sorts m.s stably, and reports whether it left the result in m.buf.
+//
+// Either way m.s holds each of its elements once, also after a panic: a merge
+// into the buffer only reads m.s, and a merge out of it is undone if it fails.
+func mergesort[E any](w *runtime.Worker, m mergeable[E]) (inBuf bool) {
+	if len(m.s) <= maxInsertionFunc {
+		insertionSort(m.s, m.cmp)
+		return false
+	}
+	mid := len(m.s) / 2
+	left := mergeable[E]{m.s[:mid], m.buf[:mid], m.cmp}
+	right := mergeable[E]{m.s[mid:], m.buf[mid:], m.cmp}
+	var leftInBuf, rightInBuf bool
+	if len(m.s) >= minSortFork {
+		leftInBuf, rightInBuf = runtime.Split(w, mergesort[E], left, right)
+	} else {
+		leftInBuf, rightInBuf = mergesort(w, left), mergesort(w, right)
+	}
+
+	switch {
+	case leftInBuf && rightInBuf:
+		return m.mergeBack(w, mid)
+	case leftInBuf:
+		copyAll(w, left.s, left.buf)
+	case rightInBuf:
+		copyAll(w, right.s, right.buf)
+	}
+	if m.cmp(m.s[mid], m.s[mid-1]) >= 0 {
+		return false
+	}
+	merge(w, merging[E]{m.buf, left.s, right.s, m.cmp})
+	return true
+}
+
+// mergeBack is the last step of mergesort when both halves are in the buffer.
+func (m mergeable[E]) mergeBack(w *runtime.Worker, mid int) (inBuf bool) {
+	if m.cmp(m.buf[mid], m.buf[mid-1]) >= 0 {
+		return true
+	}
+	merged := false
+	defer func() {
+		if !merged {
+			copy(m.s, m.buf)
+		}
+	}()
+	merge(w, merging[E]{m.s, m.buf[:mid], m.buf[mid:], m.cmp})
+	merged = true
+	return false
+}
+
+// merging is two sorted runs and the place for their elements. Of equal
+// elements, those of a go first.
+type merging[E any] struct {
+	dst, a, b []E
+	cmp       func(a, b E) int
+}
+
+// merge fills m.dst. Its result is for [runtime.Split].
+func merge[E any](w *runtime.Worker, m merging[E]) (_ struct{}) {
+	if len(m.dst) <= maxSerialMerge {
+		m.serial()
+		return
+	}
+	half := len(m.dst) / 2
+	i := m.takenFromA(half)
+	runtime.Split(w, merge[E],
+		merging[E]{m.dst[:half], m.a[:i], m.b[:half-i], m.cmp},
+		merging[E]{m.dst[half:], m.a[i:], m.b[half-i:], m.cmp})
+	return
+}
+
+// takenFromA returns how many of the first n merged elements come from a.
+// Whatever cmp says, both runs have the elements that the answer implies.
+func (m merging[E]) takenFromA(n int) int {
+	lo, hi := max(0, n-len(m.b)), min(n, len(m.a))
+	for lo < hi {
+		if i := lo + (hi-lo)/2; m.cmp(m.b[n-i-1], m.a[i]) < 0 {
+			hi = i
+		} else {
+			lo = i + 1
+		}
+	}
+	return lo
+}
+
+func (m merging[E]) serial() {
+	dst, a, b, cmp := m.dst, m.a, m.b, m.cmp
+	i, j := 0, 0
+	for i < len(a) && j < len(b) {
+		if cmp(b[j], a[i]) < 0 {
+			dst[i+j] = b[j]
+			j++
+		} else {
+			dst[i+j] = a[i]
+			i++
+		}
+	}
+	copy(dst[i+j:], a[i:])
+	copy(dst[len(a)+j:], b[j:])
+}

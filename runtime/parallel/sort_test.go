@@ -1,0 +1,363 @@
+package parallel_test
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"math/bits"
+	"math/rand/v2"
+	goruntime "runtime"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/parallel"
+)
+
+// large is long enough for every shared pass of every sort.
+const large = 1<<17 + 77
+
+// shapes give the key at position i of n.
+var shapes = map[string]func(rng *rand.Rand, i, n int) uint64{
+	"uniform":     func(rng *rand.Rand, _, _ int) uint64 { return rng.Uint64() },
+	"any size":    func(rng *rand.Rand, _, _ int) uint64 { return rng.Uint64() >> rng.IntN(64) },
+	"around zero": func(rng *rand.Rand, _, _ int) uint64 { return uint64(rng.Int64N(2001) - 1000) },
+	"few":         func(rng *rand.Rand, _, _ int) uint64 { return rng.Uint64N(3) << 62 },
+	"equal":       func(*rand.Rand, int, int) uint64 { return 7 },
+	"sorted":      func(_ *rand.Rand, i, _ int) uint64 { return uint64(i) },
+	"reversed":    func(_ *rand.Rand, i, n int) uint64 { return uint64(n-i) / 2 },
+	"organ pipe":  func(_ *rand.Rand, i, n int) uint64 { return uint64(min(i, n-i)) },
+	"sawtooth":    func(_ *rand.Rand, i, _ int) uint64 { return uint64(i % 97) },
+	"last first":  func(_ *rand.Rand, i, n int) uint64 { return uint64((i + 1) % n) },
+	"outliers": func(rng *rand.Rand, i, _ int) uint64 {
+		if rng.IntN(100) == 0 {
+			return rng.Uint64()
+		}
+		return uint64(i)
+	},
+}
+
+func generate(rng *rand.Rand, shape string, n int) []uint64 {
+	keys := make([]uint64, n)
+	for i := range keys {
+		keys[i] = shapes[shape](rng, i, n)
+	}
+	return keys
+}
+
+func drawKeys(t *rapid.T) []uint64 {
+	var names []string
+	for name := range shapes {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+	return generate(rng, rapid.SampledFrom(names).Draw(t, "shape"), rng.IntN(1200))
+}
+
+func convert[E any](keys []uint64, to func(uint64) E) []E {
+	s := make([]E, len(keys))
+	for i, k := range keys {
+		s[i] = to(k)
+	}
+	return s
+}
+
+func requireSorts[E cmp.Ordered](t require.TestingT, p pool, s []E) {
+	want := slices.Clone(s)
+	slices.Sort(want)
+	p.do(t, func(w *runtime.Worker) { parallel.Sort(w, s) })
+	require.Zero(t, slices.Compare(want, s), "%T", s)
+}
+
+type integer interface {
+	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr
+}
+
+func sortsAs[E integer](t require.TestingT, p pool, keys []uint64) {
+	requireSorts(t, p, convert(keys, func(k uint64) E { return E(k) }))
+}
+
+type (
+	namedInt    int32
+	namedFloat  float64
+	namedString string
+)
+
+var sortsByType = []func(require.TestingT, pool, []uint64){
+	sortsAs[int], sortsAs[int8], sortsAs[int16], sortsAs[int32], sortsAs[int64], sortsAs[namedInt],
+	sortsAs[uint], sortsAs[uint8], sortsAs[uint16], sortsAs[uint32], sortsAs[uint64], sortsAs[uintptr],
+	func(t require.TestingT, p pool, keys []uint64) {
+		requireSorts(t, p, convert(keys, func(k uint64) float32 { return math.Float32frombits(uint32(k)) }))
+	},
+	func(t require.TestingT, p pool, keys []uint64) {
+		requireSorts(t, p, convert(keys, func(k uint64) namedFloat { return namedFloat(math.Float64frombits(k)) }))
+	},
+	func(t require.TestingT, p pool, keys []uint64) {
+		requireSorts(t, p, convert(keys, func(k uint64) namedString { return namedString(strconv.FormatUint(k, 36)) }))
+	},
+}
+
+func TestSortAgreesWithSlicesForEveryType(t *testing.T) {
+	checkOnPools(t, func(t *rapid.T, p pool) {
+		keys := drawKeys(t)
+		for i := rapid.IntRange(0, 4).Draw(t, "first type"); i < len(sortsByType); i += 5 {
+			sortsByType[i](t, p, keys)
+		}
+	})
+}
+
+// A record remembers where it started.
+type record struct {
+	key uint64
+	at  int
+}
+
+func byKey(a, b record) int { return cmp.Compare(a.key, b.key) }
+
+func records(keys []uint64) []record {
+	s := make([]record, len(keys))
+	for i, k := range keys {
+		s[i] = record{k, i}
+	}
+	return s
+}
+
+// recordSorts reach each of the comparison sorts' paths.
+var recordSorts = map[string]func(*runtime.Worker, []record, func(a, b record) int){
+	"SortFunc":       parallel.SortFunc[[]record],
+	"SortStableFunc": parallel.SortStableFunc[[]record],
+	"SortFunc of pointers": func(w *runtime.Worker, s []record, cmp func(a, b record) int) {
+		originals, pointers := slices.Clone(s), make([]*record, len(s))
+		for i := range s {
+			pointers[i] = &originals[i]
+		}
+		defer func() {
+			for i, p := range pointers {
+				s[i] = *p
+			}
+		}()
+		parallel.SortFunc(w, pointers, func(a, b *record) int { return cmp(*a, *b) })
+	},
+}
+
+func requirePermutation(t require.TestingT, keys []uint64, s []record) {
+	seen := make([]bool, len(keys))
+	for _, r := range s {
+		if seen[r.at] || r.key != keys[r.at] {
+			require.Failf(t, "not a permutation", "%v is doubled or changed", r)
+		}
+		seen[r.at] = true
+	}
+}
+
+func requireSortsRecords(t require.TestingT, p pool, name string, keys []uint64) {
+	s := records(keys)
+	p.do(t, func(w *runtime.Worker) { recordSorts[name](w, s, byKey) })
+	requirePermutation(t, keys, s)
+	order := byKey
+	if name == "SortStableFunc" {
+		order = func(a, b record) int { return cmp.Or(byKey(a, b), a.at-b.at) }
+	}
+	require.True(t, slices.IsSortedFunc(s, order), name)
+}
+
+func TestComparisonSortsSort(t *testing.T) {
+	for name := range recordSorts {
+		t.Run(name, func(t *testing.T) {
+			checkOnPools(t, func(t *rapid.T, p pool) { requireSortsRecords(t, p, name, drawKeys(t)) })
+		})
+	}
+}
+
+func TestSortsOfLargeInputs(t *testing.T) {
+	for shape, workers := range map[string]int{"any size": 16, "few": 2, "reversed": 1, "last first": 2, "outliers": 2} {
+		t.Run(shape, func(t *testing.T) {
+			if testing.Short() && shape != "any size" {
+				t.Skip("one shape is enough for -short")
+			}
+			p, keys := newPool(t, workers), generate(newRand(t), shape, large)
+			for name := range recordSorts {
+				requireSortsRecords(t, p, name, keys)
+			}
+			sortsAs[int64](t, p, keys)
+			sortsAs[int8](t, p, keys)
+		})
+	}
+}
+
+func TestSortPutsNaNsFirstAndKeepsEveryBit(t *testing.T) {
+	special := []uint64{
+		0, 1 << 63, 1, 1<<63 | 1, // zeros and the least subnormals
+		0x7ff0 << 48, 0xfff0 << 48, 0x7ff0<<48 - 1, 0xfff0<<48 - 1, // infinities and the greatest numbers
+		0x7ff0<<48 | 1, 0xfff0<<48 | 1, 0x7ff8 << 48, math.MaxInt64, math.MaxUint64, // NaNs
+	}
+	rng, p := newRand(t), newPool(t, 2)
+	for _, n := range []int{100, 1000, 40000} {
+		want := make([]uint64, n)
+		for i := range want {
+			want[i] = special[rng.IntN(len(special))]
+		}
+		s := convert(want, math.Float64frombits)
+		requireSorts(t, p, convert(want, func(k uint64) float32 { return float32(math.Float64frombits(k)) }))
+		requireSorts(t, p, s)
+
+		got := make([]uint64, n)
+		for i, f := range s {
+			got[i] = math.Float64bits(f)
+		}
+		slices.Sort(want)
+		slices.Sort(got)
+		assert.True(t, slices.Equal(want, got))
+	}
+}
+
+func TestPanickingComparatorLosesNoElement(t *testing.T) {
+	for name, sort := range recordSorts {
+		t.Run(name, func(t *testing.T) {
+			onPools(t, func(t *testing.T, p pool) {
+				rng := newRand(t)
+				for round := range 20 {
+					n, calls := 5000, 1+rng.Int64N(50000)
+					if round == 0 {
+						n = large
+					}
+					keys := generate(rng, "uniform", n)
+					s := records(keys)
+					var left atomic.Int64
+					left.Store(calls)
+					err := p.try(func(w *runtime.Worker) {
+						sort(w, s, func(a, b record) int {
+							if left.Add(-1) <= 0 {
+								explode()
+							}
+							return byKey(a, b)
+						})
+					})
+					require.Equal(t, errBoom, panicValue(t, err))
+					requirePermutation(t, keys, s)
+				}
+			})
+		})
+	}
+}
+
+func TestInconsistentComparatorLosesNoElement(t *testing.T) {
+	comparators := map[string]func(a, b record) int{
+		"always less":    func(record, record) int { return -1 },
+		"always greater": func(record, record) int { return 1 },
+		"never equal":    func(a, b record) int { return byKey(a, b) | 1 },
+		"cyclic":         func(a, b record) int { return int((a.key+3-b.key+1)%3) - 1 },
+		"random":         func(record, record) int { return rand.IntN(3) - 1 },
+		"rarely greater": func(record, record) int { return rand.IntN(50)/49*2 - 1 },
+	}
+	onPools(t, func(t *testing.T, p pool) {
+		keys := generate(newRand(t), "sawtooth", 3000)
+		for _, sort := range recordSorts {
+			for _, cmp := range comparators {
+				s := records(keys)
+				p.do(t, func(w *runtime.Worker) { sort(w, s, cmp) })
+				requirePermutation(t, keys, s)
+			}
+		}
+	})
+	t.Run("shared partition", func(t *testing.T) {
+		keys := generate(newRand(t), "sawtooth", large)
+		s := records(keys)
+		newPool(t, 2).do(t, func(w *runtime.Worker) { parallel.SortFunc(w, s, comparators["random"]) })
+		requirePermutation(t, keys, s)
+	})
+}
+
+// The adversary is McIlroy's: it fixes an element's value only when it must,
+// and so that the likely pivot is as small as can be.
+func TestSortFuncIsLinearithmicAgainstAnAdversary(t *testing.T) {
+	const n, unfixed = 10000, math.MaxInt
+	var (
+		mu                      sync.Mutex
+		fixed, candidate, calls int
+		values                  = slices.Repeat([]int{unfixed}, n)
+		s                       = upTo(n)
+	)
+	for fixed = range n / 50 { // some disorder, or the first check would find s sorted
+		values[n-1-50*fixed] = fixed
+	}
+	newPool(t, 1).do(t, func(w *runtime.Worker) {
+		parallel.SortFunc(w, s, func(a, b int) int {
+			mu.Lock()
+			defer mu.Unlock()
+			calls++
+			if values[a] == unfixed && values[b] == unfixed {
+				fixed++
+				if a == candidate {
+					values[a] = fixed
+				} else {
+					values[b] = fixed
+				}
+			}
+			if values[a] == unfixed {
+				candidate = a
+			} else if values[b] == unfixed {
+				candidate = b
+			}
+			return cmp.Compare(values[a], values[b])
+		})
+	})
+	assert.True(t, slices.IsSortedFunc(s, func(a, b int) int { return cmp.Compare(values[a], values[b]) }))
+	assert.Less(t, calls, 8*n*bits.Len(n))
+}
+
+func TestSortedInputCostsOnePass(t *testing.T) {
+	p := newPool(t, 2)
+	for name, sort := range recordSorts {
+		for _, shape := range []string{"sorted", "equal"} {
+			s := records(generate(nil, shape, 50000))
+			var calls atomic.Int64
+			p.do(t, func(w *runtime.Worker) {
+				sort(w, s, func(a, b record) int { calls.Add(1); return byKey(a, b) })
+			})
+			assert.Less(t, calls.Load(), int64(len(s)+500), "%s, %s", name, shape)
+		}
+	}
+}
+
+func TestSortsKeepToTheirExtraMemory(t *testing.T) {
+	const n = 1 << 18
+	p, keys := newPool(t, 2), generate(newRand(t), "uniform", n)
+	for name, tc := range map[string]struct {
+		sort   func(*runtime.Worker, []uint64)
+		copies float64
+	}{
+		"Sort":           {parallel.Sort[[]uint64], 1},
+		"SortFunc":       {func(w *runtime.Worker, s []uint64) { parallel.SortFunc(w, s, cmp.Compare) }, 0},
+		"SortStableFunc": {func(w *runtime.Worker, s []uint64) { parallel.SortStableFunc(w, s, cmp.Compare) }, 1},
+	} {
+		s := slices.Clone(keys)
+		var before, after goruntime.MemStats
+		goruntime.ReadMemStats(&before)
+		p.do(t, func(w *runtime.Worker) { tc.sort(w, s) })
+		goruntime.ReadMemStats(&after)
+		assert.Less(t, float64(after.TotalAlloc-before.TotalAlloc)/(8*n), tc.copies+0.2, name)
+	}
+}
+
+func TestCanceledSortFinishes(t *testing.T) {
+	s := generate(newRand(t), "uniform", 70000)
+	words := convert(s[:5000], func(k uint64) string { return fmt.Sprint(k) })
+	require.NoError(t, newPool(t, 2).cancelable(func(w *runtime.Worker, cancel context.CancelCauseFunc) error {
+		cancel(nil)
+		parallel.Sort(w, s)
+		parallel.Sort(w, words)
+		return nil
+	}))
+	assert.True(t, slices.IsSorted(s))
+	assert.True(t, slices.IsSorted(words))
+}

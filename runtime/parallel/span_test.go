@@ -1,0 +1,70 @@
+package parallel
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestOwnerAndThiefShareASpanExactly(t *testing.T) {
+	for round := range 3000 {
+		const length = 64
+		lo, step := math.MaxInt-length, 1+round%5 // at the top, where a claim could overflow
+		var limit atomic.Int64
+		limit.Store(math.MaxInt)
+		s := newSpan(lo, lo+length, &limit)
+
+		var thief sync.WaitGroup
+		started := make(chan struct{})
+		takenFrom := s.hi
+		thief.Go(func() {
+			close(started)
+			for taken := s.split(); taken != nil; taken = s.split() {
+				assert.Equal(t, takenFrom, taken.hi)
+				takenFrom = taken.lo
+			}
+		})
+		<-started
+		claimedTo := lo
+		for hi := s.claim(step); hi > claimedTo; hi = s.claim(step) {
+			claimedTo = hi
+		}
+		thief.Wait()
+		require.Equal(t, claimedTo, takenFrom)
+	}
+}
+
+func TestGrainFollowsTheCost(t *testing.T) {
+	for _, tc := range []struct {
+		size int
+		took time.Duration
+		want int
+	}{
+		{1, 0, 4},
+		{1000, chunkTime / 2, 2000},
+		{1000, 10 * chunkTime, 100},
+		{1000, time.Hour, 1},
+		{1 << 30, 0, 1 << 30},
+	} {
+		assert.Equal(t, tc.want, nextGrain(tc.size, tc.took), "%d in %v", tc.size, tc.took)
+	}
+}
+
+func TestTilesAreSmallAndCloseToSquare(t *testing.T) {
+	for grid, want := range map[[2]int][2]int{
+		{10, 10}:                   {1, 1},
+		{256, 256}:                 {16, 16},
+		{4096, 4096}:               {32, 64},
+		{3, 1 << 20}:               {3, 512},
+		{1 << 20, 1}:               {2048, 1},
+		{math.MaxInt, math.MaxInt}: {32, 64},
+	} {
+		height, width := tileShape(grid[0], grid[1])
+		assert.Equal(t, want, [2]int{height, width}, grid)
+	}
+}
