@@ -1,0 +1,186 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/cause"
+	"github.com/pilfer/pilfer/runtime/internal/crew"
+)
+
+// A Mode says what a run does when a node fails.
+type Mode int
+
+const (
+	// StopAtFirstError starts no further node.
+	StopAtFirstError Mode = iota
+
+	// KeepGoing runs every node that does not depend on a failed one.
+	KeepGoing
+)
+
+// Run runs the graph on w and on any idle workers, and returns once every node
+// that started has returned. In either mode it starts no further node once the
+// task's context has ended.
+//
+// The error is nil only if every node succeeded. Otherwise it wraps the root
+// cause, and names the node that returned it. With [KeepGoing] it wraps every
+// other node's error too. There is a report either way, unless mode is invalid.
+//
+// A node's panic stops the run in either mode, and is repeated in the caller.
+func (g *Graph) Run(w *runtime.Worker, mode Mode) (*Report, error) {
+	if mode != StopAtFirstError && mode != KeepGoing {
+		return nil, fmt.Errorf("graph: %q: unknown mode %d", g.name, mode)
+	}
+	r := &run{
+		Graph:   g,
+		mode:    mode,
+		root:    cause.New(w.Context()),
+		met:     make([]atomic.Int32, len(g.nodes)),
+		records: make([]record, len(g.nodes)),
+		began:   time.Now(),
+	}
+	crew.New(func(h crew.Hand) { r.work(h, nil) }).Run(w, func(h crew.Hand) { r.work(h, g.roots) })
+	return r.report(), r.err()
+}
+
+// A run is one execution of a Graph.
+//
+// A node becomes ready when the last node that it comes after succeeds, and
+// goes on the pile of the worker that ran that one. So nothing recurses along
+// an edge, and a failure needs no propagation: its dependents never get ready.
+type run struct {
+	*Graph
+	mode  Mode
+	began time.Time
+	root  *cause.Root
+
+	met     []atomic.Int32 // for each node, how many of its dependencies have succeeded
+	records []record       // each is written by the worker that runs its node
+	piles   piles
+	stopped atomic.Bool // no further node is to start
+
+	mu       sync.Mutex
+	failures map[id]error // guarded by mu
+}
+
+// work runs the given nodes, those that they make ready, and those that it can
+// steal, until there are none. It keeps the rules of [crew.Crew].
+func (r *run) work(h crew.Hand, first []id) {
+	own := r.piles.acquire()
+	returned := false
+	defer func() {
+		if !returned {
+			r.stopped.Store(true)
+		}
+		r.piles.release(own)
+	}()
+
+	ready := slices.Clone(first)
+	for !r.stopped.Load() {
+		call := len(ready) > 1
+		n, ok := own.exchange(ready)
+		if !ok {
+			if ready = r.piles.steal(own, ready[:0]); len(ready) == 0 {
+				break
+			}
+			n, _ = own.exchange(ready)
+			call = true // the victim, or another, may have more
+		}
+		if call {
+			h.Call()
+		}
+		ready = ready[:0]
+		if r.execute(h.Worker, n) {
+			ready = r.release(n, ready)
+		}
+		h.Worker.Checkpoint()
+	}
+	returned = true
+}
+
+// execute runs a node unless the run is canceled, and reports whether it succeeded.
+func (r *run) execute(w *runtime.Worker, n id) bool {
+	if r.root.Canceled() {
+		r.stopped.Store(true)
+		return false
+	}
+	start := time.Since(r.began)
+	err := r.nodes[n].run(w)
+	r.records[n] = record{start: start, took: time.Since(r.began) - start, outcome: Succeeded}
+	if err != nil {
+		r.fail(n, err)
+	}
+	return err == nil
+}
+
+// release appends to ready the dependents for which n was the last to succeed.
+func (r *run) release(n id, ready []id) []id {
+	for _, d := range r.dependentsOf(n) {
+		if needs := r.nodes[d].needs; needs == 1 || r.met[d].Add(1) == needs {
+			ready = append(ready, d)
+		}
+	}
+	return ready
+}
+
+func (r *run) fail(n id, err error) {
+	if r.mode == StopAtFirstError {
+		r.stopped.Store(true)
+	}
+	r.records[n].outcome = Failed
+	r.root.Failed(&nodeError{n, err})
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failures == nil {
+		r.failures = make(map[id]error)
+	}
+	r.failures[n] = err
+}
+
+// nodeError carries a node's number through the choice of a root cause.
+type nodeError struct {
+	node id
+	error
+}
+
+func (e *nodeError) Unwrap() error { return e.error }
+
+// err returns the error of a run that has ended.
+func (r *run) err() error {
+	root := r.root.Err()
+	if root == nil {
+		return nil
+	}
+	e := &runError{wrapped: []error{root}}
+	others, culprit := len(r.failures), id(-1)
+	if failure, ok := root.(*nodeError); ok { //nolint:errorlint // One that is wrapped belongs to another run.
+		others, culprit, e.wrapped[0] = others-1, failure.node, failure.error
+		e.text = fmt.Sprintf("graph: %q: node %q: %v", r.name, r.names[culprit], root)
+	} else {
+		e.text = fmt.Sprintf("graph: %q: %v", r.name, root)
+	}
+	if r.mode == KeepGoing && others > 0 {
+		e.text += fmt.Sprintf(" (and %d more failed)", others)
+		for _, n := range r.given {
+			if n != culprit && r.records[n].outcome == Failed {
+				e.wrapped = append(e.wrapped, r.failures[n])
+			}
+		}
+	}
+	return e
+}
+
+// runError stays short however many errors it wraps. The root cause is first.
+type runError struct {
+	text    string
+	wrapped []error
+}
+
+func (e *runError) Error() string   { return e.text }
+func (e *runError) Unwrap() []error { return e.wrapped }
