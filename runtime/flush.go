@@ -2,9 +2,9 @@ package runtime
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/pilfer/pilfer/internal/park"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 )
 
@@ -18,7 +18,7 @@ type cohort struct {
 	// left is the tasks that have not ended, plus one while the queue still adds
 	// to the cohort, plus one until the cohort before it is done. Anyone changes
 	// it, but never from zero.
-	left atomic.Int64
+	left prim.Int64
 }
 
 func newCohort(q *Queue, left int64) *cohort {
@@ -90,12 +90,7 @@ func queueOf(t sched.Task) *Queue {
 // its slot meanwhile.
 func waitFor(ctx context.Context, done <-chan struct{}) error {
 	if !isClosed(done) {
-		park.Wait(func() {
-			select {
-			case <-done:
-			case <-ctx.Done():
-			}
-		})
+		park.Wait(func() { prim.WaitEither(done, ctx.Done()) })
 	}
 	if isClosed(done) {
 		return nil

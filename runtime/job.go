@@ -14,12 +14,12 @@ package runtime
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/internal/timeline"
@@ -46,7 +46,7 @@ type job struct {
 	created time.Duration
 	ctx     taskctx.Context
 
-	mu        sync.Mutex // guards all below, and the parts of plan that say so
+	mu        prim.Mutex // guards all below, and the parts of plan that say so
 	state     jobState
 	inLane    bool  // preparing: an entry for it is in a lane already
 	wanted    bool  // see pause.go

@@ -12,9 +12,8 @@ package runtime
 // while it holds a wanted job, since those ahead are in effect waited for too.
 
 import (
-	"sync"
-
 	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/prim"
 )
 
 // exemptSize is the ring of the exempt queue, which grows beyond it as needed.
@@ -23,7 +22,7 @@ const exemptSize = 64
 type pauses struct {
 	exempt *admit.Queue[entry] // read-only
 
-	mu     sync.Mutex // guards all below and each Queue.pause; taken after job.mu
+	mu     prim.Mutex // guards all below and each Queue.pause; taken after job.mu
 	queues []*Queue
 	all    bool // Runtime.Pause
 	lifted bool // by Shutdown, for good

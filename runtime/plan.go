@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/spec"
 	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/task"
@@ -95,7 +95,7 @@ type deferred struct {
 	// delays would get round the bound on the lanes.
 	bound *admit.Bound
 
-	mu   sync.Mutex
+	mu   prim.Mutex
 	jobs list.List[*job] // guarded by mu
 }
 

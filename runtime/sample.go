@@ -25,6 +25,9 @@ const (
 
 	// maxSampleShift is where tasks of 20 ns reach sampleEvery.
 	maxSampleShift = 10
+
+	// sampling is off under the explorer, whose runs must not depend on the clock.
+	sampling = build.Stats && !prim.Exploring
 )
 
 // A sample is zero for a task that is not timed. Otherwise it is the time when
@@ -48,7 +51,7 @@ type sampler struct {
 
 // sampleAt returns the sample for the next task to enter lane.
 func (q *Queue) sampleAt(lane *admit.Lane[entry]) sample {
-	if !build.Stats || lane.Position()&q.books.sampler.mask.Load() != 0 {
+	if !sampling || lane.Position()&q.books.sampler.mask.Load() != 0 {
 		return 0
 	}
 	return q.takeSample()
@@ -56,7 +59,7 @@ func (q *Queue) sampleAt(lane *admit.Lane[entry]) sample {
 
 // sampleBatch is sampleAt for several entries in a row.
 func (q *Queue) sampleBatch(lane *admit.Lane[entry], batch []entry) {
-	for i, first := uint64(0), lane.Position(); build.Stats; i++ {
+	for i, first := uint64(0), lane.Position(); sampling; i++ {
 		if i += -(first + i) & q.books.sampler.mask.Load(); i >= uint64(len(batch)) {
 			return
 		}

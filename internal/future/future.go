@@ -4,11 +4,10 @@ package future
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/prim"
 )
 
 // A Task is what a Cell needs of the task that will resolve it.
@@ -54,10 +53,10 @@ type Cell struct {
 	Task Task // set before the Cell is shared
 
 	// outcome is zero until the Cell resolves. It is written under mu, after err.
-	outcome atomic.Uint32
+	outcome prim.Uint32
 	err     error
 
-	mu        sync.Mutex // guards what follows
+	mu        prim.Mutex // guards what follows
 	listeners Listeners
 	done      chan struct{} // nil until asked for
 }

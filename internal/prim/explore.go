@@ -57,6 +57,23 @@ func (m *Mutex) Unlock() {
 	m.locked = false
 }
 
+// WaitEither returns once a or b is closed. Either may be nil.
+func WaitEither(a, b <-chan struct{}) {
+	explore.Block("WaitEither", func() bool { return closed(a) || closed(b) })
+	if closed(a) {
+		explore.Observe(1)
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
 // A Signal wakes one thread. It remembers one Post that nobody waits for yet.
 type Signal struct{ *signal }
 
@@ -86,14 +103,7 @@ func (s Signal) WaitOr(cancel <-chan struct{}, expired <-chan time.Time) bool {
 	if expired != nil {
 		defer explore.AfterFunc(func() { timedOut = true }).Stop()
 	}
-	ended := func() bool {
-		select {
-		case <-cancel:
-			return true
-		default:
-			return timedOut
-		}
-	}
+	ended := func() bool { return timedOut || closed(cancel) }
 	explore.Block("Wait", func() bool { return s.posted || ended() })
 	if !s.posted || ended() && explore.Choose(2) == 1 {
 		s.object.Read()
@@ -101,6 +111,6 @@ func (s Signal) WaitOr(cancel <-chan struct{}, expired <-chan time.Time) bool {
 		return false
 	}
 	s.object.Write()
-	s.posted = false
+	*s.signal = signal{} // as new, since whether a sync.Pool reuses it is not deterministic
 	return true
 }

@@ -43,6 +43,14 @@ func Spin(n int) {
 	}
 }
 
+// WaitEither returns once a or b is closed. Either may be nil.
+func WaitEither(a, b <-chan struct{}) {
+	select {
+	case <-a:
+	case <-b:
+	}
+}
+
 // A Signal wakes one goroutine. It remembers one Post that nobody waits for yet.
 type Signal struct{ c chan struct{} }
 
