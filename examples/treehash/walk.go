@@ -1,0 +1,197 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	pilfer "github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/task"
+)
+
+var errChanged = errors.New("file changed while it was being read")
+
+// A hasher hashes one tree. It holds no descriptor across a fork, so a worker
+// has at most one open, however deep or wide the tree is.
+type hasher struct {
+	// Set before the first fork.
+	root string                  // ends in a separator, like every directory path here
+	ctx  context.Context         // ends at an interrupt or at the first error
+	fail context.CancelCauseFunc // ends ctx
+
+	files, bytes atomic.Int64 // hashed so far; anyone may read them
+
+	mu         sync.Mutex
+	converting []string // .gitattributes files that ask for a conversion
+}
+
+// hashTree returns the id of dir.
+func (h *hasher) hashTree(ctx context.Context, rt *pilfer.Runtime, dir string) (objectID, error) {
+	// Not filepath.Clean: link/.. is not where the link is.
+	h.root = strings.TrimSuffix(dir, separator) + separator
+	h.ctx, h.fail = context.WithCancelCause(ctx)
+	defer h.fail(nil)
+
+	var root entry
+	err := rt.Run(ctx, func(w *pilfer.Worker) (err error) {
+		root, err = h.hashDir(w, h.root)
+		return err
+	}, task.WithName("hash"))
+	return root.id, err
+}
+
+// hashDir returns the entry for a directory, which is absent if it is empty.
+func (h *hasher) hashDir(w *pilfer.Worker, dir string) (entry, error) {
+	list, err := os.ReadDir(dir)
+	if err != nil {
+		return entry{}, err
+	}
+	if i := slices.IndexFunc(list, isDotGit); i >= 0 {
+		list = slices.Delete(list, i, i+1)
+		if dir != h.root {
+			if commit, ok, err := checkedOut(dir); ok || err != nil {
+				return entry{mode: modeGitlink, id: commit}, err
+			}
+		}
+	}
+
+	entries := make([]entry, len(list))
+	if err := h.hashEach(w, dir, list, entries); err != nil {
+		return entry{}, err
+	}
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.mode == absent })
+
+	s := pilfer.Borrow[scratch](w)
+	defer pilfer.Return(w, s)
+	tree := entry{id: s.treeID(entries)}
+	if len(entries) > 0 {
+		tree.mode = modeTree
+	}
+	return tree, nil
+}
+
+// hashEach fills entries from list. It forks down to single files: whether one
+// is tiny or huge cannot be told in advance, and a fork costs far less than an open.
+func (h *hasher) hashEach(w *pilfer.Worker, dir string, list []fs.DirEntry, entries []entry) (err error) {
+	switch len(list) {
+	case 0:
+		return nil
+	case 1:
+		if entries[0], err = h.hashEntry(w, dir, list[0]); err != nil {
+			h.fail(err) // stops the other workers, which then return this same error
+		}
+		return err
+	}
+	mid := len(list) / 2
+	return pilfer.JoinErr(w,
+		func(w *pilfer.Worker) error { return h.hashEach(w, dir, list[:mid], entries[:mid]) },
+		func(w *pilfer.Worker) error { return h.hashEach(w, dir, list[mid:], entries[mid:]) },
+	)
+}
+
+func (h *hasher) hashEntry(w *pilfer.Worker, dir string, d fs.DirEntry) (e entry, err error) {
+	if h.ctx.Err() != nil {
+		return e, context.Cause(h.ctx)
+	}
+	path := dir + d.Name()
+	switch d.Type() {
+	case 0:
+		e, err = h.hashFile(w, path)
+		if err == nil && d.Name() == ".gitattributes" {
+			err = h.noteConversions(path)
+		}
+	case fs.ModeDir:
+		e, err = h.hashDir(w, path+separator)
+	case fs.ModeSymlink:
+		e, err = h.hashSymlink(w, path)
+	}
+	e.name = d.Name()
+	if err == nil && e.mode != absent && refusedByGit(dir[len(h.root):], e) {
+		err = fmt.Errorf("%s: git refuses this path, which could be taken for one of its own", path)
+	}
+	return e, err
+}
+
+func (h *hasher) hashFile(w *pilfer.Worker, path string) (entry, error) {
+	// O_NONBLOCK keeps a file that has just become a pipe from hanging the open,
+	// and spares os the system calls that set the flag and clear it again.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return entry{}, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return entry{}, err
+	}
+
+	e := entry{mode: modeFile}
+	if info.Mode()&0o100 != 0 {
+		e.mode = modeExecutable
+	}
+	err = errChanged
+	if info.Mode().IsRegular() {
+		e.id, err = h.hashBlob(w, f, info.Size())
+	}
+	if errors.Is(err, errChanged) && h.ctx.Err() == nil {
+		err = &fs.PathError{Op: "read", Path: path, Err: err}
+	}
+	return e, err
+}
+
+func (h *hasher) hashSymlink(w *pilfer.Worker, path string) (entry, error) {
+	target, err := os.Readlink(path)
+	if err != nil {
+		return entry{}, err
+	}
+	id, err := h.hashBlob(w, strings.NewReader(target), int64(len(target)))
+	return entry{mode: modeSymlink, id: id}, err
+}
+
+// hashBlob streams r, which must hold exactly size bytes.
+func (h *hasher) hashBlob(w *pilfer.Worker, r io.Reader, size int64) (objectID, error) {
+	s := pilfer.Borrow[scratch](w)
+	defer pilfer.Return(w, s)
+	s.begin("blob", size)
+
+	for left := size; h.ctx.Err() == nil; {
+		n, err := r.Read(s.chunk[:])
+		s.sha.Write(s.chunk[:n])
+		h.bytes.Add(int64(n))
+		left -= int64(n)
+
+		switch {
+		case err != nil && err != io.EOF:
+			return objectID{}, err
+		case left == 0 && n < len(s.chunk):
+			// A short read at the expected end is the end: no need to ask again.
+			h.files.Add(1)
+			return s.end(), nil
+		case left < 0 || err == io.EOF:
+			return objectID{}, errChanged
+		}
+	}
+	return objectID{}, context.Cause(h.ctx)
+}
+
+func (h *hasher) noteConversions(path string) error {
+	text, err := os.ReadFile(path)
+	if err == nil && asksForConversion(string(text)) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.converting = append(h.converting, path)
+	}
+	return err
+}
+
+const separator = string(os.PathSeparator)
+
+func isDotGit(d fs.DirEntry) bool { return d.Name() == ".git" }
