@@ -158,13 +158,14 @@ func (l *Lane[T]) Hold(delta, excused int) {
 func (l *Lane[T]) setPaused(paused bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.paused.Store(paused)
-	switch {
-	case l.ring == nil:
-	case paused:
-		l.ring.ShutPop()
-	default:
+	// The gate is shut only while paused is set. A lane that looked ready but
+	// gave nothing would keep workers spinning.
+	if !paused && l.ring != nil {
 		l.ring.OpenPop()
+	}
+	l.paused.Store(paused)
+	if paused && l.ring != nil {
+		l.ring.ShutPop()
 	}
 }
 
