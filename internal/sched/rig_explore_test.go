@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/pilfer/pilfer/internal/explore"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/timeline"
 )
 
@@ -120,14 +121,7 @@ func (r *rig) checkAtRest() {
 
 func (r *rig) close() {
 	r.s.Close()
-	explore.Block("Done", func() bool {
-		select {
-		case <-r.s.Done():
-			return true
-		default:
-			return false
-		}
-	})
+	prim.WaitEither(r.s.Done(), nil)
 	explore.Assert(r.unfinished == 0, "stopped with %d tasks unfinished", r.unfinished)
 }
 
