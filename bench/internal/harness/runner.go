@@ -104,7 +104,7 @@ func (r *Runner) missing(w *Workload, c Contestant) string {
 func (r *Runner) plan(kind Rounds) (rounds int, budget time.Duration) {
 	switch kind {
 	case Many:
-		return 3 * r.Rounds, 3 * r.Budget
+		return 3 * r.Rounds, 2 * r.Budget
 	case Few:
 		return min(r.Rounds, 3), r.Budget
 	case Once:

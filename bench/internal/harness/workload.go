@@ -58,7 +58,7 @@ type Rounds int
 // The kinds of repetition.
 const (
 	Usual Rounds = iota
-	Many         // a target turns on a few percent
+	Many         // the rounds are very short, or a target turns on a few percent
 	Few          // each round is a long series of measurements
 	Once         // the result is deterministic or the run is very long; no warm-up
 )

@@ -145,10 +145,10 @@ func idle() *harness.Workload {
 	return &harness.Workload{
 		Name:    "quiet/idle",
 		Title:   "No tasks for %s ms, after a burst",
-		Sizes:   harness.Sizes{1000, 300, 1},
+		Sizes:   harness.Sizes{500, 100, 1},
 		Want:    func(int) uint64 { return tasks },
 		Columns: []harness.Metric{harness.CPU, harness.Time},
-		Rounds:  harness.Once,
+		Rounds:  harness.Few,
 		Contestants: pooled(func(t *harness.Trial, open opener) {
 			for t.Next() {
 				var ran atomic.Uint64
@@ -163,7 +163,7 @@ func idle() *harness.Workload {
 				p.drain()
 				t.Answer(ran.Load())
 			}
-		}, byGo, byChannel, byPond, byAnts),
+		}, byGo, byChannel),
 		// Waking from the sleep costs the process something, pool or no pool.
 		Targets: []harness.Target{harness.Excess(harness.CPU, byGo, byChannel).AtMost(float64(200 * time.Microsecond))},
 	}

@@ -40,9 +40,10 @@ func neighbours() []*harness.Workload {
 	w := &harness.Workload{
 		Name:    "neighbour",
 		Title:   "Round trips to an echo server, while its process works through %s pieces of about 5 µs",
-		Sizes:   harness.Sizes{300_000, 60_000, 2000},
+		Sizes:   harness.Sizes{200_000, 40_000, 2000},
 		Want:    func(n int) uint64 { return grind{0, n, steps}.serially() },
 		Columns: []harness.Metric{harness.P50, harness.P95, harness.P99, harness.Time},
+		Rounds:  harness.Many,
 		Contestants: []harness.Contestant{
 			{Name: bySplit, Run: besideEcho(forked(func(w *pilfer.Worker, n int) uint64 { return grindSplit(w, grind{0, n, steps}) }))},
 			{Name: byGo, Run: besideEcho(total(func(p harness.Params, run func(lo, hi int)) {

@@ -8,11 +8,12 @@ import (
 func skynet() *harness.Workload {
 	root := func(leaves int) siblings { return siblings{size: leaves, count: 1} }
 	return &harness.Workload{
-		Name:  "skynet",
-		Title: "Skynet: a 10-way tree that adds the indices of its %s leaves",
-		Sizes: harness.Sizes{1e6, 1e5, 1e3},
-		Item:  "leaf",
-		Want:  sumBelow,
+		Name:   "skynet",
+		Title:  "Skynet: a 10-way tree that adds the indices of its %s leaves",
+		Sizes:  harness.Sizes{1e6, 1e5, 1e3},
+		Item:   "leaf",
+		Want:   sumBelow,
+		Rounds: harness.Many,
 		Contestants: append([]harness.Contestant{
 			{Name: bySplit, Run: forked(func(w *pilfer.Worker, n int) uint64 { return skynetSplit(w, root(n)) })},
 			{Name: bySerial, Run: timed(func(p harness.Params) uint64 { return skynetSerial(0, p.Size) })},

@@ -50,7 +50,7 @@ func timers() []*harness.Workload {
 		},
 		{
 			Name:        "timers/fire",
-			Title:       "Add %s timers that fire randomDelay a second",
+			Title:       "Add %s timers that fire within a second",
 			Sizes:       sizes,
 			Item:        "timer",
 			Want:        itself,
@@ -95,8 +95,11 @@ func randomDelay(span time.Duration, i int) time.Duration {
 
 // addDistant adds a timer that will not fire during the run.
 func addDistant[T stopper](after afterFunc[T], i int) T {
-	return after(time.Hour+randomDelay(time.Hour, i), func() {})
+	return after(time.Hour+randomDelay(time.Hour, i), nothing)
 }
+
+// nothing has a name because a function literal in generic code is allocated.
+func nothing() {}
 
 func stopAll[T stopper](timers []T) (stopped uint64) {
 	for _, timer := range timers {
