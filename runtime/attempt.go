@@ -61,7 +61,7 @@ func (j *job) attempt(w *sched.Worker, s sample, first task.EventKind) {
 			err = failureError(w.Capture(recover()))
 		}
 		timedOut := stopTimeout != nil && stopTimeout()
-		w.FlushForks()
+		w.FlushResults()
 		if err == nil && j.plan == nil {
 			j.finish(w, task.Completed, nil)
 		} else {

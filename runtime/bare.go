@@ -8,6 +8,7 @@ import (
 	"runtime/trace"
 
 	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/timeline"
 )
@@ -103,6 +104,7 @@ func (q *Queue) runNamed(w *sched.Worker, e entry) {
 		defer q.lanes.Done()
 	}
 	q.runBare(w, e.fn, e.sample)
+	w.FlushResults() // before Queue.Flush can return
 }
 
 func (q *Queue) runBare(w *sched.Worker, fn func(), s sample) {
@@ -123,7 +125,9 @@ func (q *Queue) runBare(w *sched.Worker, fn func(), s sample) {
 		fn()
 	}
 	returned = true
-	q.books.complete(w)
+	if build.Stats {
+		w.Count(q.books.completedBy(w))
+	}
 }
 
 func (q *Queue) failBare(f *sched.Failure) {

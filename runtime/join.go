@@ -14,11 +14,15 @@ import (
 // if that had not started, it may be skipped. While Split waits, w runs nothing
 // but forks of those halves, so a lock may be held across it.
 func Split[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
-	if !w.core().InPlace() || build.Race {
+	if !w.inPlace() {
 		return splitOffered(w, fn, left, right)
 	}
 	return fn(w, left), fn(w, right)
 }
+
+// inPlace is not generic, so that its body is exported with this package and is
+// inlined wherever Split is instantiated. The check for misuse needs a frame.
+func (w *Worker) inPlace() bool { return w.core().InPlace() && !build.Race }
 
 func splitOffered[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
 	mustHave(fn != nil)

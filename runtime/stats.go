@@ -4,7 +4,6 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/internal/meter"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/stats"
@@ -36,10 +35,9 @@ func (b *books) init(striped bool) {
 	}
 }
 
-func (b *books) complete(w *sched.Worker) {
-	if build.Stats {
-		b.completed[w.Slot()&(len(b.completed)-1)].Add(1)
-	}
+// completedBy returns the stripe for w.
+func (b *books) completedBy(w *sched.Worker) *stats.Counter {
+	return &b.completed[w.Slot()&(len(b.completed)-1)]
 }
 
 func (b *books) cancel(err error) {
@@ -53,7 +51,7 @@ func (b *books) cancel(err error) {
 func (b *books) end(w *sched.Worker, outcome task.Outcome, err error) {
 	switch {
 	case outcome == task.Completed:
-		b.complete(w)
+		b.completedBy(w).Add(1)
 	case outcome == task.TimedOut:
 		b.timedOut.Add(1)
 	case outcome == task.Failed:

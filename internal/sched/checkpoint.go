@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/stats"
 )
 
 const (
@@ -30,6 +31,9 @@ const (
 	// maxStride the longest of all: checkpointPeriod at 3 ns a fork.
 	firstStride = 32
 	maxStride   = 1 << 15
+
+	// streamStride is the count of a Worker whose steps take under 200 ns.
+	streamStride = 512
 
 	// timeSlice is how long a task keeps its slot while others wait. A hand-off
 	// and back costs a few microseconds, about 1% of this.
@@ -59,6 +63,8 @@ type pacing struct {
 	sliceEnd     time.Duration // zero until the first checkpoint of the slice
 	nextBreath   time.Duration // used in place of the slot's when there is none
 	host         host
+	counter      *stats.Counter // what Count has put off adding to, and
+	uncounted    uint64         // how much
 }
 
 // host caches, for a guest, the Worker whose goroutine it runs on.
@@ -103,16 +109,45 @@ func (w *Worker) Flush() {
 		if p.failedSteals > 0 {
 			t.failedSteals.Add(uint64(p.failedSteals))
 		}
+		p.flushCount()
 	}
 	p.issued, p.tasks, p.polls, p.nested, p.failedSteals = w.countdown, 0, 0, 0, 0
 }
 
-// FlushForks is Flush if there are forks to publish.
-func (w *Worker) FlushForks() {
-	if w.unflushedForks() > 0 {
+// FlushResults publishes the counts that the waiter of a task expects to see
+// once the task has ended, at no cost if there are none.
+func (w *Worker) FlushResults() {
+	if w.unflushedForks() > 0 || w.pacing.uncounted > 0 {
 		w.Flush()
 	}
 }
+
+// Count adds one to c. In a stream of tiny tasks, where an atomic addition would
+// be a quarter of the cost of each, it is put off until the next Flush.
+func (w *Worker) Count(c *stats.Counter) {
+	if p := &w.pacing; p.counter == c {
+		p.uncounted++
+	} else {
+		w.countAnew(c)
+	}
+}
+
+func (w *Worker) countAnew(c *stats.Counter) {
+	c.Add(1)
+	if p := &w.pacing; p.counter == nil && w.streaming() {
+		p.counter = c
+	}
+}
+
+func (p *pacing) flushCount() {
+	if p.uncounted > 0 {
+		p.counter.Add(p.uncounted)
+	}
+	p.counter, p.uncounted = nil, 0
+}
+
+// streaming reports whether w has lately been taking steps of a few dozen nanoseconds.
+func (w *Worker) streaming() bool { return w.pacing.stride >= streamStride }
 
 func (w *Worker) unflushedForks() int {
 	return w.pacing.issued - w.countdown - w.pacing.tasks - w.pacing.polls
@@ -128,8 +163,8 @@ func (w *Worker) freshSlice() {
 	if cut := w.countdown - firstStride; cut > 0 {
 		w.countdown -= cut
 		p.issued -= cut
-		p.stride = firstStride
 	}
+	p.stride = min(p.stride, firstStride)
 }
 
 // pace reads the clock by which slices are measured. Where the real one stands

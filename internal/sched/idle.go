@@ -33,6 +33,11 @@ const (
 	searchRounds = 4
 	searchPause  = 3000
 
+	// streamPause is the first pause of a Worker that has caught up with a
+	// stream of tiny tasks. On the producer's heels each task costs both sides
+	// cache misses, three times the price of one from a few hundred cells behind.
+	streamPause = 16000
+
 	// maxSearchers bounds the Workers that turn to searching after a task. More
 	// would only take cache lines from those that work; each that finds
 	// something wakes a successor.
@@ -62,7 +67,7 @@ func (i *idleState) needsWake() bool {
 
 // Notify sees to it that work just made available does not wait beside a free slot.
 func (s *Scheduler) Notify() {
-	if s.idle.needsWake() {
+	if word := s.idle.word.Load(); word != 0 && int32(word) == 0 { // needsWake, within the inlining budget
 		s.wake()
 	}
 }
@@ -122,7 +127,12 @@ func (w *Worker) search(round int) bool {
 		w.s.idle.add(oneSearcher)
 		w.searching = true
 	}
-	prim.Spin(searchPause)
+	if round == 0 && w.streaming() {
+		w.FlushResults()
+		prim.Spin(streamPause)
+	} else {
+		prim.Spin(searchPause)
+	}
 	return true
 }
 
