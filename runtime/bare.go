@@ -14,30 +14,36 @@ import (
 )
 
 // Go is [Runtime.Go] for q.
-func (q *Queue) Go(ctx context.Context, fn func()) error {
-	if ctx == nil {
-		return errNilContext
-	}
-	return q.goBare(ctx, fn, false)
-}
+func (q *Queue) Go(ctx context.Context, fn func()) error { return q.goBare(ctx, fn, false) }
 
 // TryGo is [Runtime.TryGo] for q.
 func (q *Queue) TryGo(fn func()) error { return q.goBare(context.Background(), fn, true) }
 
 func (q *Queue) goBare(ctx context.Context, fn func(), try bool) error {
-	if fn == nil {
-		return ErrNilFunc
+	ring := q.express.Load()
+	if ring == nil || ctx == nil || fn == nil || q.sampleDue(ring.Pushed()) || !ring.TryPush(entry{fn: fn}) {
+		return q.goInFull(ctx, fn, try)
 	}
-	if q.rt.cfg.Observer != nil {
+	q.rt.sched.Notify()
+	return nil
+}
+
+// goInFull is goBare without the short cut.
+func (q *Queue) goInFull(ctx context.Context, fn func(), try bool) error {
+	switch {
+	case ctx == nil:
+		return errNilContext
+	case fn == nil:
+		return ErrNilFunc
+	case q.rt.cfg.Observer != nil:
 		return q.goObserved(ctx, fn, try)
 	}
 	lane := q.lanes.Lane(admit.Normal)
-	e := entry{fn: fn, cohort: q.joinCohort(1), sample: q.sampleAt(lane)}
-	if lane.TryPush(e) {
-		q.rt.sched.Notify()
-		return nil
+	if q == q.rt.main && q.express.Load() != lane.Ring() {
+		q.express.Store(lane.Ring())
 	}
-	err := q.admit(lane, e, q.request(ctx, try))
+	e := entry{fn: fn, cohort: q.joinCohort(1), sample: q.sampleAt(lane)}
+	err := q.push(lane, e, q.request(ctx, try))
 	if err != nil {
 		q.books.rejected.Add(1)
 		e.cohort.leave(1)
@@ -82,7 +88,7 @@ func (q *Queue) GoBatch(ctx context.Context, fns []func()) (int, error) {
 // pushBatch queues as many of fns as the lock-free path takes.
 func (q *Queue) pushBatch(fns []func()) int {
 	lane := q.lanes.Lane(admit.Normal)
-	if q.rt.cfg.Observer != nil || !lane.Open() {
+	if q.rt.cfg.Observer != nil || lane.Ring() == nil {
 		return 0
 	}
 	var batch [batchSize]entry
@@ -91,43 +97,68 @@ func (q *Queue) pushBatch(fns []func()) int {
 		batch[i] = entry{fn: fn, cohort: cohort}
 	}
 	q.sampleBatch(lane, batch[:len(fns)])
-	n := lane.TryPushBatch(batch[:len(fns)])
+	n := lane.Ring().TryPushBatch(batch[:len(fns)])
 	cohort.leave(len(fns) - n)
 	q.rt.sched.Notify()
 	return n
 }
 
-// runNamed is runBare with the duties of a named queue.
-func (q *Queue) runNamed(w *sched.Worker, e entry) {
-	defer e.cohort.leave(1)
-	if q.lanes.Limited() {
-		defer q.lanes.Done()
-	}
-	q.runBare(w, e.fn, e.sample)
-	w.FlushResults() // before Queue.Flush can return
-}
-
-func (q *Queue) runBare(w *sched.Worker, fn func(), s sample) {
-	if last, _ := w.Task().(*bareTask); last != &q.bare {
-		w.SetLabels(q.shared.Labels)
-	}
-	w.Begin(&q.bare)
-
-	returned := false
+// stream runs fn, and then the tasks that follow for as long as they are as
+// plain as it and nothing else needs w. It returns the task it stopped at, if any.
+func (f *feed) stream(w *sched.Worker, fn func()) (next entry, ok bool) {
+	q := f.main
+	q.beginBare(w)
+	place, completed, returned := w.Place(), q.books.completedBy(w), false
 	defer func() {
 		if !returned {
 			q.failBare(w.Capture(recover()))
 		}
 	}()
-	if s != 0 || q.rt.recording() {
-		q.probe(w, &q.bare, s, fn)
-	} else {
+	for {
 		fn()
+		if build.Stats {
+			w.Count(completed)
+		}
+		if !w.Undisturbed(place) {
+			break
+		}
+		if next, ok = f.picker.Pop(); !ok || !next.plain() {
+			break
+		}
+		fn, next, ok = next.fn, entry{}, false
+		w.BeginAnother()
 	}
 	returned = true
-	if build.Stats {
-		w.Count(q.books.completedBy(w))
+	return next, ok
+}
+
+// runBare runs a bare function that is sampled, recorded or from a named queue.
+func (q *Queue) runBare(w *sched.Worker, e entry) {
+	q.beginBare(w)
+	returned := false
+	defer func() {
+		defer e.cohort.leave(1)
+		if q.lanes.Limited() {
+			defer q.lanes.Done()
+		}
+		if !returned {
+			q.failBare(w.Capture(recover()))
+		}
+	}()
+	if e.sample != 0 || q.rt.recording() {
+		q.probe(w, &q.bare, e.sample, e.fn)
+	} else {
+		e.fn()
 	}
+	returned = true
+	q.books.completedBy(w).Add(1)
+}
+
+func (q *Queue) beginBare(w *sched.Worker) {
+	if last, _ := w.Task().(*bareTask); last != &q.bare {
+		w.SetLabels(q.shared.Labels)
+	}
+	w.Begin(&q.bare)
 }
 
 func (q *Queue) failBare(f *sched.Failure) {

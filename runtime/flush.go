@@ -57,7 +57,7 @@ func (q *Queue) Flush(ctx context.Context) error {
 		return errNilContext
 	}
 	caller := sched.Current()
-	if caller != nil && queueOf(caller.Task()) == q {
+	if caller != nil && homeOf(caller.Task()) == q {
 		return ErrInsideTask
 	}
 
@@ -75,8 +75,8 @@ func (q *Queue) Flush(ctx context.Context) error {
 	return waitFor(ctx, c.done)
 }
 
-// queueOf returns the queue that t came from, or nil.
-func queueOf(t sched.Task) *Queue {
+// homeOf returns the queue that t came from, or nil.
+func homeOf(t sched.Task) *Queue {
 	switch t := t.(type) {
 	case *job:
 		return t.q

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/mpmc"
 	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
@@ -64,6 +65,10 @@ type Queue struct {
 	lanes  *admit.Queue[entry]
 	shared taskctx.Shared
 	bare   bareTask
+
+	// express is the ring of the Normal lane, if Go may push a plain entry
+	// straight into it. The first Go sets it.
+	express atomic.Pointer[mpmc.Ring[entry]]
 
 	cohort  atomic.Pointer[cohort] // nil in the main queue; replaced under flushMu
 	flushMu sync.Mutex
@@ -152,8 +157,12 @@ func (q *Queue) request(ctx context.Context, try bool) admit.Request {
 	return r
 }
 
-// admit is the slow way into a lane.
-func (q *Queue) admit(lane *admit.Lane[entry], e entry, r admit.Request) error {
+// push has e accepted into lane, or returns why not.
+func (q *Queue) push(lane *admit.Lane[entry], e entry, r admit.Request) error {
+	if ring := lane.Ring(); ring != nil && ring.TryPush(e) {
+		q.rt.sched.Notify()
+		return nil
+	}
 	q.notePeak()
 	if r.Evict {
 		q.rt.hold()

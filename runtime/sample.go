@@ -51,10 +51,14 @@ type sampler struct {
 
 // sampleAt returns the sample for the next task to enter lane.
 func (q *Queue) sampleAt(lane *admit.Lane[entry]) sample {
-	if !sampling || lane.Position()&q.books.sampler.mask.Load() != 0 {
+	if !q.sampleDue(lane.Position()) {
 		return 0
 	}
 	return q.takeSample()
+}
+
+func (q *Queue) sampleDue(position uint64) bool {
+	return sampling && position&q.books.sampler.mask.Load() == 0
 }
 
 // sampleBatch is sampleAt for several entries in a row.

@@ -102,11 +102,5 @@ func (rt *Runtime) abort() {
 	// then finds nothing more to start.
 	queued := rt.lanes.Seal()
 	rt.life.abort(errShutDown)
-	each(append(queued, rt.deferred.entriesOf(nil)...), func(e entry) {
-		q := rt.main
-		if e.cohort != nil {
-			q = e.cohort.queue
-		}
-		q.discard(e, errShutDown)
-	})
+	each(append(queued, rt.deferred.entriesOf(nil)...), func(e entry) { rt.queueOf(e).discard(e, errShutDown) })
 }

@@ -15,6 +15,9 @@ type entry struct {
 	sample sample
 }
 
+// plain reports whether e is nothing but a function from the main queue.
+func (e entry) plain() bool { return e.job == nil && e.cohort == nil && e.sample == 0 }
+
 // source presents a Runtime's lanes to its scheduler.
 type source struct{ rt *Runtime }
 
@@ -35,17 +38,32 @@ type feed struct {
 
 func (f *feed) RunNext(w *sched.Worker) bool {
 	e, ok := f.picker.Pop()
-	switch {
-	case !ok:
+	if !ok {
 		return false
-	case e.job != nil:
+	}
+	if e.plain() && !f.main.rt.recording() {
+		if e, ok = f.stream(w, e.fn); !ok {
+			return true
+		}
+	}
+	if e.job != nil {
 		e.job.run(w, e.sample)
-	case e.cohort != nil:
-		e.cohort.queue.runNamed(w, e)
-	default:
-		f.main.runBare(w, e.fn, e.sample)
+	} else {
+		f.main.rt.queueOf(e).runBare(w, e)
 	}
 	return true
+}
+
+// queueOf returns the queue that e came from.
+func (rt *Runtime) queueOf(e entry) *Queue {
+	switch {
+	case e.job != nil:
+		return e.job.q
+	case e.cohort != nil:
+		return e.cohort.queue
+	default:
+		return rt.main
+	}
 }
 
 // discard ends a task of q's that will not start, and reports whether it was

@@ -172,12 +172,7 @@ func (j *job) submit(r admit.Request) (err error) {
 
 func (j *job) push(r admit.Request) error {
 	lane := j.q.lanes.Lane(j.Rank())
-	e := entry{job: j, sample: j.q.sampleAt(lane)}
-	if lane.TryPush(e) {
-		j.q.rt.sched.Notify()
-		return nil
-	}
-	return j.q.admit(lane, e, r)
+	return j.q.push(lane, entry{job: j, sample: j.q.sampleAt(lane)}, r)
 }
 
 // submitAnnounced queues j, but lets it start only once the observer has heard of it.

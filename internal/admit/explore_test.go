@@ -42,7 +42,7 @@ func newStage(policy Policy, limit int) *stage {
 // offer submits v as the runtime does, and returns the refusal, if any.
 func (s *stage) offer(level, v int, r Request) error {
 	lane := s.queue.Lane(level)
-	if lane.TryPush(v) {
+	if ring := lane.Ring(); ring != nil && ring.TryPush(v) {
 		s.set.env.Wake()
 	} else if evicted, didEvict, err := lane.Admit(v, r); err != nil {
 		return err

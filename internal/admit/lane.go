@@ -72,16 +72,10 @@ func newLane[T any](q *Queue[T]) *Lane[T] {
 	return l
 }
 
-// TryPush is the lock-free way in. If it fails, [Lane.Admit] has the last word.
-// The caller wakes a worker.
-func (l *Lane[T]) TryPush(v T) bool { return l.ring != nil && l.ring.TryPush(v) }
-
-// Open reports whether TryPush is likely to succeed.
-func (l *Lane[T]) Open() bool { return l.ring != nil && !l.pressed.Load() }
-
-// TryPushBatch is TryPush for a prefix of vs, whose length it returns. It may be
-// called only on a lane that has been Open.
-func (l *Lane[T]) TryPushBatch(vs []T) int { return l.ring.TryPushBatch(vs) }
+// Ring returns the lock-free way in, or nil. Producers may use its TryPush and
+// TryPushBatch, and must then wake a worker. If those fail, [Lane.Admit] has the
+// last word.
+func (l *Lane[T]) Ring() *mpmc.Ring[T] { return l.ring }
 
 // Position returns the number of pushes so far. It is exact under mu.
 func (l *Lane[T]) Position() uint64 {

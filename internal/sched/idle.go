@@ -44,30 +44,28 @@ const (
 	maxSearchers = 4
 )
 
-// idleState packs the number of free slots and of searching Workers, so that
-// one load decides whether to wake. The former changes under Scheduler.mu.
+// idleState packs the number of free slots with the negated number of searching
+// Workers above it, so that the sign decides whether to wake. The former changes
+// under Scheduler.mu.
 type idleState struct{ word prim.Int64 }
 
 const (
-	oneSearcher = 1
-	oneFree     = 1 << 32
+	oneFree     = 1
+	oneSearcher = -1 << 32
 )
 
 func (i *idleState) add(delta int64) { i.word.Add(delta) }
-func (i *idleState) searchers() int  { return int(int32(i.word.Load())) }
+func (i *idleState) searchers() int  { return -int(i.word.Load() >> 32) }
 
 // none reports whether every slot is held by a Worker that has a task.
 func (i *idleState) none() bool { return i.word.Load() == 0 }
 
 // needsWake reports whether a slot is free and nobody searches.
-func (i *idleState) needsWake() bool {
-	word := i.word.Load()
-	return word != 0 && int32(word) == 0
-}
+func (i *idleState) needsWake() bool { return i.word.Load() > 0 }
 
 // Notify sees to it that work just made available does not wait beside a free slot.
 func (s *Scheduler) Notify() {
-	if word := s.idle.word.Load(); word != 0 && int32(word) == 0 { // needsWake, within the inlining budget
+	if s.idle.needsWake() {
 		s.wake()
 	}
 }

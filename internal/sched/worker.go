@@ -197,11 +197,30 @@ func (w *Worker) runOwed() bool {
 // Begin tells w that it is about to run a task, which it has taken from its Feed.
 func (w *Worker) Begin(task Task) {
 	w.task = task
-	w.countdown--
-	w.pacing.tasks++
+	w.BeginAnother()
 	if w.searching {
 		w.stopSearching()
 	}
+}
+
+// A Place is the slot that a Worker held at some moment.
+type Place struct{ slot *slot }
+
+// Place returns w's present Place.
+func (w *Worker) Place() Place { return Place{w.slot} }
+
+// Undisturbed reports whether w, which has just finished a task, may take the
+// next from the Feed of p without going back to its loop. That saves a stream of
+// tiny tasks a fifth of its time.
+func (w *Worker) Undisturbed(p Place) bool {
+	return w.slot == p.slot && w.pacing.stride >= streamStride && !w.due() &&
+		w.s.resuming.Load()|w.s.urgent.Load() == 0 && p.slot.index < int(w.s.limit.Load())
+}
+
+// BeginAnother is Begin, with the same Task, for a Worker that is Undisturbed.
+func (w *Worker) BeginAnother() {
+	w.countdown--
+	w.pacing.tasks++
 }
 
 // BeginChore is Begin for what is not counted as a task, but may run user code.
