@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/stats"
 	"github.com/pilfer/pilfer/stats/web"
 )
@@ -85,4 +87,30 @@ func TestReadinessFailsWhenClosingOrSaturated(t *testing.T) {
 		assert.Equal(t, tc.body+"\n", w.Body.String())
 		assert.Equal(t, "text/plain; charset=utf-8", w.Header().Get("Content-Type"))
 	}
+}
+
+func TestProbesFollowARuntimeThatWedgesAndRecovers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt, err := runtime.New(runtime.Config{Workers: 1, QueueSize: 1})
+		require.NoError(t, err)
+		defer rt.Close()
+		live, ready := web.Liveness(rt, time.Minute), web.Readiness(rt)
+		afterAMinute := func() [2]int {
+			synctest.Wait()
+			get(live)
+			time.Sleep(time.Minute)
+			return [2]int{get(live).Code, get(ready).Code}
+		}
+
+		release := make(chan struct{})
+		assert.NoError(t, rt.TryGo(func() { <-release }))
+		assert.Equal(t, [2]int{200, 200}, afterAMinute(), "a long task, with none waiting")
+		assert.NoError(t, rt.TryGo(func() {}))
+		assert.Equal(t, [2]int{503, 503}, afterAMinute(), "a full queue behind it")
+		rt.Pause()
+		assert.Equal(t, [2]int{200, 503}, afterAMinute(), "paused")
+		rt.Resume()
+		close(release)
+		assert.Equal(t, [2]int{200, 200}, afterAMinute(), "drained")
+	})
 }

@@ -92,14 +92,19 @@ function logAxis(values) {
   const exponent = v => Math.log10(Math.max(v, 1));
   const exponents = (values.length ? values : [1e3]).map(exponent);
   const low = Math.floor(Math.min(...exponents));
-  const step = Math.ceil((Math.max(...exponents) - low) / 2) || 1;
-  return { ticks: [0, 1, 2].map(i => 10 ** (low + i * step)), place: v => (exponent(v) - low) / (2 * step) };
+  const decades = Math.ceil(Math.max(...exponents) - low) || 1;
+  const step = Math.ceil(decades / 5);
+  const steps = Math.ceil(decades / step);
+  return {
+    ticks: Array.from({ length: steps + 1 }, (_, i) => 10 ** (low + i * step)),
+    place: v => (exponent(v) - low) / (steps * step),
+  };
 }
 
 const CHARTS = [
   { title: "Throughput", unit: "tasks a second", format: count, axis: linearAxis, series: [
     ["completed", "green", perSecond(s => s.completed)],
-    ["other outcome", "red", perSecond(s => s.failed + s.canceled + s.timedOut)],
+    ["errors", "red", perSecond(s => s.failed + s.canceled + s.timedOut)],
     ["rejected", "amber", perSecond(s => s.rejected)],
   ] },
   { title: "Queue wait", unit: "sampled", format: time, axis: logAxis, series: quantiles("queueWait") },
@@ -119,7 +124,7 @@ const CHARTS = [
 ];
 
 function chart({ title, unit, format, axis, series }) {
-  const [left, right, top, bottom] = [44, 368, 8, 104];
+  const [left, right, top, bottom] = [52, 368, 8, 104];
   const points = snapshots.slice(1);
   const lines = series.map(([name, color, get]) => ({ name, color, values: points.map((s, i) => get(snapshots[i], s)) }));
   const { ticks, place } = axis(lines.flatMap(line => line.values).filter(Number.isFinite));

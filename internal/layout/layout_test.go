@@ -1,0 +1,112 @@
+package layout
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pilfer/pilfer/internal/prim"
+)
+
+// outside stands for whatever lies before and after a struct in memory.
+const outside = "outside"
+
+// apart lists, for each hot struct, groups of fields that different CPUs use. No
+// field may come near one of another group. "a.*" stands for all fields of a.
+var apart = map[string][]string{
+	"stats.Counter": {outside, "n"},
+	"deque.Owner":   {outside, "top", "bottom shared slots swept"},
+	"mpmc.Ring":     {outside, "cells gate", "tail", "head"},
+
+	"admit.Lane":  {outside, "ring queue pressed paused", "behind entered mu backlog waiters shut"},
+	"admit.Queue": {outside + " limit lanes", "running"},
+
+	"sched.Scheduler": {"cfg slots limit resuming urgent timeline", "idle", "loose", "spare.*", "mu free sleepers active"},
+	"sched.slot":      {outside, "index feed holder", "owed loan nextBreath", "tally.*"},
+	"sched.tally":     {outside, "tasks.*", "forks.*", "steals.*", "failedSteals.*", "parks.*"},
+	"sched.Worker":    {outside, "countdown threshold task pacing", "forks.top", "forks.bottom", "signal granted queued"},
+
+	"runtime.Runtime": {"cfg clock sched main", "deferred pauses queuesMu"},
+	"runtime.Queue":   {"rt cfg lanes shared cohort", "books.accepted.*", "books.sampler.*", "books.queueWait books.runTime"},
+	"runtime.books":   {"completed", "accepted.*", "rejected.*", "failed.*", "canceled.*", "peak", "sampler.*", "queueWait runTime"},
+	"runtime.sampler": {outside, "mask last"},
+	"runtime.feed":    {outside, "picker"},
+}
+
+func TestWordsOfDifferentCPUsAreALineApart(t *testing.T) {
+	hot, err := Hot()
+	require.NoError(t, err)
+	found := map[string]bool{}
+	for _, s := range hot {
+		found[s.Name] = true
+		t.Run(s.Name, func(t *testing.T) {
+			require.Contains(t, apart, s.Name, "a padded struct must say what it keeps apart")
+			assert.Empty(t, tooClose(t, s, apart[s.Name]))
+		})
+	}
+	for name := range apart {
+		assert.True(t, found[name], "%s is gone or has lost its padding", name)
+	}
+}
+
+func TestMissingPaddingIsNoticed(t *testing.T) {
+	type inner struct {
+		_    prim.Pad
+		a, b uint64
+	}
+	type outer struct {
+		first uint64
+		in    inner
+		_     prim.Pad
+	}
+	s := Struct{Size: unsafe.Sizeof(outer{}), Fields: fields(reflect.TypeOf(outer{first: 1, in: inner{a: 1, b: 1}}), "", 0)}
+	assert.Equal(t, []Field{{"first", 0, 8}, {"in.a", 136, 8}, {"in.b", 144, 8}}, s.Fields)
+	assert.Equal(t, []string{"outside, first", "in.a, in.b"}, tooClose(t, s, []string{outside, "first", "in.a", "in.b"}))
+}
+
+// A span is a field's bytes, which for outside lie beyond the struct.
+type span struct {
+	name       string
+	start, end int
+}
+
+// tooClose returns the pairs of fields in different groups that could share a line.
+func tooClose(t *testing.T, s Struct, groups []string) (pairs []string) {
+	// Aligned words with this much between them start a whole line apart.
+	const leastGap = prim.LineSize - 8
+	var earlier []span
+	for _, group := range groups {
+		members := spans(t, s, group)
+		for _, a := range earlier {
+			for _, b := range members {
+				if max(b.start-a.end, a.start-b.end) < leastGap {
+					pairs = append(pairs, a.name+", "+b.name)
+				}
+			}
+		}
+		earlier = slices.Concat(earlier, members)
+	}
+	return pairs
+}
+
+func spans(t *testing.T, s Struct, group string) (all []span) {
+	for pattern := range strings.FieldsSeq(group) {
+		before := len(all)
+		if pattern == outside {
+			all = append(all, span{outside, 0, 0}, span{outside, int(s.Size), int(s.Size)})
+		}
+		prefix, wild := strings.CutSuffix(pattern, "*")
+		for _, f := range s.Fields {
+			if f.Name == pattern || wild && strings.HasPrefix(f.Name, prefix) {
+				all = append(all, span{f.Name, int(f.Offset), int(f.Offset + f.Size)})
+			}
+		}
+		require.Greater(t, len(all), before, "no field matches %q", pattern)
+	}
+	return all
+}
