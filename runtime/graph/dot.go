@@ -47,8 +47,8 @@ func (g *Graph) writeDOT(w io.Writer, title string, attributes func(id) string) 
 		fmt.Fprintf(b, "\tn%d [%s];\n", n, attributes(n))
 	}
 	for _, n := range g.given {
-		for _, d := range g.dependentsOf(n) {
-			fmt.Fprintf(b, "\tn%d -> n%d;\n", n, d)
+		for _, d := range g.dependencies(n) {
+			fmt.Fprintf(b, "\tn%d -> n%d;\n", d, n)
 		}
 	}
 	fmt.Fprint(b, "}\n")

@@ -36,12 +36,12 @@ type Node struct {
 type Graph struct {
 	name string
 
-	// Nodes are numbered in the order in which one worker would run them, so a
-	// run walks these slices and its own mostly forwards.
-	nodes      []node
-	names      []string
-	dependents []id // those of each node in turn
-	roots      []id // the nodes that wait for nothing
+	// Each node's number is above those of its dependencies. As far as that
+	// allows, nodes keep the order given, which a run roughly follows: it is
+	// usually the order in which the caller's data lies in memory.
+	nodes []node
+	names []string
+	after []id // the dependencies of each node in turn, in rising order
 
 	given  []id // the nodes in the order given to New
 	byName map[string]id
@@ -53,11 +53,10 @@ type id = int32
 // node is what a run needs to know of a Node.
 type node struct {
 	run    func(*runtime.Worker) error
-	lo, hi int32 // its part of Graph.dependents
-	needs  int32 // how many nodes it comes after
+	lo, hi int32 // its part of Graph.after
 }
 
-func (g *Graph) dependentsOf(n id) []id { return g.dependents[g.nodes[n].lo:g.nodes[n].hi] }
+func (g *Graph) dependencies(n id) []id { return g.after[g.nodes[n].lo:g.nodes[n].hi] }
 
 // New returns the graph of the given nodes, which may come in any order.
 //
@@ -69,9 +68,9 @@ func New(name string, nodes ...Node) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	order := g.serialOrder()
-	if len(order) < len(nodes) {
-		return nil, &CycleError{Graph: name, Path: g.findCycle(nodes, order)}
+	order, err := g.sort()
+	if err != nil {
+		return nil, err
 	}
 	g.renumber(order)
 	return g, nil
@@ -80,8 +79,7 @@ func New(name string, nodes ...Node) (*Graph, error) {
 // Name returns the name given to [New].
 func (g *Graph) Name() string { return g.name }
 
-// link checks the nodes and turns their dependencies around. It numbers them in
-// the order given.
+// link checks the nodes and resolves their names. It numbers them as given.
 func link(name string, nodes []Node) (*Graph, error) {
 	refuse := func(format string, args ...any) error {
 		return fmt.Errorf("graph: %q: %s", name, fmt.Sprintf(format, args...))
@@ -98,6 +96,7 @@ func link(name string, nodes []Node) (*Graph, error) {
 		name:   name,
 		nodes:  make([]node, len(nodes)),
 		names:  make([]string, len(nodes)),
+		after:  make([]id, 0, edges),
 		byName: make(map[string]id, len(nodes)),
 	}
 	for i, n := range nodes {
@@ -112,113 +111,82 @@ func link(name string, nodes []Node) (*Graph, error) {
 		g.byName[n.Name], g.names[i], g.nodes[i].run = id(i), n.Name, n.Run
 	}
 
-	after := make([]id, 0, edges) // the dependencies of each node in turn
 	for i, n := range nodes {
-		first := len(after)
+		g.nodes[i].lo = int32(len(g.after))
 		for _, dependency := range n.After {
 			d, known := g.byName[dependency]
 			if !known {
 				return nil, refuse("node %q comes after %q, which is not a node", n.Name, dependency)
 			}
-			after = append(after, d)
+			g.after = append(g.after, d)
 		}
-		slices.Sort(after[first:])
-		needs := len(slices.Compact(after[first:]))
-		after, g.nodes[i].needs = after[:first+needs], int32(needs)
-		if needs == 0 {
-			g.roots = append(g.roots, id(i))
-		}
+		g.nodes[i].hi = int32(len(g.after))
 	}
-	g.invert(after)
 	return g, nil
 }
 
-// invert fills in the dependents of each node, from the dependencies of each.
-func (g *Graph) invert(after []id) {
-	for _, d := range after {
-		g.nodes[d].hi++
-	}
-	var at int32
-	for i := range g.nodes {
-		n := &g.nodes[i]
-		n.lo, n.hi, at = at, at, at+n.hi
-	}
-	g.dependents = make([]id, len(after))
-	for i := range g.nodes {
-		needs := g.nodes[i].needs
-		for _, d := range after[:needs] {
-			g.dependents[g.nodes[d].hi] = id(i)
-			g.nodes[d].hi++
+// sort returns the nodes with each after its dependencies, or a cycle. It is a
+// depth-first search on a stack of its own, since paths may be very long.
+func (g *Graph) sort() ([]id, error) {
+	const unseen, onPath, placed = 0, 1, 2
+	var (
+		order    = make([]id, 0, len(g.nodes))
+		state    = make([]uint8, len(g.nodes))
+		followed = make([]int32, len(g.nodes)) // how many of each node's dependencies
+		path     []id                          // each comes after the next
+	)
+	for start := range id(len(g.nodes)) {
+		if state[start] == unseen {
+			state[start], path = onPath, append(path, start)
 		}
-		after = after[needs:]
-	}
-
-	// Ready nodes are taken from the end. This makes one worker take those
-	// that become ready together in the order given.
-	slices.Reverse(g.roots)
-	for i := range g.nodes {
-		slices.Reverse(g.dependentsOf(id(i)))
-	}
-}
-
-// serialOrder returns the nodes in the order in which one worker would run
-// them. Those on a cycle, or after one, are missing.
-func (g *Graph) serialOrder() []id {
-	order := make([]id, 0, len(g.nodes))
-	met := make([]int32, len(g.nodes))
-	for ready := slices.Clone(g.roots); len(ready) > 0; {
-		n := ready[len(ready)-1]
-		ready, order = ready[:len(ready)-1], append(order, n)
-		for _, d := range g.dependentsOf(n) {
-			if met[d]++; met[d] == g.nodes[d].needs {
-				ready = append(ready, d)
+		for len(path) > 0 {
+			n := path[len(path)-1]
+			rest := g.dependencies(n)[followed[n]:]
+			if len(rest) == 0 {
+				state[n], path, order = placed, path[:len(path)-1], append(order, n)
+				continue
+			}
+			followed[n]++
+			switch d := rest[0]; state[d] {
+			case unseen:
+				state[d], path = onPath, append(path, d)
+			case onPath:
+				return nil, g.cycleError(append(path[slices.Index(path, d):], d))
 			}
 		}
 	}
-	return order
+	return order, nil
 }
 
-// renumber gives the node order[i] the number i.
+// renumber gives the node order[i] the number i, and drops repeated dependencies.
 func (g *Graph) renumber(order []id) {
 	g.given = make([]id, len(order))
 	for i, old := range order {
 		g.given[old] = id(i)
 	}
 	nodes, names := make([]node, len(order)), make([]string, len(order))
-	dependents := make([]id, 0, len(g.dependents))
+	after := make([]id, 0, len(g.after))
 	for i, old := range order {
-		nodes[i], names[i] = g.nodes[old], g.names[old]
-		nodes[i].lo = int32(len(dependents))
-		for _, d := range g.dependentsOf(old) {
-			dependents = append(dependents, g.given[d])
+		lo := len(after)
+		for _, d := range g.dependencies(old) {
+			after = append(after, g.given[d])
 		}
-		nodes[i].hi = int32(len(dependents))
-		g.byName[names[i]] = id(i)
+		slices.Sort(after[lo:])
+		after = after[:lo+len(slices.Compact(after[lo:]))]
+		nodes[i], names[i] = node{g.nodes[old].run, int32(lo), int32(len(after))}, g.names[old]
+		if old != id(i) {
+			g.byName[names[i]] = id(i)
+		}
 	}
-	for i, old := range g.roots {
-		g.roots[i] = g.given[old]
-	}
-	g.nodes, g.names, g.dependents = nodes, names, dependents
+	g.nodes, g.names, g.after = nodes, names, after
 }
 
-// findCycle returns a cycle among the nodes that are not in order. Each of them
-// comes after another, so a walk along their dependencies must meet itself.
-func (g *Graph) findCycle(nodes []Node, order []id) []string {
-	ordered := make([]bool, len(nodes))
-	for _, n := range order {
-		ordered[n] = true
+func (g *Graph) cycleError(cycle []id) error {
+	e := &CycleError{Graph: g.name}
+	for _, n := range cycle {
+		e.Path = append(e.Path, g.names[n])
 	}
-	stuck := func(name string) bool { return !ordered[g.byName[name]] }
-
-	var walk []string
-	step := make([]int, len(nodes)) // a node's position in walk, from 1
-	n := id(slices.Index(ordered, false))
-	for step[n] == 0 {
-		walk = append(walk, nodes[n].Name)
-		step[n] = len(walk)
-		n = g.byName[nodes[n].After[slices.IndexFunc(nodes[n].After, stuck)]]
-	}
-	return append(walk[step[n]-1:], nodes[n].Name)
+	return e
 }
 
 // A CycleError reports nodes that wait for each other.

@@ -69,14 +69,14 @@ func (r *run) report() *Report {
 		return rep
 	}
 	// Nodes are numbered after their dependencies, so one pass finds all skips.
-	for n, rec := range r.records {
-		if rec.outcome == Failed {
-			rec.culprit = id(n)
-		} else if rec.outcome != Skipped {
-			continue
-		}
-		for _, d := range r.dependentsOf(id(n)) {
-			r.records[d] = record{outcome: Skipped, culprit: rec.culprit}
+	for n := range id(len(r.records)) {
+		for _, d := range r.dependencies(n) {
+			switch before := r.records[d]; before.outcome {
+			case Failed:
+				r.records[n] = record{outcome: Skipped, culprit: d}
+			case Skipped:
+				r.records[n] = before
+			}
 		}
 	}
 	return rep

@@ -2,7 +2,6 @@ package graph
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,40 +36,35 @@ func (g *Graph) Run(w *runtime.Worker, mode Mode) (*Report, error) {
 		return nil, fmt.Errorf("graph: %q: unknown mode %d", g.name, mode)
 	}
 	r := &run{
-		Graph:   g,
-		mode:    mode,
-		root:    cause.New(w.Context()),
-		met:     make([]atomic.Int32, len(g.nodes)),
-		records: make([]record, len(g.nodes)),
-		began:   time.Now(),
+		Graph:    g,
+		mode:     mode,
+		root:     cause.New(w.Context()),
+		frontier: newFrontier(g),
+		records:  make([]record, len(g.nodes)),
+		began:    time.Now(),
 	}
-	crew.New(func(h crew.Hand) { r.work(h, nil) }).Run(w, func(h crew.Hand) { r.work(h, g.roots) })
+	crew.New(r.work).Run(w)
 	return r.report(), r.err()
 }
 
 // A run is one execution of a Graph.
-//
-// A node becomes ready when the last node that it comes after succeeds, and
-// goes on the pile of the worker that ran that one. So nothing recurses along
-// an edge, and a failure needs no propagation: its dependents never get ready.
 type run struct {
 	*Graph
 	mode  Mode
 	began time.Time
 	root  *cause.Root
 
-	met     []atomic.Int32 // for each node, how many of its dependencies have succeeded
-	records []record       // each is written by the worker that runs its node
-	piles   piles
-	stopped atomic.Bool // no further node is to start
+	frontier *frontier
+	records  []record // each is written by the worker that runs its node
+	piles    piles
+	stopped  atomic.Bool // no further node is to start
 
 	mu       sync.Mutex
 	failures map[id]error // guarded by mu
 }
 
-// work runs the given nodes, those that they make ready, and those that it can
-// steal, until there are none. It keeps the rules of [crew.Crew].
-func (r *run) work(h crew.Hand, first []id) {
+// work runs ready nodes until it finds none. It keeps the rules of [crew.Crew].
+func (r *run) work(h crew.Hand) {
 	own := r.piles.acquire()
 	returned := false
 	defer func() {
@@ -80,27 +74,38 @@ func (r *run) work(h crew.Hand, first []id) {
 		r.piles.release(own)
 	}()
 
-	ready := slices.Clone(first)
+	var ready []id // found, and not yet on the pile
 	for !r.stopped.Load() {
 		call := len(ready) > 1
 		n, ok := own.exchange(ready)
-		if !ok {
-			if ready = r.piles.steal(own, ready[:0]); len(ready) == 0 {
+		if ready = ready[:0]; !ok {
+			if ready = r.find(h.Worker, own, ready); len(ready) == 0 {
 				break
 			}
 			n, _ = own.exchange(ready)
-			call = true // the victim, or another, may have more
+			ready, call = ready[:0], true // there may be more where these came from
 		}
 		if call {
 			h.Call()
 		}
-		ready = ready[:0]
 		if r.execute(h.Worker, n) {
-			ready = r.release(n, ready)
+			ready = r.frontier.succeed(n, ready)
 		}
 		h.Worker.Checkpoint()
 	}
 	returned = true
+}
+
+// find appends to the empty ready some nodes that nobody has found yet, or else
+// some from another worker's pile.
+func (r *run) find(w *runtime.Worker, own *pile, ready []id) []id {
+	for !r.frontier.swept() && !r.stopped.Load() {
+		if ready = r.frontier.sweep(ready); len(ready) > 0 {
+			return ready
+		}
+		w.Checkpoint()
+	}
+	return r.piles.steal(own, ready)
 }
 
 // execute runs a node unless the run is canceled, and reports whether it succeeded.
@@ -116,16 +121,6 @@ func (r *run) execute(w *runtime.Worker, n id) bool {
 		r.fail(n, err)
 	}
 	return err == nil
-}
-
-// release appends to ready the dependents for which n was the last to succeed.
-func (r *run) release(n id, ready []id) []id {
-	for _, d := range r.dependentsOf(n) {
-		if needs := r.nodes[d].needs; needs == 1 || r.met[d].Add(1) == needs {
-			ready = append(ready, d)
-		}
-	}
-	return ready
 }
 
 func (r *run) fail(n id, err error) {

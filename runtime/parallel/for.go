@@ -49,7 +49,7 @@ func ForErr(w *runtime.Worker, n int, body func(w *runtime.Worker, i int) error)
 	each(w, n, func(w *runtime.Worker, s *span) none {
 		for i := range s.singly(w) {
 			if root.Canceled() || root.Failed(body(w, i)) {
-				s.lowerLimit(0)
+				s.limit.lower(0)
 			}
 		}
 		return none{}

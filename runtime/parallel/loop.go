@@ -2,6 +2,7 @@ package parallel
 
 import (
 	"fmt"
+	"math"
 	"sync/atomic"
 
 	"github.com/pilfer/pilfer/runtime"
@@ -24,9 +25,24 @@ type loop[R any] struct {
 	// has no results.
 	combine func(R, R) R
 
-	// limit is the first index that need not run. Anyone lowers it, to 0 in
-	// order to abandon the loop.
-	limit atomic.Int64
+	limit limit
+}
+
+// A limit is the first index that a loop has no use for. Anyone lowers it, to 0
+// in order to abandon the loop. The zero limit admits every index.
+type limit struct {
+	cut atomic.Int64 // the distance from math.MaxInt
+}
+
+func (l *limit) admits(i int) bool { return int64(i) < math.MaxInt-l.cut.Load() }
+
+func (l *limit) lower(to int) {
+	for {
+		old, cut := l.cut.Load(), int64(math.MaxInt-to)
+		if old >= cut || l.cut.CompareAndSwap(old, cut) {
+			return
+		}
+	}
 }
 
 // A partial is the result of a range of indices, which may have been empty.
@@ -51,13 +67,19 @@ func gather[R any](w *runtime.Worker, n int,
 		return partial[R]{}
 	}
 	l := &loop[R]{drain: drain, combine: combine}
-	l.limit.Store(int64(n))
-	return l.run(w, newSpan(0, n, &l.limit))
+	return l.run(w, 0, n)
 }
 
-// run owns s, with its ticket on offer, and returns the result of all of it.
-func (l *loop[R]) run(w *runtime.Worker, s *span) partial[R] {
-	if s.hi-s.lo == 1 {
+// run owns the span [lo, hi), with its ticket on offer, and returns the result
+// of all of it.
+func (l *loop[R]) run(w *runtime.Worker, lo, hi int) partial[R] {
+	s := runtime.Borrow[span](w)
+	s.lo, s.hi, s.limit = lo, hi, &l.limit
+	defer func() {
+		*s = span{} // its limit would keep the loop's callbacks alive
+		runtime.Return(w, s)
+	}()
+	if hi-lo == 1 {
 		return l.own(w, s)
 	}
 	return l.merge(runtime.Join(w,
@@ -83,12 +105,12 @@ func (l *loop[R]) own(w *runtime.Worker, s *span) partial[R] {
 // help redeems victim's ticket. It returns the result of all that is taken
 // from victim from now on.
 func (l *loop[R]) help(w *runtime.Worker, victim *span) partial[R] {
-	taken := victim.split()
-	if taken == nil {
+	lo, hi := victim.split()
+	if lo == hi {
 		return partial[R]{}
 	}
 	upper, lower := runtime.Join(w,
-		func(w *runtime.Worker) partial[R] { return l.run(w, taken) },
+		func(w *runtime.Worker) partial[R] { return l.run(w, lo, hi) },
 		func(w *runtime.Worker) partial[R] { return l.help(w, victim) })
 	return l.merge(lower, upper)
 }
@@ -99,7 +121,7 @@ func (l *loop[R]) merge(lower, upper partial[R]) partial[R] {
 	if !lower.ok {
 		return upper
 	}
-	if !upper.ok || l.limit.Load() == 0 {
+	if !upper.ok || !l.limit.admits(0) {
 		return lower
 	}
 	returned := false
@@ -113,7 +135,7 @@ func (l *loop[R]) merge(lower, upper partial[R]) partial[R] {
 // panic or Goexit, and leaves either on its way with its stack.
 func (l *loop[R]) abandonUnless(returned *bool) {
 	if !*returned {
-		l.limit.Store(0)
+		l.limit.lower(0)
 	}
 }
 

@@ -25,12 +25,12 @@ func MapErr[S ~[]E, E, R any](w *runtime.Worker, s S, fn func(w *runtime.Worker,
 	each(w, len(s), func(w *runtime.Worker, sp *span) none {
 		for i := range sp.batched(w) {
 			if root.Canceled() {
-				sp.lowerLimit(0)
+				sp.limit.lower(0)
 				break
 			}
 			var err error
 			if out[i], err = fn(w, s[i]); root.Failed(err) {
-				sp.lowerLimit(0)
+				sp.limit.lower(0)
 			}
 		}
 		return none{}

@@ -142,7 +142,7 @@ func findIn(w *runtime.Worker, base, size int, match func(*runtime.Worker, int) 
 	first := gather(w, size, func(w *runtime.Worker, s *span) partial[int] {
 		for i := range s.batched(w) {
 			if match(w, base+i) {
-				s.lowerLimit(i + 1)
+				s.limit.lower(i + 1)
 				return partial[int]{base + i, true}
 			}
 		}

@@ -128,7 +128,7 @@ func inOrder[E any](w *runtime.Worker, s []E, sorted func([]E) bool) bool {
 		for lo, hi := range sp.chunks(w) {
 			if !sorted(s[lo : hi+1]) {
 				disorder.Store(true)
-				sp.lowerLimit(0)
+				sp.limit.lower(0)
 			}
 		}
 		return none{}

@@ -3,7 +3,6 @@ package parallel
 import (
 	"math"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,18 +14,16 @@ func TestOwnerAndThiefShareASpanExactly(t *testing.T) {
 	for round := range 3000 {
 		const length = 64
 		lo, step := math.MaxInt-length, 1+round%5 // at the top, where a claim could overflow
-		var limit atomic.Int64
-		limit.Store(math.MaxInt)
-		s := newSpan(lo, lo+length, &limit)
+		s := &span{lo: lo, hi: lo + length, limit: new(limit)}
 
 		var thief sync.WaitGroup
 		started := make(chan struct{})
 		takenFrom := s.hi
 		thief.Go(func() {
 			close(started)
-			for taken := s.split(); taken != nil; taken = s.split() {
-				assert.Equal(t, takenFrom, taken.hi)
-				takenFrom = taken.lo
+			for lo, hi := s.split(); lo < hi; lo, hi = s.split() {
+				assert.Equal(t, takenFrom, hi)
+				takenFrom = lo
 			}
 		})
 		<-started
@@ -45,7 +42,8 @@ func TestGrainFollowsTheCost(t *testing.T) {
 		took time.Duration
 		want int
 	}{
-		{1, 0, 4},
+		{1, 0, untimedChunk},
+		{100, 0, 400},
 		{1000, chunkTime / 2, 2000},
 		{1000, 10 * chunkTime, 100},
 		{1000, time.Hour, 1},

@@ -54,14 +54,14 @@ func New(work func(Hand)) *Crew {
 	return &Crew{work: work, wake: make(chan struct{}, 1)}
 }
 
-// Run calls lead as the first hand, and returns when all hands have.
-func (c *Crew) Run(w *runtime.Worker, lead func(Hand)) {
+// Run makes w the first hand, and returns when all hands have.
+func (c *Crew) Run(w *runtime.Worker) {
 	c.busy.Add(1)
-	c.serve(w, lead, 0)
+	c.serve(w, c.work, 0)
 }
 
-// RunOpen is Run for work that also comes from outside: it answers
-// [Crew.Call], for as long as lead runs.
+// RunOpen is Run for work that also comes from outside. The first hand calls
+// lead, and [Crew.Call] is answered for as long as that runs.
 func (c *Crew) RunOpen(w *runtime.Worker, lead func(Hand)) {
 	c.busy.Add(1)
 	c.dispatching.Store(true)
