@@ -18,10 +18,10 @@ import (
 // libraries that want parallelism without asking their users for a Runtime: it
 // needs no set-up, is never refused, and may be nested.
 //
-// The forks are stolen by workers that all callers share, enough to fill
-// GOMAXPROCS. They start when needed and exit soon after. A panic in fn or in a
-// half goes on in the caller, with its value; if it began on another goroutine,
-// its stack is logged through log/slog.
+// The forks are stolen by GOMAXPROCS workers that all callers share, which start
+// when needed and exit soon after. A panic in fn or in a half goes on in the
+// caller, with its value. If it began on another goroutine, and the caller is no
+// task whose error could carry its stack, that is logged through log/slog.
 func Do(fn func(*Worker)) {
 	mustHave(fn != nil)
 	var s *sched.Scheduler
@@ -37,12 +37,22 @@ func Do(fn func(*Worker)) {
 		defer func() {
 			w.leave()
 			if f := c.Relayed(); f != nil && !returned {
-				logPanic(&task.PanicError{Value: f.Value, Stack: f.Stack})
+				keepStack(f)
 			}
 		}()
 		fn(w)
 		returned = true
 	})
+}
+
+// keepStack sees to it that the stack of a stolen half's panic is not lost when
+// the panic leaves Do.
+func keepStack(f *sched.Failure) {
+	if host := sched.Current(); host != nil {
+		host.Relay(f)
+	} else {
+		logPanic(&task.PanicError{Value: f.Value, Stack: f.Stack})
+	}
 }
 
 // helperLinger bridges the gaps in a series of calls, at a thousand times the
@@ -58,8 +68,8 @@ type sharedHelpers struct {
 
 var helpers sharedHelpers
 
-// helperCount leaves a P for the caller.
-func helperCount() int { return max(runtime.GOMAXPROCS(0)-1, 1) }
+// helperCount leaves no P for the caller, who may well spend its time parked in a join.
+func helperCount() int { return min(runtime.GOMAXPROCS(0), maxWorkers) }
 
 func (h *sharedHelpers) scheduler() *sched.Scheduler {
 	h.once.Do(func() {

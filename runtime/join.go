@@ -130,6 +130,7 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 		if right := f.release(c); skip != nil && skip(left) {
 			return left, right
 		}
+		c.Poll() // a deep chain of forks does its work on the way back
 		return left, second.run(own)
 	}
 	failure := c.Await(&f.Frame)

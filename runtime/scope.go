@@ -19,7 +19,11 @@ func WithScope(w *Worker, body func(s *Scope)) {
 	c := w.core()
 	s := &Scope{task: c.Task()}
 	defer s.closed.Store(true)
-	c.Scope(func(*sched.Worker) { body(s) })
+	defer w.enterPhase(w.enterPhase(inOwnCall))
+	c.Scope(func(*sched.Worker) {
+		body(s)
+		w.enterPhase(inSecondHalf) // the children that are left have Workers of their own
+	})
 }
 
 // Spawn makes fn a child of s. The scope's body, its children and their forks may
@@ -27,7 +31,8 @@ func WithScope(w *Worker, body func(s *Scope)) {
 //
 // A child may run at any time from now until the scope ends, even within this
 // call: a worker that has 1,024 forks on offer runs further ones itself, which
-// bounds the memory of a scope. So children must not wait for each other.
+// bounds the memory of a scope. So children must not wait for each other. A panic
+// that unwinds the half or scope in which Spawn was called may skip the child.
 func (s *Scope) Spawn(w *Worker, fn func(*Worker)) {
 	mustHave(fn != nil)
 	c := w.core()

@@ -29,8 +29,11 @@ const (
 
 	// firstStride is the longest count with which unknown work begins, and
 	// maxStride the longest of all: checkpointPeriod at 3 ns a fork.
-	firstStride = 32
+	firstStride = 4
 	maxStride   = 1 << 15
+
+	// fakeStride is the count where the clock stands still and cannot tune it.
+	fakeStride = 32
 
 	// streamStride is the count of a Worker whose steps take under 200 ns.
 	streamStride = 512
@@ -54,23 +57,16 @@ const (
 // decrements the countdown; forks are not counted apart, being the steps that
 // are nothing else.
 type pacing struct {
-	issued       int           // the countdown plus the steps taken since Flush
-	tasks, polls int           // steps since Flush that were not forks
-	nested       int           // tasks run in place since Flush
-	failedSteals int           // since Flush
-	stride       int           // steps from the last checkpoint to the next
-	last         time.Duration // the last checkpoint
-	sliceEnd     time.Duration // zero until the first checkpoint of the slice
-	nextBreath   time.Duration // used in place of the slot's when there is none
-	host         host
+	issued       int            // the countdown plus the steps taken since Flush
+	tasks, polls int            // steps since Flush that were not forks
+	nested       int            // tasks run in place since Flush
+	failedSteals int            // since Flush
+	stride       int            // steps from the last checkpoint to the next
+	last         time.Duration  // the last checkpoint
+	sliceEnd     time.Duration  // zero until the first checkpoint of the slice
+	nextBreath   time.Duration  // used in place of the slot's when there is none
 	counter      *stats.Counter // what Count has put off adding to, and
 	uncounted    uint64         // how much
-}
-
-// host caches, for a guest, the Worker whose goroutine it runs on.
-type host struct {
-	known  bool
-	worker *Worker
 }
 
 // A loan is a slot's time with waiting tasks, taken from a task that forks.
@@ -82,15 +78,16 @@ type loan struct {
 
 // Poll counts a step of a loop that does not fork, and is a checkpoint if one is due.
 func (w *Worker) Poll() {
-	w.countdown--
-	w.pacing.polls++
-	w.pollCheckpoint()
-}
-
-func (w *Worker) pollCheckpoint() {
+	w.step()
 	if w.due() {
 		w.yieldPoint()
 	}
+}
+
+// step counts a step that is neither a fork nor a task.
+func (w *Worker) step() {
+	w.countdown--
+	w.pacing.polls++
 }
 
 func (w *Worker) due() bool { return w.countdown < 0 || w.threshold.Load() == nudged }
@@ -184,7 +181,7 @@ func (w *Worker) checkpoint() time.Duration {
 	// Shrink at once but grow gradually, since one fast stretch proves little.
 	p.stride = int(min(steps*int64(checkpointPeriod)/int64(elapsed), 4*steps, maxStride))
 	if s.fake {
-		p.stride = firstStride
+		p.stride = fakeStride
 	}
 	w.Flush()
 	w.countdown, p.issued = p.stride, p.stride
@@ -192,7 +189,7 @@ func (w *Worker) checkpoint() time.Duration {
 	if w.threshold.Load() == nudged {
 		w.applyOffering()
 	}
-	if p.stride > firstStride && !s.nudging.Load() && !s.nudging.Swap(true) {
+	if p.stride > firstStride && !s.fake && !s.nudging.Load() && !s.nudging.Swap(true) {
 		s.mu.Lock()
 		s.setAlarm(&s.nudge, nudgeAfter, (*Scheduler).nudgeAll)
 		s.unlock()
@@ -222,10 +219,7 @@ func (w *Worker) yieldPoint() {
 		w.endSlice(now)
 	default:
 		p.sliceEnd = now + timeSlice
-		if !p.host.known {
-			p.host = host{known: true, worker: Current()}
-		}
-		if h := p.host.worker; h != nil {
+		if h := w.host(); h != nil {
 			h.endSlice(h.s.pace())
 		}
 	}

@@ -24,6 +24,9 @@ func (w *Worker) Capture(recovered any) *Failure {
 	return &Failure{Value: recovered, Stack: debug.Stack()}
 }
 
+// Relay has Capture take the panic in progress for f.
+func (w *Worker) Relay(f *Failure) { w.relayed = f }
+
 // Relayed returns and forgets the panic that Repeat last raised, or nil.
 func (w *Worker) Relayed() *Failure {
 	f := w.relayed
@@ -40,7 +43,7 @@ func (w *Worker) Repeat(f *Failure) {
 	case f.Value == nil:
 		runtime.Goexit()
 	default:
-		w.relayed = f
+		w.Relay(f)
 		panic(f.Value)
 	}
 }

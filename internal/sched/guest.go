@@ -18,6 +18,20 @@ func (w *Worker) Serves(s *Scheduler) bool {
 	return w != nil && (w.s == s || slices.Contains(w.visiting, s))
 }
 
+// A hostCache remembers the result of Current for the length of a visit.
+type hostCache struct {
+	known  bool
+	worker *Worker
+}
+
+// host returns the Worker whose goroutine the guest w runs on, or nil.
+func (w *Worker) host() *Worker {
+	if w.guest && !w.hostCache.known {
+		w.hostCache = hostCache{known: true, worker: Current()}
+	}
+	return w.hostCache.worker
+}
+
 // Visit calls body on the calling goroutine with a guest: a Worker that has no
 // slot and takes no tasks, but whose forks s steals.
 func (s *Scheduler) Visit(task Task, body func(*Worker)) {
@@ -39,7 +53,7 @@ func (s *Scheduler) Visit(task Task, body func(*Worker)) {
 		s.loose.remove(w)
 		running.Add(-1)
 		w.rest()
-		w.task, w.relayed, w.pacing.host = nil, nil, host{}
+		w.task, w.relayed, w.hostCache = nil, nil, hostCache{}
 		s.guests.Put(w)
 		s.mu.Lock()
 		s.active--

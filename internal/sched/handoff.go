@@ -23,6 +23,7 @@ package sched
 import (
 	"time"
 
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/timeline"
 )
 
@@ -79,6 +80,9 @@ func (w *Worker) yield() {
 	s.pass(sl)
 	s.unlock()
 	s.notifyIfWork()
+	if s.fake && !prim.Exploring {
+		w.spinOutGrace()
+	}
 	w.signal.Wait()
 	w.carryOn()
 	w.task.Suspended(-1)
@@ -192,12 +196,36 @@ func (s *Scheduler) endGrace() {
 			continue
 		}
 		if s.grants == s.grantsSeen {
-			w.overdrawn = true
-			s.suspended--
-			s.wakeOnUnlock(w)
+			s.overdraw(w)
 		}
 		s.startGrace()
 		return
+	}
+}
+
+// overdraw requires mu.
+func (s *Scheduler) overdraw(w *Worker) {
+	w.overdrawn = true
+	s.suspended--
+	s.wakeOnUnlock(w)
+}
+
+// graceYields lasts about as long as grace, at some 100 ns each.
+const graceYields = 50_000
+
+// spinOutGrace stands in for the grace timer in a testing/synctest bubble. Its
+// clock does not move while the borrower of w's slot waits for a mutex of w's.
+func (w *Worker) spinOutGrace() {
+	for range graceYields {
+		if w.granted.Load() != nil {
+			return
+		}
+		prim.Yield()
+	}
+	w.s.mu.Lock()
+	defer w.s.unlock()
+	if w.granted.Load() == nil && !w.overdrawn {
+		w.s.overdraw(w)
 	}
 }
 

@@ -145,7 +145,7 @@ func (w *Worker) stopSearching() {
 // to exit instead.
 func (w *Worker) sleep() bool {
 	w.tally().parks.Add(1)
-	if !w.standDown(true) {
+	if !w.standDown(w.slot == nil || !w.s.surplus(w.slot)) {
 		return false
 	}
 	rec, start := w.s.beginSpan()
@@ -181,6 +181,15 @@ func (w *Worker) standDown(mayStay bool) (stays bool) {
 	s.unlock()
 	s.notifyIfWork()
 	return stays
+}
+
+// keepSleepers has all but the n warmest sleepers exit. It requires mu.
+func (s *Scheduler) keepSleepers(n int) {
+	cold := max(len(s.sleepers)-n, 0)
+	for _, w := range s.sleepers[:cold] {
+		s.wakeOnUnlock(w) // without a slot, which tells it to exit
+	}
+	s.sleepers = slices.Delete(s.sleepers, 0, cold)
 }
 
 // spareSleepers is how many sleepers are kept beyond one for each slot, so that

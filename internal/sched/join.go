@@ -26,7 +26,6 @@ package sched
 import (
 	"runtime/trace"
 
-	"github.com/pilfer/pilfer/internal/park"
 	"github.com/pilfer/pilfer/internal/policy"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/timeline"
@@ -76,6 +75,9 @@ func (w *Worker) Offer(f *Frame) {
 	if w.offering.Offered() {
 		w.applyOffering()
 	}
+	if w.lent { // it forks within Blocking, where no slot leads thieves to it
+		w.s.loose.add(w, false)
+	}
 	f.owner, f.task = w, w.task
 	w.forks.Push(f)
 	w.s.Notify()
@@ -92,6 +94,7 @@ func (w *Worker) Retract(f *Frame) bool {
 			return false
 		default: // spawned since, into a scope further out
 			w.unspawn(top).Run(w)
+			w.Poll()
 		}
 	}
 }
@@ -104,6 +107,7 @@ func (w *Worker) Await(f *Frame) *Failure {
 		if thief := f.thief.Load(); thief != nil {
 			if descendant := thief.forks.Thief().StealIf(unfinished); descendant != nil {
 				w.runStolen(descendant, false)
+				w.Poll()
 				misses = 0
 				continue
 			}
@@ -160,7 +164,7 @@ func (w *Worker) park(f *Frame) {
 	s := w.s
 	if w.slotless() {
 		if f.state.CompareAndSwap(frameRunning, frameAwaited) {
-			park.Wait(w.signal.Wait) // a guest's goroutine may hold another Scheduler's slot
+			w.waitSlotless()
 		}
 		return
 	}
@@ -177,6 +181,16 @@ func (w *Worker) park(f *Frame) {
 	w.signal.Wait()
 	w.carryOn()
 	w.EndSpan(rec, start, timeline.Span{Kind: timeline.Suspend})
+}
+
+// waitSlotless waits for w's signal. A guest's goroutine may hold a slot as
+// another Worker, and lends that.
+func (w *Worker) waitSlotless() {
+	if h := w.host(); h != nil {
+		h.Lend(w.signal.Wait)
+	} else {
+		w.signal.Wait()
+	}
 }
 
 // unpark wakes the joiner whose Frame w has finished. If w has nothing else to
@@ -219,6 +233,7 @@ func (w *Worker) steal() bool {
 				w.stopSearching()
 			}
 			w.freshSlice()
+			w.step()
 			w.runStolen(f, true)
 			return true
 		}

@@ -35,7 +35,9 @@ func (s *Scheduler) setLimit(n int) {
 		slots = append(slots, s.newSlot(len(slots))) // readers of the old slice never see the new part
 	}
 	s.slots.Store(&slots)
-	s.limit.Store(int32(n))
+	if int(s.limit.Swap(int32(n))) > n {
+		s.keepSleepers(n)
+	}
 
 	s.free = slices.DeleteFunc(s.free, func(sl *slot) bool {
 		if sl.retired = s.surplus(sl); sl.retired {

@@ -186,10 +186,7 @@ func (s *Scheduler) stopIfDrained() {
 	s.overdraft.stop()
 	s.nudge.stop()
 	s.elastic.alarm.stop()
-	for _, w := range s.sleepers {
-		s.wakeOnUnlock(w) // without a slot, which tells it to exit
-	}
-	s.sleepers = nil
+	s.keepSleepers(0)
 	if s.live == 0 {
 		close(s.done)
 	}

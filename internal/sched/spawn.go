@@ -39,7 +39,7 @@ func (w *Worker) Scope(body func(*Worker)) {
 		f := sp.frames[len(sp.frames)-1]
 		if w.Retract(f) {
 			w.unspawn(f).Run(w) // what it spawns joins this loop, so a chain does not recurse
-			w.pollCheckpoint()
+			w.Poll()
 			continue
 		}
 		failure := w.Await(f)
@@ -55,7 +55,7 @@ func (w *Worker) InScope() bool { return w.spawns.depth > 0 }
 func (w *Worker) Spawn(body Body) {
 	w.CountFork()
 	if w.forks.Len() >= maxOffered {
-		w.pollCheckpoint()
+		w.Poll()
 		body.Run(w)
 		return
 	}

@@ -44,7 +44,9 @@ type Worker struct {
 	spawns   spawns
 	scratch  []any    // a *stash[T] for each T in use
 	relayed  *Failure // the last that repeat raised
-	visiting []*Scheduler
+
+	visiting  []*Scheduler // where the goroutine is a guest at present
+	hostCache hostCache
 
 	poller    poller
 	lingering *time.Timer
