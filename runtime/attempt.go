@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/future"
@@ -40,7 +41,7 @@ func (j *job) claim() bool {
 		return false
 	}
 	j.setState(running)
-	j.attempts++
+	j.attempts = min(j.attempts, math.MaxInt32-1) + 1
 	if j.plan != nil {
 		j.uncharge()
 		if j.plan.failures > 0 {
@@ -110,10 +111,10 @@ func (j *job) conclude(w *sched.Worker, err error, crashed, timedOut bool) {
 		outcome = task.Completed
 	case timedOut:
 		outcome = task.TimedOut
-		if !errors.Is(err, context.DeadlineExceeded) {
+		if !is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("%w (%w)", err, context.DeadlineExceeded)
 		}
-	case j.ctx.Err() != nil && (errors.Is(err, j.ctx.Err()) || errors.Is(err, context.Cause(&j.ctx))):
+	case j.ctx.Err() != nil && (is(err, j.ctx.Err()) || is(err, context.Cause(&j.ctx))):
 		outcome = task.Canceled
 	}
 
@@ -132,8 +133,12 @@ func (j *job) conclude(w *sched.Worker, err error, crashed, timedOut bool) {
 	switch p := j.plan; {
 	case p == nil || outcome == task.Canceled:
 	case outcome == task.Completed:
-		if again = p.Period > 0; again {
-			wait = j.nextPeriod()
+		switch {
+		case p.Period == 0:
+		case j.q.rt.life.closing.Load():
+			outcome, err = task.Canceled, errShutDown
+		default:
+			again, wait = true, j.nextPeriod()
 		}
 	case p.Retry == nil:
 	case !crashed && j.mayRetry(err):

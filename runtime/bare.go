@@ -24,7 +24,7 @@ func (q *Queue) goBare(ctx context.Context, fn func(), try bool) error {
 	if ring == nil || ctx == nil || fn == nil || q.sampleDue(ring.Pushed()) || !ring.TryPush(entry{fn: fn}) {
 		return q.goInFull(ctx, fn, try)
 	}
-	q.rt.sched.Notify()
+	q.notify()
 	return nil
 }
 
@@ -99,7 +99,7 @@ func (q *Queue) pushBatch(fns []func()) int {
 	q.sampleBatch(lane, batch[:len(fns)])
 	n := lane.Ring().TryPushBatch(batch[:len(fns)])
 	cohort.leave(len(fns) - n)
-	q.rt.sched.Notify()
+	q.notify()
 	return n
 }
 
@@ -155,9 +155,7 @@ func (q *Queue) runBare(w *sched.Worker, e entry) {
 }
 
 func (q *Queue) beginBare(w *sched.Worker) {
-	if last, _ := w.Task().(*bareTask); last != &q.bare {
-		w.SetLabels(q.shared.Labels)
-	}
+	w.SetLabels(q.shared.Labels)
 	w.Begin(&q.bare)
 }
 

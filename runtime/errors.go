@@ -68,13 +68,20 @@ func dependencyError(err error) error {
 func contextError(ctx context.Context) error {
 	err, cause := ctx.Err(), context.Cause(ctx)
 	switch {
-	case errors.Is(cause, err):
+	case is(cause, err):
 		return cause
 	case errors.Is(err, context.Canceled):
 		return &canceledError{reason: cause}
 	default:
 		return errors.Join(err, cause)
 	}
+}
+
+// is is [errors.Is] for an error of the user's, whose methods may panic: those of
+// a nil pointer in an error interface often do.
+func is(err, target error) (matches bool) {
+	defer func() { _ = recover() }()
+	return errors.Is(err, target)
 }
 
 func logPanic(e *task.PanicError) {

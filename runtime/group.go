@@ -175,7 +175,7 @@ func (m *member) accepted(j *job, placed bool) {
 	}
 	g.unlockAndPlace()
 	if wanted {
-		j.Want()
+		j.Want(+1)
 	}
 	j.skipIfCanceled()
 }
@@ -221,7 +221,7 @@ func (g *Group) skipUnstarted() {
 	g.mu.Lock()
 	jobs := g.jobs.Values()
 	g.mu.Unlock()
-	each(jobs, (*job).skipIfCanceled)
+	skipCanceled(jobs)
 }
 
 // hasPlace requires mu.
@@ -281,7 +281,7 @@ func (g *Group) waitUntil(idle <-chan struct{}, ctx *taskctx.Context) {
 		jobs := g.jobs.Values()
 		g.mu.Unlock()
 		for _, j := range jobs {
-			j.Want()
+			j.Want(+1)
 		}
 	}
 	park.WaitAs(caller, func() { <-idle })

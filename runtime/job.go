@@ -49,17 +49,17 @@ type job struct {
 	mu        prim.Mutex // guards all below, and the parts of plan that say so
 	state     jobState
 	inLane    bool  // preparing: an entry for it is in a lane already
-	wanted    bool  // see pause.go
-	expedited bool  // likewise
-	attempts  int32 // started, over all periods; the owner reads it freely
+	expedited bool  // see pause.go
+	wants     int32 // likewise
+	attempts  int32 // started, over all periods, up to the type's limit; the owner reads it freely
 	notes     *notes
 }
 
 // notes are the fields of a job that few ever need. They are guarded by job.mu.
 type notes struct {
-	doom    error       // why it must end, if it was canceled while preparing or running
-	watched bool        // Watch has been called
-	unwatch func() bool // undoes that
+	doom    error               // why it must end, if it was canceled while preparing or running
+	watched bool                // Watch has been called
+	watch   taskctx.Watch[*job] // guarded by Runtime.watchers
 }
 
 // jobBody is the part of a job that depends on its result's type.
@@ -99,7 +99,7 @@ func (j *job) setState(s jobState) {
 	if j.expedited {
 		j.q.rt.pauses.forget(j)
 	}
-	if s == queued && j.wanted {
+	if s == queued && j.wants > 0 {
 		j.q.rt.pauses.expedite(j)
 	}
 }
@@ -119,7 +119,7 @@ func (j *job) advance(from jobState) future.Listeners {
 	case j.notes != nil && j.notes.doom != nil:
 		doom = j.notes.doom
 	case j.plan.blocked() && j.q.rt.life.closing.Load() && j.notDue():
-		doom = j.plan.interrupted(errShutDown)
+		doom = errShutDown
 	case j.plan.blocked():
 		j.setState(waiting)
 		j.mu.Unlock()
@@ -128,7 +128,7 @@ func (j *job) advance(from jobState) future.Listeners {
 	if doom != nil {
 		j.setState(ended)
 		j.mu.Unlock()
-		return j.end(nil, task.Canceled, doom)
+		return j.endCanceled(doom)
 	}
 
 	rt, inLane, lane := j.q.rt, j.inLane, j.q.lanes.Lane(j.Rank())
@@ -197,7 +197,15 @@ func (j *job) abandon(err error, r reach) (listeners future.Listeners, stopped, 
 	defer rt.release()
 	j.setState(ended)
 	j.mu.Unlock()
-	return j.end(nil, task.Canceled, j.plan.interrupted(err)), true, unstarted
+	return j.endCanceled(err), true, unstarted
+}
+
+// endCanceled is end for a job that is not running.
+func (j *job) endCanceled(err error) future.Listeners {
+	if j.attempts > 0 && err != errShutDown { //nolint:errorlint // Only the drain passes this very value.
+		j.ctx.Cancel(context.Canceled, err) // for the children of earlier attempts, which a drain lets finish
+	}
+	return j.end(nil, task.Canceled, j.plan.interrupted(err))
 }
 
 // Watch implements future.Task.
@@ -211,25 +219,18 @@ func (j *job) Watch() {
 		j.notes.watched = true
 	}
 	j.mu.Unlock()
-	if skip {
-		return
-	}
-	unwatch := j.ctx.AfterParent(j.skipIfCanceled)
-	j.mu.Lock()
-	if j.state != ended {
-		j.notes.unwatch, unwatch = unwatch, nil
-	}
-	j.mu.Unlock()
-	if unwatch != nil {
-		unwatch()
+	if !skip {
+		j.q.rt.watchers.Add(&j.notes.watch, &j.ctx, j, skipCanceled)
 	}
 }
+
+func skipCanceled(jobs []*job) { each(jobs, (*job).skipIfCanceled) }
 
 // end settles a job whose state its caller has set to ended, on w if that is not
 // nil. The books and the observer come before the future, so that whoever wakes
 // from it finds them up to date.
 func (j *job) end(w *sched.Worker, outcome task.Outcome, err error) future.Listeners {
-	j.q.books.end(w, outcome, err)
+	j.q.books.end(w, outcome)
 	if j.q.rt.cfg.Observer != nil {
 		told := false
 		defer func() {
@@ -244,13 +245,10 @@ func (j *job) end(w *sched.Worker, outcome task.Outcome, err error) future.Liste
 }
 
 func (j *job) resolve(outcome task.Outcome, err error) future.Listeners {
-	if outcome == task.Canceled && j.attempts > 0 {
-		j.ctx.Cancel(context.Canceled, err) // for the children of earlier attempts
-	}
 	j.ctx.Finish()
 	j.body.drop()
-	if n := j.notes; n != nil && n.unwatch != nil { // nobody writes notes after ended
-		n.unwatch()
+	if n := j.notes; n != nil && n.watched { // nobody writes notes after ended
+		j.q.rt.watchers.Remove(&n.watch)
 	}
 	if j.plan != nil {
 		j.dismantle()

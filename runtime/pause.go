@@ -3,7 +3,7 @@ package runtime
 // Pausing.
 //
 // A pause must not hold up what a running task waits for, or that task would
-// never return. So a job that a task has waited for is wanted, and so is all it
+// never return. So a job that a task waits for is wanted, and so is all it
 // depends on. While a wanted job is queued, it is kept in pauses.wanted; if its
 // queue is or becomes paused, a second entry for it goes into a queue that never
 // is. Whichever entry is popped first starts the job, and the other is skipped.
@@ -36,7 +36,7 @@ type queuePause struct {
 
 // Pause stops tasks from starting, in every queue, and returns at once. Tasks
 // are still accepted. Running tasks, their forks, timers and whatever a running
-// task waits for go on. Shutdown lifts a pause.
+// task waits for, in a Wait, Run or Flush, go on. Shutdown lifts a pause.
 func (rt *Runtime) Pause() { rt.pauses.change(func() { rt.pauses.all = true }) }
 
 // Resume undoes [Runtime.Pause]. A queue that was paused by itself stays so.
@@ -113,23 +113,24 @@ func (p *pauses) forget(j *job) {
 }
 
 // Want implements future.Task.
-func (j *job) Want() {
-	for next := j.want(nil); len(next) > 0; {
+func (j *job) Want(delta int32) {
+	for next := j.want(delta, nil); len(next) > 0; {
 		last := len(next) - 1
-		next = next[last].want(next[:last])
+		next = next[last].want(delta, next[:last])
 	}
 }
 
-// want marks j, and appends its dependencies to next.
-func (j *job) want(next []*job) []*job {
+// want adds delta to j's wants. If that changes whether j is wanted, it appends
+// j's dependencies to next.
+func (j *job) want(delta int32, next []*job) []*job {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.wanted {
+	was := j.wants > 0
+	if j.wants += delta; was == (j.wants > 0) {
 		return next
 	}
-	j.wanted = true
 	if j.state == queued {
-		j.q.rt.pauses.expedite(j)
+		j.setState(queued)
 	}
 	if j.plan != nil {
 		for _, dep := range j.plan.after {

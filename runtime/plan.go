@@ -5,7 +5,6 @@ package runtime
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -220,7 +219,7 @@ func (j *job) repeat(wait time.Duration) {
 
 func (j *job) mayRetry(err error) bool {
 	r := j.plan.Retry
-	if j.plan.failures+1 >= r.Attempts || j.ctx.Err() != nil || errors.Is(err, context.Canceled) {
+	if j.plan.failures+1 >= r.Attempts || j.ctx.Err() != nil || is(err, context.Canceled) {
 		return false
 	}
 	worth := r.If == nil

@@ -160,7 +160,7 @@ func (q *Queue) request(ctx context.Context, try bool) admit.Request {
 // push has e accepted into lane, or returns why not.
 func (q *Queue) push(lane *admit.Lane[entry], e entry, r admit.Request) error {
 	if ring := lane.Ring(); ring != nil && ring.TryPush(e) {
-		q.rt.sched.Notify()
+		q.notify()
 		return nil
 	}
 	q.notePeak()
@@ -169,10 +169,22 @@ func (q *Queue) push(lane *admit.Lane[entry], e entry, r admit.Request) error {
 		defer q.rt.release()
 	}
 	oldest, evicted, err := lane.Admit(e, r)
-	if evicted {
-		q.discard(oldest, errDropped)
+	if evicted && q.discard(oldest, errDropped) {
+		q.books.dropped.Add(1)
 	}
 	return err
+}
+
+// notify follows a push into a ring.
+func (q *Queue) notify() {
+	if q.rt.sched.NeedsWake() {
+		q.wake()
+	}
+}
+
+func (q *Queue) wake() {
+	q.books.sampler.restart() // a worker has had time to sleep, so any burst is over
+	q.rt.sched.Notify()
 }
 
 // hold charges a suspended task to the lane it came from. As many as there are

@@ -13,6 +13,7 @@ import (
 	"github.com/pilfer/pilfer/internal/park"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/timerwheel"
 )
 
@@ -27,8 +28,9 @@ type Runtime struct {
 	main   *Queue // where the Runtime's own methods submit
 	timers *timerwheel.Driver
 
-	workers atomic.Int32 // the last size set; anyone writes
-	waiters future.Waiters
+	workers  atomic.Int32 // the last size set; anyone writes
+	waiters  future.Waiters
+	watchers taskctx.Watchers[*job]
 
 	_        prim.Pad
 	deferred deferred

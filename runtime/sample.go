@@ -49,6 +49,13 @@ type sampler struct {
 	_    prim.Pad
 }
 
+// restart has every task timed again, until they come fast.
+func (s *sampler) restart() {
+	if s.mask.Load() != 0 {
+		s.mask.Store(0)
+	}
+}
+
 // sampleAt returns the sample for the next task to enter lane.
 func (q *Queue) sampleAt(lane *admit.Lane[entry]) sample {
 	if !q.sampleDue(lane.Position()) {

@@ -73,7 +73,7 @@ func (q *Queue) discard(e entry, err error) bool {
 		ended, _ := e.job.cancel(err, unlessRunning)
 		return ended
 	}
-	q.books.cancel(err)
+	q.books.canceled.Add(1)
 	e.cohort.leave(1)
 	return true
 }

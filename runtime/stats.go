@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"errors"
 	"sync/atomic"
 
 	"github.com/pilfer/pilfer/internal/meter"
@@ -40,24 +39,15 @@ func (b *books) completedBy(w *sched.Worker) *stats.Counter {
 	return &b.completed[w.Slot()&(len(b.completed)-1)]
 }
 
-func (b *books) cancel(err error) {
-	b.canceled.Add(1)
-	if c, ok := errors.AsType[*canceledError](err); ok && c == errDropped {
-		b.dropped.Add(1)
-	}
-}
-
 // end counts an outcome. Only a canceled task may end without a worker.
-func (b *books) end(w *sched.Worker, outcome task.Outcome, err error) {
-	switch {
-	case outcome == task.Completed:
+func (b *books) end(w *sched.Worker, outcome task.Outcome) {
+	switch outcome {
+	case task.Completed:
 		b.completedBy(w).Add(1)
-	case outcome == task.TimedOut:
+	case task.TimedOut:
 		b.timedOut.Add(1)
-	case outcome == task.Failed:
+	case task.Failed:
 		b.failed.Add(1)
-	case w == nil:
-		b.cancel(err)
 	default:
 		b.canceled.Add(1)
 	}

@@ -154,20 +154,28 @@ func (j *job) submit(r admit.Request) (err error) {
 	if j.plan == nil || j.plan.Period == 0 {
 		j.cohort = q.joinCohort(1)
 	}
-	switch {
-	case j.plan.defers():
-		err = j.submitDeferred(r)
-	case q.rt.cfg.Observer != nil:
-		err = j.submitAnnounced(r)
-	default:
-		j.state = queued
-		err = j.push(r)
-	}
-	if err != nil {
+	if err = j.admit(r); err != nil {
 		q.books.rejected.Add(1)
 		j.cohort.leave(1)
 	}
 	return err
+}
+
+func (j *job) admit(r admit.Request) error {
+	rt := j.q.rt
+	if j.plan.defers() {
+		return j.submitDeferred(r)
+	}
+	if !j.plan.immediate() { // it may be deferred later, when it can no longer be refused
+		if err := rt.deferred.bound.AwaitRoom(r); err != nil {
+			return err
+		}
+	}
+	if rt.cfg.Observer != nil {
+		return j.submitAnnounced(r)
+	}
+	j.state = queued
+	return j.push(r)
 }
 
 func (j *job) push(r admit.Request) error {

@@ -21,6 +21,18 @@ func (b *Bound) Acquire(r Request) error {
 	return err
 }
 
+// AwaitRoom is Acquire that does not keep the place.
+func (b *Bound) AwaitRoom(r Request) error {
+	if b.Len() < b.lane.queue.size {
+		return nil
+	}
+	err := b.Acquire(r)
+	if err == nil {
+		b.Release()
+	}
+	return err
+}
+
 // Force takes a place for a task that has been accepted before.
 func (b *Bound) Force() { b.lane.Requeue(struct{}{}) }
 

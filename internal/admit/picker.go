@@ -19,7 +19,7 @@ const (
 // turns is how many tasks each level may start in one round. Under Weighted,
 // Immediate's turns are renewed whenever another level has had one: a flood of
 // Immediate tasks leaves the rest 3%, and never waits behind more than one.
-var turns = [...][Levels]int{
+var turns = [Ageing + 1][Levels]int{
 	Weighted:   {Low: 2, Normal: 3, High: 5, Immediate: 32},
 	RoundRobin: {1, 1, 1, 1},
 }
@@ -40,7 +40,7 @@ type rota struct {
 }
 
 // NewPicker returns a Picker for s.
-func (s *Set[T]) NewPicker() Picker[T] { return Picker[T]{set: s} }
+func (s *Set[T]) NewPicker() Picker[T] { return Picker[T]{set: s, turns: turns[s.policy]} }
 
 // Pop removes and returns the task that should start next.
 func (p *Picker[T]) Pop() (v T, ok bool) {
@@ -61,7 +61,14 @@ func (p *Picker[T]) Pop() (v T, ok bool) {
 		if v, ok = p.popInRound(); ok {
 			return v, true
 		}
-		p.turns = turns[p.set.policy]
+		spent := p.set.policy == Weighted && p.turns[Immediate] == 0
+		if p.turns = turns[p.set.policy]; spent { // the others' new round comes first
+			p.turns[Immediate] = 0
+			if v, ok = p.popInRound(); ok {
+				return v, true
+			}
+			p.turns = turns[Weighted]
+		}
 		return p.popInRound()
 	}
 }

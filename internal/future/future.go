@@ -17,8 +17,9 @@ type Task interface {
 	// Watch says that somebody now cares when the Cell resolves, so the task
 	// should end as soon as its context does, not only once it is dequeued.
 	Watch()
-	// Want says that a running task waits for this one, which no pause may hold up.
-	Want()
+	// Want adds delta to the running tasks that wait for this one. While there
+	// are any, no pause holds it up.
+	Want(delta int32)
 	// Identity returns what task.Future reports of the task.
 	Identity() (id uint64, name string, created time.Time)
 	// Waiters returns the pool of the task's runtime.

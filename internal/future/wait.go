@@ -49,7 +49,8 @@ func (c *Cell) wait(ctx context.Context) error {
 	}
 	c.Task.Watch()
 	if holder != nil {
-		c.Task.Want()
+		c.Task.Want(+1)
+		defer c.Task.Want(-1)
 	}
 
 	waiters := c.Task.Waiters()

@@ -70,6 +70,9 @@ func (s *Scheduler) Notify() {
 	}
 }
 
+// NeedsWake reports whether Notify would wake a Worker.
+func (s *Scheduler) NeedsWake() bool { return s.idle.needsWake() }
+
 func (s *Scheduler) wake() {
 	s.mu.Lock()
 	if s.idle.needsWake() && !s.stopped {

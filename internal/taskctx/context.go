@@ -25,8 +25,9 @@ type Context struct {
 	ending   atomic.Pointer[ending]  // set once, under mu
 	finished atomic.Bool             // set under mu
 
-	mu   sync.Mutex
-	ties *ties // nil until Done is called before Finish
+	mu       sync.Mutex
+	promised bool  // Deadline has reported shared.Deadline, and it still holds
+	ties     *ties // nil until Done is called before Finish
 }
 
 // Shared is the part of a Context that tasks of a kind have in common. It is read-only.
@@ -79,13 +80,22 @@ func (c *Context) parent() context.Context {
 	return c.base
 }
 
-// Deadline implements [context.Context].
+// Deadline implements [context.Context]. It leaves out the timeouts of the tasks
+// above, which may be lifted at any moment by their return: package context
+// sets no timer for a derived context whose parent claims an earlier deadline.
 func (c *Context) Deadline() (time.Time, bool) {
 	deadline, ok := c.base.Deadline()
-	for a := c.nearestLive(); a != nil; a = a.up.Load().nearestLive() {
-		if d := a.shared.Deadline; !d.IsZero() && (!ok || d.Before(deadline)) {
-			deadline, ok = d, true
-		}
+	own := c.shared.Deadline
+	if own.IsZero() || ok && deadline.Before(own) {
+		return deadline, ok
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.finished.Load() {
+		c.promised = true
+	}
+	if c.promised {
+		return own, true
 	}
 	return deadline, ok
 }
@@ -166,7 +176,15 @@ func (c *Context) Finish() {
 	c.mu.Lock()
 	c.finished.Store(true)
 	loosen := c.ties != nil && c.ties.tied
+	// A context derived from c may rely on the deadline in place of its own timer.
+	c.promised = c.promised && c.ties != nil && c.ties.signal.hasCallbacks()
+	promised := c.promised
 	c.mu.Unlock()
+	if promised {
+		time.AfterFunc(time.Until(c.shared.Deadline), func() {
+			c.end(context.DeadlineExceeded, context.DeadlineExceeded, false)
+		})
+	}
 	if loosen {
 		c.loosen()
 	}

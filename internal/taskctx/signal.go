@@ -159,6 +159,12 @@ func (s *signal) close() []func() {
 	return callbacks
 }
 
+func (s *signal) hasCallbacks() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.callbacks) > 0
+}
+
 // add registers f, which keeps the Context and so the channel alive.
 func (s *signal) add(f func()) (stop func() bool) {
 	s.mu.Lock()
