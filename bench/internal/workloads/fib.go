@@ -74,8 +74,7 @@ func fibGo(n, levels int) uint64 {
 	if n < 2 || levels == 0 {
 		return fibSerial(n)
 	}
-	a, b := both(
-		func() uint64 { return fibGo(n-1, levels-1) },
-		func() uint64 { return fibGo(n-2, levels-1) })
-	return a + b
+	larger := make(chan uint64, 1)
+	go func() { larger <- fibGo(n-1, levels-1) }()
+	return fibGo(n-2, levels-1) + <-larger
 }
