@@ -20,6 +20,11 @@ const (
 // A Driver sleeps until its next deadline, and holds neither a goroutine nor a
 // runtime timer while nothing is pending. One that is made in a
 // [testing/synctest] bubble follows the bubble's clock.
+//
+// While timers are being set at over a million a second, those of at least a
+// second and 1,000 ticks share readings of the clock. They may then be counted
+// from slightly after the call: by 50 µs, or for the last few of such a burst
+// until the Driver next runs, normally a tick or two. This never happens in a bubble.
 type Driver struct {
 	// Callbacks run one after another on a runner, since a goroutine for each
 	// would cost more than all the rest. But any callback may block, run long or
@@ -37,6 +42,7 @@ type Driver struct {
 
 	epoch time.Time     // the start of tick 0; constant
 	tick  time.Duration // constant
+	long  time.Duration // the least delay that may join a burst; constant
 
 	mu     sync.Mutex  // guards what follows, and each Timer's entry; never held in a callback
 	alarm  *time.Timer // starts a runner; nil until first needed
@@ -44,6 +50,7 @@ type Driver struct {
 	runner uint64      // counts runners; only the latest takes timers
 	closed bool
 	wheel  Wheel[func()]
+	burst  burst
 }
 
 // NewDriver returns a Driver that rounds deadlines up to a multiple of tick,
@@ -52,7 +59,12 @@ func NewDriver(tick time.Duration) (*Driver, error) {
 	if tick < 0 || tick > maxTick {
 		return nil, fmt.Errorf("timerwheel: tick is %v, must be from 0 to %v", tick, maxTick)
 	}
-	return &Driver{epoch: time.Now(), tick: cmp.Or(tick, defaultTick), wake: never}, nil
+	return &Driver{
+		epoch: time.Now(),
+		tick:  cmp.Or(tick, defaultTick),
+		long:  longTicks * max(tick, time.Millisecond),
+		wake:  never,
+	}, nil
 }
 
 // AfterFunc calls fn on another goroutine once delay has passed: never sooner,
@@ -95,41 +107,50 @@ func (d *Driver) Close() {
 }
 
 func (d *Driver) schedule(e *Entry[func()], delay time.Duration) (wasPending bool) {
-	due := d.tickAfter(delay)
+	var start time.Duration
+	if delay < d.long {
+		start = d.uptime() // outside the lock
+	}
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed {
-		return false
+	if !d.closed {
+		d.burst.strike(e)
+		if delay >= d.long {
+			start = d.startOf(e, delay)
+		}
+		due := d.tickAfter(start, delay)
+		d.wakeBy(due)
+		wasPending = d.wheel.Schedule(e, due)
 	}
-	if due < d.wake {
-		d.wakeAt(due)
-	}
-	return d.wheel.Schedule(e, due)
+	d.mu.Unlock()
+	return wasPending
 }
 
 func (d *Driver) cancel(e *Entry[func()]) (wasPending bool) {
 	d.mu.Lock()
-	defer d.mu.Unlock()
+	d.burst.strike(e)
 	wasPending = d.wheel.Cancel(e)
 	if wasPending && d.wheel.Len() == 0 {
 		d.disarm()
 	}
+	d.mu.Unlock()
 	return wasPending
 }
 
 // run is a runner: it calls what is due until a newer runner takes over.
 func (d *Driver) run() {
-	now := d.tickAfter(0)
 	d.mu.Lock()
+	uptime := d.uptime()
+	d.endBurst(uptime)
+	now := d.tickAfter(uptime, 0)
 	d.runner++
 	d.wake = never // whoever was on the way may be this very goroutine
 
 	for me := d.runner; me == d.runner; {
 		e := d.wheel.Pop(now)
-		if next, ok := d.wheel.Next(); !ok {
+		if next, ok := d.wheel.Next(); ok {
+			d.wakeBy(next)
+		} else {
 			d.disarm()
-		} else if next < d.wake {
-			d.wakeAt(next)
 		}
 		if e == nil {
 			break
@@ -141,7 +162,13 @@ func (d *Driver) run() {
 	d.mu.Unlock()
 }
 
-// wakeAt has a runner start at tick. The caller holds mu.
+// wakeBy has a runner start no later than tick. The caller holds mu.
+func (d *Driver) wakeBy(tick uint64) {
+	if tick < d.wake {
+		d.wakeAt(tick)
+	}
+}
+
 func (d *Driver) wakeAt(tick uint64) {
 	d.wake = tick
 	switch wait := d.until(tick); {
@@ -154,19 +181,24 @@ func (d *Driver) wakeAt(tick uint64) {
 	}
 }
 
-// disarm stops the alarm. A runner that starts all the same finds nothing to
-// do. The caller holds mu.
+// disarm stops the alarm, and any burst that relies on it, once the wheel is
+// empty. A runner that starts all the same finds nothing to do. The caller holds mu.
 func (d *Driver) disarm() {
+	if d.burst.open {
+		d.burst = burst{}
+	}
 	d.wake = never
 	if d.alarm != nil {
 		d.alarm.Stop()
 	}
 }
 
-// tickAfter returns the first tick that starts at least delay from now, or the
-// current tick if there is no delay.
-func (d *Driver) tickAfter(delay time.Duration) uint64 {
-	at, tick := uint64(time.Since(d.epoch)), uint64(d.tick)
+func (d *Driver) uptime() time.Duration { return time.Since(d.epoch) }
+
+// tickAfter returns the first tick that starts at least delay after uptime, or
+// the tick that holds uptime if there is no delay.
+func (d *Driver) tickAfter(uptime, delay time.Duration) uint64 {
+	at, tick := uint64(uptime), uint64(d.tick)
 	if delay > 0 {
 		at += uint64(delay) + tick - 1
 	}
@@ -175,7 +207,7 @@ func (d *Driver) tickAfter(delay time.Duration) uint64 {
 
 // until returns the time left before tick starts, as far as a Duration goes.
 func (d *Driver) until(tick uint64) time.Duration {
-	start, now := tick*uint64(d.tick), uint64(time.Since(d.epoch))
+	start, now := tick*uint64(d.tick), uint64(d.uptime())
 	if start <= now {
 		return 0
 	}

@@ -14,7 +14,7 @@ import (
 type twin struct {
 	t       require.TestingT
 	wheel   Wheel[int]
-	entries [4 * blockCells]Entry[int]
+	entries [3 * blockCells]Entry[int]
 
 	now  uint64
 	list []pending // by tick, then by age
@@ -178,7 +178,7 @@ func FuzzWheel(f *testing.F) {
 		numOps
 	)
 	f.Add(uint64(0), []byte{opSchedule, 0, bottomBits, 0, opPop, 0, bottomBits, 0xff, opDrain, 0, 20, 1})
-	f.Add(uint64(1)<<40-3, []byte{opCrowd, 0, 41, 5, opCancel, 14, 0, 0, opPop, 0, 41, 0, opCancel, 1, 0, 0})
+	f.Add(uint64(1)<<40-3, []byte{opCrowd, 0, 41, 5, opCancel, blockCells, 0, 0, opPop, 0, 41, 0, opCancel, 1, 0, 0})
 	f.Add(uint64(never-9), []byte{opCrowd, 0, 63, 0})
 	f.Fuzz(func(t *testing.T, uptime uint64, ops []byte) {
 		tw := newTwin(t)

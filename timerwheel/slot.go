@@ -1,11 +1,12 @@
 package timerwheel
 
 const (
-	// blockCells makes a block 256 bytes on 64-bit targets, an exact size class.
-	blockCells = 14
+	// blockCells makes a block 512 bytes on 64-bit targets, the largest size
+	// class that needs no allocation header. Half as many measured slightly slower.
+	blockCells = 30
 
 	// maxSpareBlocks lets a wheel whose load is steady run without allocating,
-	// and leaves at most 16 KiB behind after a burst.
+	// and leaves at most 32 KiB behind after a burst.
 	maxSpareBlocks = 64
 )
 

@@ -71,6 +71,7 @@ type Entry[T any] struct {
 
 	block *block[T] // nil unless scheduled
 	index uint8     // in block.cells
+	guess uint8     // in a Driver's burst; here because it fits the padding
 }
 
 const misusedEntry = "timerwheel: Entry is scheduled on another Wheel, or was copied or overwritten while scheduled"

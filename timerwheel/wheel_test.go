@@ -93,5 +93,5 @@ func TestEmptiedWheelKeepsFewBlocks(t *testing.T) {
 
 func TestTimerAndBlockStayInTheirSizeClasses(t *testing.T) {
 	assert.LessOrEqual(t, unsafe.Sizeof(Timer{}), uintptr(32))
-	assert.LessOrEqual(t, unsafe.Sizeof(block[func()]{}), uintptr(256))
+	assert.LessOrEqual(t, unsafe.Sizeof(block[func()]{}), uintptr(512))
 }
