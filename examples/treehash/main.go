@@ -158,8 +158,9 @@ func treehash(ctx context.Context, opts options, stdout, stderr io.Writer) (err 
 	if err := rt.Close(); err != nil { // brings the workers' counters to rest
 		return err
 	}
+	err = recording.save() // first, since a closed pipe on stderr ends the program
 	report(stderr, opts.dir, &h, elapsed, rt.Stats())
-	return recording.save()
+	return err
 }
 
 // goSource returns the src directory of $GOROOT or of the Go tree that built
