@@ -75,7 +75,7 @@ const (
 	defaultQueueSize = 4096
 	maxQueueSize     = 1 << 24
 
-	// A deferred task takes some 600 bytes, and only while it exists.
+	// A deferred task takes some 700 bytes, and only while it exists.
 	defaultMaxDeferred = 1 << 20
 	maxMaxDeferred     = 1 << 30
 
