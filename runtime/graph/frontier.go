@@ -10,7 +10,7 @@ const sweepBlock = 64
 //
 // A cursor sweeps over the nodes in order, as workers need work. A node whose
 // dependencies have all succeeded by then, the usual case in a wide graph, costs
-// one read for each. Any other waits on the list of one unfinished dependency,
+// no write. Any other waits on the list of one unfinished dependency,
 // and is examined further by whoever completes that. So each node is in the
 // hands of one worker or on one list, each edge is passed once, and nothing
 // recurses. A failure needs no propagation: its list is never emptied.
@@ -27,6 +27,7 @@ type frontier struct {
 
 	_      [128]byte
 	cursor atomic.Int64 // the first node not yet swept; it may pass the end
+	floor  atomic.Int32 // all nodes below it have succeeded; anyone raises it
 	_      [128]byte
 }
 
@@ -53,13 +54,27 @@ func (f *frontier) swept() bool { return f.cursor.Load() >= int64(len(f.lists)) 
 // sweep examines the next block of nodes, and appends those that are ready, the
 // first one last.
 func (f *frontier) sweep(ready []id) []id {
-	end := f.cursor.Add(sweepBlock)
+	floor, end := f.raiseFloor(), f.cursor.Add(sweepBlock)
 	for n := min(end, int64(len(f.lists))) - 1; n >= end-sweepBlock; n-- {
-		if f.examine(id(n)) {
+		if f.examine(id(n), floor) {
 			ready = append(ready, id(n))
 		}
 	}
 	return ready
+}
+
+// raiseFloor moves the floor past the nodes that have succeeded since. Reading
+// their lists in order is far cheaper than looking each up at random later.
+func (f *frontier) raiseFloor() id {
+	old := f.floor.Load()
+	floor := old
+	for int(floor) < len(f.lists) && f.lists[floor].Load() == succeeded {
+		floor++
+	}
+	if floor > old {
+		f.floor.CompareAndSwap(old, floor)
+	}
+	return floor
 }
 
 // succeed marks n, and appends the nodes that this makes ready.
@@ -67,7 +82,7 @@ func (f *frontier) succeed(n id, ready []id) []id {
 	for waiter := f.lists[n].Swap(succeeded); waiter != nobody; {
 		w := waiter - 1
 		waiter = f.waits[w].next // before w joins another list
-		if f.examine(w) {
+		if f.examine(w, 0) {
 			ready = append(ready, w)
 		}
 	}
@@ -76,9 +91,9 @@ func (f *frontier) succeed(n id, ready []id) []id {
 
 // examine reports whether n is ready, and otherwise makes it wait. It starts
 // with the last dependency, which is likely to end last.
-func (f *frontier) examine(n id) bool {
+func (f *frontier) examine(n, floor id) bool {
 	after, w := f.graph.dependencies(n), &f.waits[n]
-	for i := len(after) - 1 - int(w.passed); i >= 0; i-- {
+	for i := len(after) - 1 - int(w.passed); i >= 0 && after[i] >= floor; i-- {
 		list := &f.lists[after[i]]
 		for first := list.Load(); first != succeeded; first = list.Load() {
 			*w = wait{next: first, passed: int32(len(after) - i)}

@@ -1,12 +1,18 @@
 package parallel
 
 import (
+	"sort"
+
 	"github.com/pilfer/pilfer/runtime"
 )
 
 // maxSerialMerge is the longest merge that is not cut in two: tens of
 // microseconds, against the dozen comparisons that a cut takes.
 const maxSerialMerge = 4096
+
+// minStreak is how many times in a row one run wins before a merge gallops.
+// Random input gets there at one element in 256.
+const minStreak = 8
 
 // mergeable is a range of a merge sort, with the same range of its buffer.
 type mergeable[E any] struct {
@@ -99,18 +105,36 @@ func (m merging[E]) takenFromA(n int) int {
 	return lo
 }
 
+// serial merges one element at a time, and gallops when one run keeps winning,
+// as it does in almost sorted input.
 func (m merging[E]) serial() {
-	dst, a, b, cmp := m.dst, m.a, m.b, m.cmp
 	i, j := 0, 0
-	for i < len(a) && j < len(b) {
-		if cmp(b[j], a[i]) < 0 {
-			dst[i+j] = b[j]
+	for streakA, streakB := 0, 0; i < len(m.a) && j < len(m.b); {
+		if m.cmp(m.b[j], m.a[i]) < 0 {
+			m.dst[i+j] = m.b[j]
 			j++
+			if streakA, streakB = 0, streakB+1; streakB == minStreak {
+				j += copy(m.dst[i+j:], gallop(m.b[j:], m.a[i], m.cmp, 0))
+			}
 		} else {
-			dst[i+j] = a[i]
+			m.dst[i+j] = m.a[i]
 			i++
+			if streakA, streakB = streakA+1, 0; streakA == minStreak {
+				i += copy(m.dst[i+j:], gallop(m.a[i:], m.b[j], m.cmp, 1))
+			}
 		}
 	}
-	copy(dst[i+j:], a[i:])
-	copy(dst[len(a)+j:], b[j:])
+	copy(m.dst[i+j:], m.a[i:])
+	copy(m.dst[len(m.a)+j:], m.b[j:])
+}
+
+// gallop returns the prefix of the sorted s for which cmp(e, rival) is less than
+// bound, in time logarithmic in its length.
+func gallop[E any](s []E, rival E, cmp func(a, b E) int, bound int) []E {
+	lo, hi := 0, 1
+	for hi <= len(s) && cmp(s[hi-1], rival) < bound {
+		lo, hi = hi, 4*hi
+	}
+	n := sort.Search(min(hi-1, len(s))-lo, func(i int) bool { return cmp(s[lo+i], rival) >= bound })
+	return s[:lo+n]
 }

@@ -12,9 +12,6 @@ import (
 // range that its keys really span, so a common prefix costs nothing and equal
 // keys end the recursion. Keys move between the slice and one buffer.
 const (
-	// minRadix is the shortest input that is not left to package slices.
-	minRadix = 256
-
 	// A bucket of up to maxInsertion keys is finished by insertion.
 	maxInsertion = 24
 

@@ -67,7 +67,7 @@ func Scan[S ~[]E, E any](w *runtime.Worker, s S, combine func(E, E) E) {
 			}
 		}
 		return p
-	}, func(a, b []int) []int { return append(a, b...) }).value
+	}, concat).value
 	if len(starts) < 2 {
 		return
 	}

@@ -16,17 +16,26 @@ import (
 // zeros of either sign are equal. Every element keeps its bits.
 //
 // Numbers are sorted by radix, in linear time and with one copy of s as extra
-// memory. Strings are sorted as by [SortFunc], in place. Input that is already
-// sorted costs one pass and no memory.
+// memory. Strings are sorted as by [SortFunc]. Input that is reversed, sorted
+// or almost sorted costs a pass or two and no copy.
 func Sort[S ~[]E, E cmp.Ordered](w *runtime.Worker, s S) {
-	if len(s) < minRadix {
+	if len(s) < minParallelSort {
 		slices.Sort(s)
 		return
 	}
-	if inOrder(w, s, slices.IsSorted) {
+	kind := reflect.TypeFor[E]().Kind()
+	if kind == reflect.String {
+		SortFunc(w, view[string](s), strings.Compare)
 		return
 	}
-	switch reflect.TypeFor[E]().Kind() {
+	if cmp.Less(s[len(s)-1], s[0]) && inOrder(w, s, isFalling) {
+		reverse(w, s)
+		return
+	}
+	if mend(w, s, cmp.Compare, rise) {
+		return
+	}
+	switch kind {
 	case reflect.Int:
 		radixSort(w, view[int](s))
 	case reflect.Int8:
@@ -51,14 +60,12 @@ func Sort[S ~[]E, E cmp.Ordered](w *runtime.Worker, s S) {
 		sortFloats(w, view[uint32](s), 23)
 	case reflect.Float64:
 		sortFloats(w, view[uint64](s), 52)
-	default:
-		SortFunc(w, view[string](s), strings.Compare)
 	}
 }
 
 // SortFunc sorts s in ascending order by cmp, as [slices.SortFunc] does. It is
-// not stable. It sorts in place, with O(n log n) calls of cmp at worst, from
-// several goroutines at once.
+// not stable. It needs O(√n) extra memory, and O(n log n) calls of cmp at
+// worst, which come from several goroutines at once.
 //
 // If cmp panics or is not a strict weak ordering, the order is unspecified,
 // but s still holds each of its elements exactly once.
@@ -67,18 +74,21 @@ func SortFunc[S ~[]E, E any](w *runtime.Worker, s S, cmp func(a, b E) int) {
 		slices.SortFunc(s, cmp)
 		return
 	}
+	if mendFunc(w, s, cmp) {
+		return
+	}
 	quicksort(w, unsorted[E]{sorting: &sorting[E]{newOrder(cmp), s}, hi: len(s), budget: 3 * bits.Len(uint(len(s)))})
 }
 
 // SortStableFunc is [SortFunc], but keeps equal elements in their order, as
 // [slices.SortStableFunc] does. It needs one copy of s as extra memory, unless
-// s is sorted already.
+// s is almost sorted already.
 func SortStableFunc[S ~[]E, E any](w *runtime.Worker, s S, cmp func(a, b E) int) {
 	if len(s) < minParallelSort {
 		slices.SortStableFunc(s, cmp)
 		return
 	}
-	if inOrderFunc(w, s, cmp) {
+	if mendFunc(w, s, cmp) {
 		return
 	}
 	buf := make([]E, len(s))
@@ -88,12 +98,13 @@ func SortStableFunc[S ~[]E, E any](w *runtime.Worker, s S, cmp func(a, b E) int)
 }
 
 const (
-	// minParallelSort is the shortest input that is not left to package slices.
-	minParallelSort = 256
+	// minParallelSort is the shortest input that is not left to package slices,
+	// which measured faster on almost sorted input of 300 elements.
+	minParallelSort = 1024
 
 	// minParallelPass is the shortest slice for which a single pass is shared
 	// out: tens of microseconds, against a few to wake a worker.
-	minParallelPass = 1 << 15
+	minParallelPass = 1 << 16
 )
 
 // view returns s as a slice of T, which must have the layout of E.
@@ -141,6 +152,26 @@ func inOrderFunc[E any](w *runtime.Worker, s []E, cmp func(a, b E) int) bool {
 		return slices.IsSortedFunc(s, cmp)
 	}
 	return inOrder(w, s, func(s []E) bool { return slices.IsSortedFunc(s, cmp) })
+}
+
+// rise returns the length of the sorted run at the start of s, which is not empty.
+func rise[E cmp.Ordered](s []E) int {
+	for i := 1; i < len(s); i++ {
+		if cmp.Less(s[i], s[i-1]) {
+			return i
+		}
+	}
+	return len(s)
+}
+
+// isFalling reports whether s is sorted in reverse.
+func isFalling[E cmp.Ordered](s []E) bool {
+	for i := 1; i < len(s); i++ {
+		if cmp.Less(s[i-1], s[i]) {
+			return false
+		}
+	}
+	return true
 }
 
 // insertionSort sorts a short slice stably. It finds an element's place before

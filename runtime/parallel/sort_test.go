@@ -37,6 +37,15 @@ var shapes = map[string]func(rng *rand.Rand, i, n int) uint64{
 	"organ pipe":  func(_ *rand.Rand, i, n int) uint64 { return uint64(min(i, n-i)) },
 	"sawtooth":    func(_ *rand.Rand, i, _ int) uint64 { return uint64(i % 97) },
 	"last first":  func(_ *rand.Rand, i, n int) uint64 { return uint64((i + 1) % n) },
+	"jitter": func(rng *rand.Rand, i, _ int) uint64 {
+		return uint64(i/2 + rng.IntN(40)/39*rng.IntN(9))
+	},
+	"strays": func(rng *rand.Rand, i, n int) uint64 {
+		if rng.IntN(int(math.Sqrt(float64(n)))+1) == 0 {
+			return rng.Uint64N(uint64(n))
+		}
+		return uint64(i)
+	},
 	"outliers": func(rng *rand.Rand, i, _ int) uint64 {
 		if rng.IntN(100) == 0 {
 			return rng.Uint64()
@@ -60,7 +69,7 @@ func drawKeys(t *rapid.T) []uint64 {
 	}
 	slices.Sort(names)
 	rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-	return generate(rng, rapid.SampledFrom(names).Draw(t, "shape"), rng.IntN(1200))
+	return generate(rng, rapid.SampledFrom(names).Draw(t, "shape"), rng.IntN(1500)+rapid.SampledFrom([]int{1000, 0}).Draw(t, "least"))
 }
 
 func convert[E any](keys []uint64, to func(uint64) E) []E {
@@ -179,7 +188,7 @@ func TestComparisonSortsSort(t *testing.T) {
 }
 
 func TestSortsOfLargeInputs(t *testing.T) {
-	for shape, workers := range map[string]int{"any size": 16, "few": 2, "reversed": 1, "last first": 2, "outliers": 2} {
+	for shape, workers := range map[string]int{"any size": 16, "few": 2, "reversed": 1, "strays": 2, "outliers": 2} {
 		t.Run(shape, func(t *testing.T) {
 			if testing.Short() && shape != "any size" {
 				t.Skip("one shape is enough for -short")
@@ -201,7 +210,7 @@ func TestSortPutsNaNsFirstAndKeepsEveryBit(t *testing.T) {
 		0x7ff0<<48 | 1, 0xfff0<<48 | 1, 0x7ff8 << 48, math.MaxInt64, math.MaxUint64, // NaNs
 	}
 	rng, p := newRand(t), newPool(t, 2)
-	for _, n := range []int{100, 1000, 40000} {
+	for _, n := range []int{100, 2000, 70000} {
 		want := make([]uint64, n)
 		for i := range want {
 			want[i] = special[rng.IntN(len(special))]
@@ -258,11 +267,12 @@ func TestInconsistentComparatorLosesNoElement(t *testing.T) {
 		"cyclic":         func(a, b record) int { return int((a.key+3-b.key+1)%3) - 1 },
 		"random":         func(record, record) int { return rand.IntN(3) - 1 },
 		"rarely greater": func(record, record) int { return rand.IntN(50)/49*2 - 1 },
+		"rarely less":    func(record, record) int { return 1 - rand.IntN(50)/49*2 },
 	}
 	onPools(t, func(t *testing.T, p pool) {
-		keys := generate(newRand(t), "sawtooth", 3000)
 		for _, sort := range recordSorts {
 			for _, cmp := range comparators {
+				keys := generate(nil, "sawtooth", 3000)
 				s := records(keys)
 				p.do(t, func(w *runtime.Worker) { sort(w, s, cmp) })
 				requirePermutation(t, keys, s)
@@ -287,8 +297,8 @@ func TestSortFuncIsLinearithmicAgainstAnAdversary(t *testing.T) {
 		values                  = slices.Repeat([]int{unfixed}, n)
 		s                       = upTo(n)
 	)
-	for fixed = range n / 50 { // some disorder, or the first check would find s sorted
-		values[n-1-50*fixed] = fixed
+	for fixed = range n / 10 { // some disorder, or the first pass would find s sorted
+		values[n-1-10*fixed] = fixed
 	}
 	newPool(t, 1).do(t, func(w *runtime.Worker) {
 		parallel.SortFunc(w, s, func(a, b int) int {
@@ -327,6 +337,29 @@ func TestSortedInputCostsOnePass(t *testing.T) {
 			assert.Less(t, calls.Load(), int64(len(s)+500), "%s, %s", name, shape)
 		}
 	}
+}
+
+func TestAlmostSortedInputCostsAboutOnePass(t *testing.T) {
+	keys := generate(newRand(t), "strays", 100000)
+	s := records(keys)
+	var calls, left atomic.Int64
+	sort := func(w *runtime.Worker) {
+		parallel.SortFunc(w, s, func(a, b record) int {
+			if calls.Add(1) == left.Load() {
+				explode()
+			}
+			return byKey(a, b)
+		})
+	}
+	p := newPool(t, 2)
+	p.do(t, sort)
+	assert.Less(t, calls.Load(), int64(len(s)*5/4))
+
+	// Nothing has moved even at the last comparison.
+	s = records(keys)
+	left.Store(calls.Swap(0))
+	require.ErrorIs(t, p.try(sort), errBoom)
+	assert.True(t, slices.Equal(records(keys), s))
 }
 
 func TestSortsKeepToTheirExtraMemory(t *testing.T) {
