@@ -42,8 +42,8 @@ type Owner[T any] struct {
 	shared prim.Pointer[buffer[T]]
 
 	// slots is the current buffer. Besides the items it may hold stolen ones,
-	// from swept up to top; all other slots are nil. Only the owner touches
-	// these two fields.
+	// from swept up to top, and reclaimed ones; all other slots are nil. Only
+	// the owner touches these two fields.
 	slots buffer[T]
 	swept uint64
 	_     prim.Pad
@@ -81,12 +81,27 @@ func (o *Owner[T]) Push(item *T) {
 	if bottom-top == uint64(len(o.slots)) {
 		o.resize(max(minSlots, 2*len(o.slots)), top, bottom)
 	}
-	o.slots.set(bottom, item)
+	if o.slots.get(bottom) != item { // see Reclaim
+		o.slots.set(bottom, item)
+	}
 	o.bottom.Store(bottom + 1)
 }
 
 // Pop removes and returns the newest item, or nil if the deque is empty.
 func (o *Owner[T]) Pop() *T {
+	item := o.Reclaim()
+	if item != nil {
+		if bottom := o.bottom.Load(); o.slots.get(bottom) == item {
+			o.slots.set(bottom, nil)
+		}
+	}
+	return item
+}
+
+// Reclaim is Pop for items that the owner recycles, as a scheduler does its
+// frames. The deque may keep the item alive until its place is used again. In
+// return, reclaiming an item and pushing it again takes two atomic writes, not four.
+func (o *Owner[T]) Reclaim() *T {
 	// The owner lowers bottom and then reads top; a thief reads top and then
 	// bottom. So if top is still below the newest item here, any thief that
 	// gets as far as that item will see that it is gone.
@@ -99,9 +114,7 @@ func (o *Owner[T]) Pop() *T {
 	if top != o.swept {
 		o.sweep(top)
 	}
-	item := o.slots.get(newest)
-	o.slots.set(newest, nil)
-	return item
+	return o.slots.get(newest)
 }
 
 // popLast finishes a Pop that found at most one item, for which the owner must

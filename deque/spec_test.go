@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/anishathalye/porcupine"
@@ -230,7 +231,7 @@ func received(vs []byte, err error) outcome {
 			return s.pop(string(vs))
 		}
 		return s, s.items == "" && s.closed == errors.Is(err, ErrClosed)
-	}, "pop", string(vs), err)
+	}, "pop", strconv.Quote(string(vs)), err)
 }
 
 // nearWrap returns an empty deque of two slots, whose indices wrap after the

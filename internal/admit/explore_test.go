@@ -176,6 +176,14 @@ func TestExploreLimit(t *testing.T) {
 		s.finish()
 		s.checkOrder(1, 2)
 	})
+	exploreStage(t, "the worker that finishes turns to other work", Weighted, 1, func(s *stage) {
+		s.producer(waitForRoom, 1)()
+		picker := s.set.NewPicker()
+		first, _ := picker.Pop()
+		explore.Go(s.consume)
+		explore.Parallel(func() { s.run(first) }, s.producer(waitForRoom, 2))
+		s.finish()
+	})
 }
 
 func TestExplorePause(t *testing.T) {

@@ -243,6 +243,11 @@ func TestQuiesceWaitsForAllOthersAndCoastStopsBranching(t *testing.T) {
 	assert.Equal(t, Result{Schedules: 1}, result)
 }
 
+func TestSetUpIsNotExploredButWhatFollowsIs(t *testing.T) {
+	assert.Equal(t, Result{Schedules: 1}, Run(Options{Preemptions: 2}, func() { SetUp(lostUpdate) }))
+	assert.NotNil(t, Run(Options{Preemptions: 2}, func() { SetUp(lostUpdate); lostUpdate() }).Failure)
+}
+
 func TestNondeterminismIsReported(t *testing.T) {
 	runs := 0
 	result := Run(Options{Preemptions: 2}, func() {

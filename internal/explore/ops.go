@@ -50,6 +50,17 @@ func Quiesce() {
 	x.pause("Quiesce")
 }
 
+// SetUp calls fn and then Quiesce, in one order only. It brings a model to the
+// state from which it is worth exploring.
+func SetUp(fn func()) {
+	x := active()
+	coasting := x.coasting
+	x.coasting = true
+	fn()
+	Quiesce()
+	x.coasting = coasting
+}
+
 // Coast runs the rest of the schedule in one order only. It saves exploring a
 // tear-down that another model covers.
 func Coast() { active().coasting = true }

@@ -39,7 +39,7 @@ func TestExploreSleepAndWake(t *testing.T) {
 			r.submit(nothing)
 			r.submit(func(w *Worker) { r.join(w, stolen.waitOn, stolen.setOn) })
 		}},
-		{name: "a burst wakes workers one after another", slots: 3, play: func(r *rig) {
+		{name: "a burst wakes workers one after another", slots: 3, long: true, play: func(r *rig) {
 			var ran event
 			r.submit(ran.waitOn)
 			r.submit(ran.waitOn)
@@ -122,11 +122,18 @@ func TestExploreHandOff(t *testing.T) {
 				r.join(w, func(w *Worker) { r.lend(w, stolen.wait) }, stolen.setOn)
 			})
 		}},
-		{name: "a fork moves back to a slot", slots: 2, play: func(r *rig) {
-			var stolen event
-			r.submit(func(w *Worker) {
-				r.join(w, func(w *Worker) { r.lend(w, func() {}); stolen.wait() }, stolen.setOn)
+		{name: "a fork moves back to a slot while two workers look", slots: 2, long: true, play: func(r *rig) {
+			var start, stolen event
+			leave := func(w *Worker) { start.wait(); r.lend(w, stolen.wait) }
+			explore.SetUp(func() { r.submit(leave) })
+			explore.SetUp(func() {
+				r.submit(func(w *Worker) {
+					r.join(w,
+						func(w *Worker) { r.submit(leave); r.lend(w, start.wait); stolen.wait() },
+						func(*Worker) { explore.Coast(); stolen.set() })
+				})
 			})
+			start.set()
 		}},
 		{name: "a time slice ends", slots: 1, play: func(r *rig) {
 			var queued, ran event
@@ -177,6 +184,7 @@ type model struct {
 	name   string
 	slots  int
 	linger bool
+	long   bool // too long for a third preemption
 	timers explore.TimerMode
 	play   func(*rig)
 }
@@ -185,8 +193,8 @@ func exploreEach(t *testing.T, models []model) {
 	for _, m := range models {
 		t.Run(m.name, func(t *testing.T) {
 			preemptions := 3
-			if m.slots > 2 {
-				preemptions = 2 // a third costs nearly a million schedules
+			if m.long {
+				preemptions = 2
 			}
 			explore.Check(t, explore.Options{Preemptions: preemptions, Timers: m.timers}, func() {
 				r := &rig{maxRunning: m.slots, joining: map[*Worker]Task{}}
