@@ -94,20 +94,15 @@ func (f *frame[R, H]) Run(thief *sched.Worker) {
 	f.result = f.half.run(w)
 }
 
-// release recycles f, and returns its result.
-func (f *frame[R, H]) release(c *sched.Worker) R {
-	result := f.result
-	f.half, f.result = *new(H), *new(R)
-	sched.Return(c, f)
-	return result
-}
-
 // fork offers second, calls first, and then runs second or waits for its thief.
 // If skip is not nil and accepts first's result, an unstolen second is not run.
 func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip func(L) bool) (L, R) {
 	c := w.core()
-	f := sched.Borrow[frame[R, H]](c)
-	f.Body, f.half = f, second
+	frames := sched.StashOf[frame[R, H]](c)
+	f := frames.Take()
+	if f.half = second; f.Body == nil {
+		f.Body = f
+	}
 
 	outer, own := w, w
 	if build.Race {
@@ -120,6 +115,7 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 	defer func() {
 		if !settled {
 			c.Abandon(&f.Frame)
+			f.half, f.result = *new(H), *new(R) // the deque may keep f
 		}
 	}()
 
@@ -127,15 +123,19 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 	outer.enterPhase(inSecondHalf)
 	if c.Retract(&f.Frame) {
 		settled = true
-		if right := f.release(c); skip != nil && skip(left) {
-			return left, right
+		f.half = *new(H)
+		frames.Put(f)
+		if skip != nil && skip(left) {
+			return left, *new(R)
 		}
 		c.Poll() // a deep chain of forks does its work on the way back
 		return left, second.run(own)
 	}
 	failure := c.Await(&f.Frame)
 	settled = true
-	right := f.release(c)
+	right := f.result
+	f.half, f.result = *new(H), *new(R)
+	frames.Put(f)
 	c.Repeat(failure)
 	return left, right
 }

@@ -49,7 +49,7 @@ func enterTask(c *sched.Worker) *Worker { return &Worker{worker: c} }
 
 // enterHalf recycles, so that a fork allocates no more than it otherwise does.
 func enterHalf(c *sched.Worker) *Worker {
-	w := (*Worker)(sched.Borrow[lease](c))
+	w := (*Worker)(sched.StashOf[lease](c).Take())
 	if w.worker == nil {
 		w.worker, w.pooled = c, true
 	}
@@ -60,7 +60,7 @@ func enterHalf(c *sched.Worker) *Worker {
 func (w *Worker) leave() {
 	w.phase.Store(int32(expired))
 	if w.pooled {
-		sched.Return(w.worker, (*lease)(w))
+		sched.StashOf[lease](w.worker).Put((*lease)(w))
 	}
 }
 

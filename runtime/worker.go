@@ -28,11 +28,11 @@ func (w *Worker) Checkpoint() { w.core().Poll() }
 // Borrow returns scratch memory of w's: a *T that was given to [Return], as it
 // was left, or else a new one. It takes no lock. A borrowed value is the caller's
 // alone, also across a join.
-func Borrow[T any](w *Worker) *T { return sched.Borrow[T](w.core()) }
+func Borrow[T any](w *Worker) *T { return sched.StashOf[T](w.core()).Take() }
 
 // Return hands v to w for a later [Borrow]. The caller must not use v again.
 func Return[T any](w *Worker, v *T) {
 	if v != nil {
-		sched.Return(w.core(), v)
+		sched.StashOf[T](w.core()).Put(v)
 	}
 }

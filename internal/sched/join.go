@@ -86,7 +86,7 @@ func (w *Worker) Offer(f *Frame) {
 // Retract takes f back and returns true, unless a thief has it.
 func (w *Worker) Retract(f *Frame) bool {
 	for {
-		switch top := w.forks.Pop(); top {
+		switch top := w.forks.Reclaim(); top {
 		case f:
 			f.task = nil
 			return true
@@ -137,7 +137,7 @@ func (w *Worker) patience() int {
 // thief. The caller is already unwinding, so it does not help, and the thief's
 // failure gives way to its own.
 func (w *Worker) Abandon(f *Frame) {
-	for top := w.forks.Pop(); top != f; top = w.forks.Pop() {
+	for top := w.forks.Reclaim(); top != f; top = w.forks.Reclaim() {
 		if top == nil {
 			w.park(f)
 			break

@@ -63,7 +63,7 @@ func (w *Worker) Spawn(body Body) {
 	if len(sp.frames) >= sp.reapAt {
 		w.reap()
 	}
-	f := Borrow[Frame](w)
+	f := StashOf[Frame](w).Take()
 	f.Body = body
 	w.Offer(f)
 	sp.frames = append(sp.frames, f)
@@ -83,7 +83,7 @@ func (w *Worker) unspawn(f *Frame) Body {
 func (w *Worker) recycle(f *Frame) Body {
 	body := f.Body
 	f.Body, f.task = nil, nil
-	Return(w, f)
+	StashOf[Frame](w).Put(f)
 	return body
 }
 

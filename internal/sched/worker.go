@@ -42,7 +42,7 @@ type Worker struct {
 	victims  policy.Victims
 	pacing   pacing
 	spawns   spawns
-	scratch  []any    // a *stash[T] for each T in use
+	scratch  []any    // a *Stash[T] for each T in use
 	relayed  *Failure // the last that repeat raised
 
 	visiting  []*Scheduler // where the goroutine is a guest at present
