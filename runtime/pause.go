@@ -133,8 +133,8 @@ func (j *job) want(delta int32, next []*job) []*job {
 		j.setState(queued)
 	}
 	if j.plan != nil {
-		for _, dep := range j.plan.after {
-			next = append(next, dep.cell.Task.(*job))
+		for i := range j.plan.after {
+			next = append(next, j.plan.after[i].task())
 		}
 	}
 	return next

@@ -48,6 +48,8 @@ type dependency struct {
 	cell *future.Cell
 }
 
+func (d *dependency) task() *job { return d.cell.Task.(*job) }
+
 // newPlan returns the sum of opts, or nil if there are none.
 func newPlan(opts []task.Option) (*plan, error) {
 	if len(opts) == 0 {
@@ -258,12 +260,14 @@ func (j *job) uncharge() {
 func (j *job) dismantle() {
 	p := j.plan
 	j.mu.Lock()
-	after := p.after
+	after, wanted := p.after, j.wants > 0
 	p.after = nil
 	j.uncharge()
 	j.mu.Unlock()
 	for i := range after {
-		after[i].cell.Forget(&after[i].node)
+		if d := &after[i]; d.cell.Forget(&d.node) && wanted {
+			d.task().Want(-1)
+		}
 	}
 	if p.timer != nil {
 		p.timer.Stop()
