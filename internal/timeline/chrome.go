@@ -61,14 +61,14 @@ func (r *Recorder) WriteJSON(w io.Writer) error {
 	fmt.Fprintf(out, `{"displayTimeUnit":"ns","otherData":{"spans":%d,"dropped":%d},"traceEvents":`, len(spans), dropped)
 	separator := "[\n"
 	for e := range events(title, spans) {
-		out.WriteString(separator)
+		fmt.Fprint(out, separator)
 		separator = ","
 		e.Process = pid
 		if err := enc.Encode(e); err != nil {
 			return fmt.Errorf("timeline: %w", err)
 		}
 	}
-	out.WriteString("]}\n")
+	fmt.Fprintln(out, "]}")
 	if err := out.Flush(); err != nil {
 		return fmt.Errorf("timeline: %w", err)
 	}

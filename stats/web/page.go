@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
-	"io"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -40,7 +40,7 @@ func Page(src stats.Source) http.Handler {
 		}
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		w.Header().Set("Content-Security-Policy", policy)
-		io.WriteString(w, document)
+		fmt.Fprint(w, document)
 	})
 }
 

@@ -17,13 +17,8 @@ import (
 // JSON returns a handler that answers with src's [stats.Snapshot].
 func JSON(src stats.Source) http.Handler {
 	return readOnly(src, func(w http.ResponseWriter, _ *http.Request) {
-		body, err := json.Marshal(src.Stats())
-		if err != nil {
-			http.Error(w, "web: "+err.Error(), http.StatusInternalServerError)
-			return
-		}
 		w.Header().Set("Content-Type", "application/json")
-		w.Write(append(body, '\n'))
+		_ = json.NewEncoder(w).Encode(src.Stats()) // It fails if the client has left.
 	})
 }
 
