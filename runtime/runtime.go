@@ -49,7 +49,7 @@ func New(cfg Config) (*Runtime, error) {
 		return nil, err
 	}
 	rt := &Runtime{cfg: cfg, clock: clock.New()}
-	if rt.timers, err = timerwheel.NewDriver(0); err != nil {
+	if rt.timers, err = timerwheel.NewSerialDriver(0); err != nil {
 		return nil, err
 	}
 	rt.workers.Store(int32(cfg.Workers))

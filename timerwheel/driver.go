@@ -40,14 +40,16 @@ type Driver struct {
 	// ones get one each, and no timeout has to tell the two apart, which in a
 	// bubble would make timers late.
 
-	epoch time.Time     // the start of tick 0; constant
-	tick  time.Duration // constant
-	long  time.Duration // the least delay that may join a burst; constant
+	epoch  time.Time     // the start of tick 0; constant
+	tick   time.Duration // constant
+	long   time.Duration // the least delay that may join a burst; constant
+	serial bool          // runners do not take over, and there is no standby; constant
 
 	mu     sync.Mutex  // guards what follows, and each Timer's entry; never held in a callback
 	alarm  *time.Timer // starts a runner; nil until first needed
 	wake   uint64      // a runner starts by this tick, or never
 	runner uint64      // counts runners; only the latest takes timers
+	busy   bool        // a serial runner is at work, and sets the alarm when it is done
 	closed bool
 	wheel  Wheel[func()]
 	burst  burst
@@ -67,14 +69,25 @@ func NewDriver(tick time.Duration) (*Driver, error) {
 	}, nil
 }
 
+// NewSerialDriver is [NewDriver] for callbacks that must keep their order. They
+// run one at a time, by deadline, and within a tick in the order in which the
+// timers were set. So one that blocks holds up the rest.
+func NewSerialDriver(tick time.Duration) (*Driver, error) {
+	d, err := NewDriver(tick)
+	if err == nil {
+		d.serial, d.long = true, math.MaxInt64 // a burst could swap two deadlines
+	}
+	return d, err
+}
+
 // AfterFunc calls fn on another goroutine once delay has passed: never sooner,
 // and at once if delay is zero or negative. It panics if fn is nil.
 //
-// As with [time.AfterFunc], callbacks may run concurrently and in any order.
-// One that blocks, runs long or calls [runtime.Goexit] holds up no other, and
-// one that panics ends the program. Callbacks may use the Driver. They may share
-// a goroutine, so they should leave its thread lock and profiler labels as they
-// found them.
+// As with [time.AfterFunc], callbacks may run concurrently and in any order, and
+// one that blocks or runs long holds up no other, unless the Driver is serial.
+// One that calls [runtime.Goexit] does no harm, and one that panics ends the
+// program. Callbacks may use the Driver. They may share a goroutine, so they
+// should leave its thread lock and profiler labels as they found them.
 func (d *Driver) AfterFunc(delay time.Duration, fn func()) *Timer {
 	if fn == nil {
 		panic("timerwheel: AfterFunc called with a nil function")
@@ -138,6 +151,10 @@ func (d *Driver) cancel(e *Entry[func()]) (wasPending bool) {
 
 // run is a runner: it calls what is due until a newer runner takes over.
 func (d *Driver) run() {
+	if d.serial {
+		d.runSerially()
+		return
+	}
 	d.mu.Lock()
 	uptime := d.uptime()
 	d.endBurst(uptime)
@@ -160,6 +177,36 @@ func (d *Driver) run() {
 		d.mu.Lock()
 	}
 	d.mu.Unlock()
+}
+
+// runSerially calls what is due, unless another runner is doing so.
+func (d *Driver) runSerially() {
+	d.mu.Lock()
+	if d.busy {
+		d.mu.Unlock()
+		return
+	}
+	d.busy = true
+	now := d.tickAfter(d.uptime(), 0)
+	e := d.wheel.Pop(now)
+	d.mu.Unlock()
+
+	defer func() { // deferred, since a callback may end the goroutine
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.busy = false
+		if next, ok := d.wheel.Next(); ok {
+			d.wakeAt(next)
+		} else {
+			d.disarm()
+		}
+	}()
+	for e != nil {
+		e.Value()
+		d.mu.Lock()
+		e = d.wheel.Pop(now)
+		d.mu.Unlock()
+	}
 }
 
 // wakeBy has a runner start no later than tick. The caller holds mu.
