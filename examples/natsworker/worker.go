@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	pilfer "github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/task"
+)
+
+// minAckWait leaves a sign of life the time to reach the server.
+const minAckWait = 100 * time.Millisecond
+
+// A worker takes jobs from a broker and runs them on a runtime.
+type worker struct {
+	broker  *broker
+	rt      *pilfer.Runtime
+	log     *slog.Logger
+	compute func(*pilfer.Worker, span) (int64, error)
+}
+
+// run works until ctx ends or the server is lost for good.
+//
+// The process's room is a number of goroutines, each of which holds one job at a
+// time and does the talking for it, so that the runtime's workers only compute.
+// There is one more than there are workers, to cover the trips to the server.
+func (w *worker) run(ctx context.Context) error {
+	room := len(w.rt.Stats().Workers) + 1
+	w.log.Info("working", "room", room)
+
+	working, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var wg sync.WaitGroup
+	for range room {
+		wg.Go(func() { fail(w.pull(working)) })
+	}
+	wg.Wait()
+	w.log.Info("stopped", "jobs", w.rt.Stats().Completed)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return context.Cause(working)
+}
+
+func (w *worker) pull(ctx context.Context) error {
+	for ctx.Err() == nil {
+		switch msg, err := w.broker.consumer.Next(jetstream.FetchContext(ctx)); {
+		case err == nil:
+			if err := w.handle(ctx, msg); err != nil {
+				w.log.Warn("a job will be delivered again", "err", err)
+			}
+		case errors.Is(err, nats.ErrTimeout): // There was no job.
+		case errors.Is(err, jetstream.ErrNoHeartbeat), errors.Is(err, jetstream.ErrServerShutdown),
+			errors.Is(err, jetstream.ErrConsumerLeadershipChanged): // The connection mends itself, or closes.
+		default:
+			return fmt.Errorf("pulling a job: %w", err)
+		}
+	}
+	return nil
+}
+
+// handle acknowledges msg only after its result is stored. Whatever goes wrong
+// before that, up to the death of the process, the server still has the job.
+func (w *worker) handle(ctx context.Context, msg jetstream.Msg) error {
+	var r result
+	if err := json.Unmarshal(msg.Data(), &r.Span); err != nil {
+		w.log.Error("discarding a message that is no job", "subject", msg.Subject(), "err", err)
+		return msg.Term()
+	}
+	future, err := pilfer.Compute(ctx, w.rt, func(pw *pilfer.Worker) (int64, error) {
+		return w.compute(pw, r.Span)
+	})
+	if err != nil {
+		return msg.Nak()
+	}
+	w.holdUntil(future.Done(), msg)
+	if future.Outcome() == task.Canceled {
+		return msg.Nak() // This process is stopping: let another start at once.
+	}
+
+	// Work that is done is delivered, even by a process that is stopping.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+	defer cancel()
+	// An error or a panic is a result too, since it would recur in any process.
+	if r.Primes, err = future.Wait(ctx); err != nil {
+		r.Error = err.Error()
+	}
+	batch := strings.TrimPrefix(msg.Subject(), jobSubject)
+	if err := publish(w.broker, resultSubject+batch, r); err != nil {
+		return fmt.Errorf("storing the result: %w", err)
+	}
+	return msg.DoubleAck(ctx)
+}
+
+// holdUntil tells the server that msg is in hand, so that a job may take longer
+// than the time in which a dead process is noticed.
+func (w *worker) holdUntil(done <-chan struct{}, msg jetstream.Msg) {
+	ticker := time.NewTicker(w.broker.consumer.CachedInfo().Config.AckWait / 4)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-done:
+			return
+		case <-ticker.C:
+			_ = msg.InProgress() // At worst the job runs twice.
+		}
+	}
+}

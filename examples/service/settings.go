@@ -1,0 +1,129 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"time"
+
+	pilfer "github.com/pilfer/pilfer/runtime"
+)
+
+const usage = `Usage: service [flags]
+
+Serves thumbnails on a loopback address until Ctrl-C.
+
+  POST /thumbnail?size=128&priority=normal&timeout=2s   a JPEG, PNG, GIF or WebP
+  GET  /   /stats   /metrics   /livez   /readyz   /debug/pprof/
+
+The settings file is a JSON object whose keys are the flags' names in camel case,
+such as {"workers": 4, "queueSize": 16, "timeout": "2s"}. Flags win over it.
+
+`
+
+// settings are the keys of the settings file: the runtime's, and these.
+type settings struct {
+	pilfer.Config
+	Addr       string          `json:"addr"`
+	Timeout    pilfer.Duration `json:"timeout"`
+	Grace      pilfer.Duration `json:"grace"`
+	MaxBytes   int64           `json:"maxBytes"`
+	MaxPixels  int64           `json:"maxPixels"`
+	MaxUploads int64           `json:"maxUploads"`
+}
+
+func defaultSettings() settings {
+	return settings{
+		// Each waiting task holds an upload, so the queues are short.
+		Config:     pilfer.Config{Name: "thumbnails", QueueSize: 32, Overflow: pilfer.Refuse},
+		Addr:       "127.0.0.1:8080",
+		Timeout:    pilfer.Duration(10 * time.Second),
+		Grace:      pilfer.Duration(30 * time.Second),
+		MaxBytes:   16 << 20,
+		MaxPixels:  50_000_000,
+		MaxUploads: 32,
+	}
+}
+
+// check looks at the service's own settings. The runtime's are pilfer.New's to check.
+func (s *settings) check() error {
+	return errors.Join(
+		positive("timeout", s.Timeout),
+		positive("grace", s.Grace),
+		positive("maxBytes", s.MaxBytes),
+		positive("maxPixels", s.MaxPixels),
+		positive("maxUploads", s.MaxUploads),
+	)
+}
+
+func positive[T ~int64](name string, value T) error {
+	if value <= 0 {
+		return fmt.Errorf("%s must be above zero, not %v", name, value)
+	}
+	return nil
+}
+
+// write prints s as a settings file. A Config leaves out its zero fields, so
+// those whose default here is not zero are spelled out.
+func (s *settings) write(w io.Writer) error {
+	enc := json.NewEncoder(w)
+	enc.SetIndent("", "  ")
+	return enc.Encode(struct {
+		*settings
+		Name      string          `json:"name"`
+		QueueSize int             `json:"queueSize"`
+		Overflow  pilfer.Overflow `json:"overflow"`
+	}{s, s.Name, s.QueueSize, s.Overflow})
+}
+
+type options struct {
+	settings
+	file  string
+	print bool
+}
+
+// parseArgs has explained on stderr any error that it returns.
+func parseArgs(args []string, stderr io.Writer) (*options, error) {
+	opts := &options{settings: defaultSettings()}
+	flags := flag.NewFlagSet("service", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	flags.StringVar(&opts.file, "settings", "", "read settings from the JSON `file`")
+	flags.BoolVar(&opts.print, "print-settings", false, "print the settings as JSON, and exit")
+	flags.StringVar(&opts.Addr, "addr", opts.Addr, "listen on this loopback `address`; port 0 is any free one")
+	flags.TextVar(&opts.Timeout, "timeout", opts.Timeout, "the longest `time` for a request's upload, wait and work")
+	flags.TextVar(&opts.Grace, "grace", opts.Grace, "`time` that open requests get at a stop")
+	flags.Int64Var(&opts.MaxBytes, "max-bytes", opts.MaxBytes, "the largest upload, in `bytes`")
+	flags.Int64Var(&opts.MaxPixels, "max-pixels", opts.MaxPixels, "the largest image, in `pixels`")
+	flags.Int64Var(&opts.MaxUploads, "max-uploads", opts.MaxUploads, "`number` of uploads received at once, for each priority")
+	opts.RegisterFlags(flags, "")
+	flags.Usage = func() {
+		fmt.Fprint(stderr, usage)
+		flags.PrintDefaults()
+	}
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	if err := opts.complete(flags, args); err != nil {
+		fmt.Fprintln(stderr, "service:", err)
+		return nil, err
+	}
+	return opts, nil
+}
+
+// complete adds the settings file to the parsed flags, and checks the result.
+func (opts *options) complete(flags *flag.FlagSet, args []string) error {
+	if flags.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q; a settings file follows -settings", flags.Arg(0))
+	}
+	if opts.file != "" {
+		if err := opts.load(opts.file); err != nil {
+			return err
+		}
+		if err := flags.Parse(args); err != nil { // again, so that flags win
+			return err
+		}
+	}
+	return opts.check()
+}

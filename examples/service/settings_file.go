@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+)
+
+const maxSettingsBytes = 1 << 20
+
+// load sets what the JSON file names. Its errors read "file:line: cause".
+func (s *settings) load(name string) error {
+	f, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxSettingsBytes+1))
+	if err != nil {
+		return err
+	}
+	if len(data) > maxSettingsBytes {
+		return fmt.Errorf("%s: larger than the limit of %d bytes", name, maxSettingsBytes)
+	}
+	if !utf8.Valid(data) {
+		return fmt.Errorf("%s: not UTF-8; save it in that encoding", name)
+	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if end, err := s.decode(data); err != nil {
+		line := 1 + bytes.Count(data[:max(end-1, 0)], []byte("\n"))
+		return fmt.Errorf("%s:%d: %w", name, line, err)
+	}
+	return nil
+}
+
+// decode returns, with an error, how many bytes it took to find it. It takes the
+// object a member at a time, because encoding/json does not say where an unknown
+// key or a bad duration is, and lets a repeated key pass.
+func (s *settings) decode(data []byte) (end int64, err error) {
+	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
+		return bad.Offset, fmt.Errorf("%w; want one JSON object, without comments or trailing commas", bad)
+	}
+	dec := json.NewDecoder(bytes.NewReader(data))
+	if open, _ := dec.Token(); open != json.Delim('{') {
+		return dec.InputOffset(), errors.New(`want an object, such as {"workers": 4}`)
+	}
+	seen := make(map[string]bool)
+	for dec.More() {
+		token, err := dec.Token()
+		if err != nil {
+			return dec.InputOffset(), err
+		}
+		key, end := token.(string), dec.InputOffset()
+		folded := strings.ToLower(key) // as encoding/json matches keys
+		if seen[folded] {
+			return end, fmt.Errorf("%q is set twice", key)
+		}
+		seen[folded] = true
+
+		var value json.RawMessage
+		if err := dec.Decode(&value); err != nil {
+			return end, err
+		}
+		if err := s.set(key, value); err != nil {
+			return end, err
+		}
+	}
+	return 0, nil
+}
+
+func (s *settings) set(key string, value json.RawMessage) error {
+	member, err := json.Marshal(map[string]json.RawMessage{key: value})
+	if err != nil {
+		return err
+	}
+	dec := json.NewDecoder(bytes.NewReader(member))
+	dec.DisallowUnknownFields()
+	err = dec.Decode(s)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%q: want %s, not %s", key, wanted(wrong), wrong.Value)
+	} else if err != nil {
+		if strings.HasPrefix(err.Error(), "json: unknown field") { // It has no type of its own.
+			return fmt.Errorf("unknown key %q; service -h describes the keys", key)
+		}
+		return fmt.Errorf("%q: %w", key, err)
+	}
+	return nil
+}
+
+// wanted names a setting's type for someone who does not read Go.
+func wanted(err *json.UnmarshalTypeError) string {
+	switch err.Type.String() {
+	case "int", "int64":
+		return "a whole number"
+	case "bool":
+		return "true or false"
+	case "[]int":
+		return "a list of numbers"
+	case "runtime.Duration":
+		return `a time such as "30s"`
+	default:
+		return "text in quotes"
+	}
+}
