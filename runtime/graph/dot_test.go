@@ -19,7 +19,7 @@ import (
 
 func TestDOTShowsOutcomesAndTimes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := build(t,
+		g := newGraph(t,
 			node("a", sleep(1234567*time.Nanosecond)), node("b", fail, "a", "a"), node("c", succeed, "b"), node("d", succeed))
 		report, err := run(t.Context(), newRuntime(t, 1), g, graph.StopAtFirstError)
 		require.Error(t, err)
@@ -88,5 +88,5 @@ func TestGraphvizShowsUsersTextAsItIs(t *testing.T) {
 func TestDOTReportsAFailedWrite(t *testing.T) {
 	r, w := io.Pipe()
 	r.CloseWithError(errBoom)
-	assert.ErrorIs(t, build(t, node("a", succeed)).WriteDOT(w), errBoom)
+	assert.ErrorIs(t, newGraph(t, node("a", succeed)).WriteDOT(w), errBoom)
 }

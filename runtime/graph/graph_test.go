@@ -54,7 +54,7 @@ func TestLongCycleHasItsWholePathAndAShortMessage(t *testing.T) {
 
 func TestGraphDoesNotKeepItsArguments(t *testing.T) {
 	nodes := []graph.Node{node("a", succeed), node("b", succeed, "a")}
-	g := build(t, nodes...)
+	g := newGraph(t, nodes...)
 	nodes[0].Run, nodes[1].After[0] = fail, "b"
 	_, err := run(t.Context(), newRuntime(t, 1), g, graph.KeepGoing)
 	assert.NoError(t, err)

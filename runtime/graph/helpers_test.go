@@ -22,7 +22,7 @@ func node(name string, run func(*runtime.Worker) error, after ...string) graph.N
 	return graph.Node{Name: name, After: after, Run: run}
 }
 
-func build(t require.TestingT, nodes ...graph.Node) *graph.Graph {
+func newGraph(t require.TestingT, nodes ...graph.Node) *graph.Graph {
 	g, err := graph.New("g", nodes...)
 	require.NoError(t, err)
 	return g

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/graph"
 	"github.com/pilfer/pilfer/runtime/parallel"
@@ -26,8 +27,8 @@ import (
 func TestRandomGraphsMatchASerialModel(t *testing.T) {
 	onRuntimes(t, func(t *testing.T, rt *runtime.Runtime) {
 		rapid.Check(t, func(t *rapid.T) {
-			n := rapid.IntRange(0, 120).Draw(t, "n")
-			failing := rapid.SliceOfN(rapid.IntRange(0, 120), 0, 3).Draw(t, "failing")
+			n := rapid.IntRange(0, 200).Draw(t, "n")
+			failing := rapid.SliceOfN(rapid.IntRange(0, 200), 0, 3).Draw(t, "failing")
 			mode := rapid.SampledFrom([]graph.Mode{graph.KeepGoing, graph.StopAtFirstError}).Draw(t, "mode")
 			nodes, want := make([]graph.Node, n), make([]graph.Outcome, n)
 			runs := make([]int, n) // unsynchronized, so that the race detector checks the order
@@ -56,7 +57,7 @@ func TestRandomGraphsMatchASerialModel(t *testing.T) {
 			}
 			nodes = rapid.Permutation(nodes).Draw(t, "order")
 
-			report, err := run(context.Background(), rt, build(t, nodes...), mode)
+			report, err := run(context.Background(), rt, newGraph(t, nodes...), mode)
 			if slices.Contains(want, graph.Failed) {
 				require.ErrorIs(t, err, errBoom)
 			} else {
@@ -80,7 +81,7 @@ func TestRandomGraphsMatchASerialModel(t *testing.T) {
 
 func TestModesAfterAFailure(t *testing.T) {
 	errOther := errors.New("other")
-	g := build(t,
+	g := newGraph(t,
 		node("first", succeed), node("bad", fail), node("child", succeed, "bad"), node("grandchild", succeed, "child"),
 		node("good", succeed), node("worse", func(*runtime.Worker) error { return errOther }))
 	rt := newRuntime(t, 1)
@@ -111,7 +112,7 @@ func TestCancellationStopsEitherMode(t *testing.T) {
 	for _, mode := range []graph.Mode{graph.StopAtFirstError, graph.KeepGoing} {
 		for _, echo := range []bool{false, true} {
 			ctx, cancel := context.WithCancelCause(t.Context())
-			g := build(t, node("a", func(w *runtime.Worker) error {
+			g := newGraph(t, node("a", func(w *runtime.Worker) error {
 				cancel(errBoom)
 				<-w.Context().Done()
 				if echo {
@@ -133,7 +134,7 @@ func TestPanicStopsTheRunOnceStartedNodesEnd(t *testing.T) {
 	for want, leave := range map[error]func(){errBoom: func() { panic(errBoom) }, task.ErrGoexit: goruntime.Goexit} {
 		synctest.Test(t, func(t *testing.T) {
 			var slowEnded, laterRan atomic.Bool
-			g := build(t,
+			g := newGraph(t,
 				node("slow", func(*runtime.Worker) error { time.Sleep(time.Hour); slowEnded.Store(true); return nil }),
 				node("bad", func(*runtime.Worker) error { time.Sleep(time.Minute); leave(); return nil }),
 				node("later", func(*runtime.Worker) error { laterRan.Store(true); return nil }, "slow"))
@@ -147,7 +148,7 @@ func TestPanicStopsTheRunOnceStartedNodesEnd(t *testing.T) {
 
 func TestReportHasEachNodesTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := build(t, node("a", sleep(time.Second)), node("b", sleep(3*time.Second)), node("c", sleep(time.Second), "a"))
+		g := newGraph(t, node("a", sleep(time.Second)), node("b", sleep(3*time.Second)), node("c", sleep(time.Second), "a"))
 		report, err := run(t.Context(), newRuntime(t, 2), g, graph.StopAtFirstError)
 		require.NoError(t, err)
 		c, _ := report.Result("c")
@@ -171,8 +172,8 @@ func TestOneGraphRunsManyTimesAtOnceAndItsNodesFork(t *testing.T) {
 		parallel.For(w, 100, func(_ *runtime.Worker, i int) { total.Add(int64(i)) })
 		return nil
 	}
-	inner := build(t, node("x", add), node("y", add))
-	g := build(t, node("a", add), node("b", add, "a"), node("c", add, "a"), node("d", func(w *runtime.Worker) error {
+	inner := newGraph(t, node("x", add), node("y", add))
+	g := newGraph(t, node("a", add), node("b", add, "a"), node("c", add, "a"), node("d", func(w *runtime.Worker) error {
 		_, err := inner.Run(w, graph.StopAtFirstError)
 		return err
 	}, "b", "c"))
@@ -202,7 +203,7 @@ func TestEveryWorkerFindsAReadyNode(t *testing.T) {
 			return nil
 		}, "root"))
 	}
-	_, err := run(t.Context(), newRuntime(t, workers), build(t, nodes...), graph.StopAtFirstError)
+	_, err := run(t.Context(), newRuntime(t, workers), newGraph(t, nodes...), graph.StopAtFirstError)
 	assert.NoError(t, err)
 }
 
@@ -226,7 +227,7 @@ func TestLadderStaysParallelOnBoundedStacks(t *testing.T) {
 			nodes = append(nodes, node(a, sleep(time.Second), after...), node(b, slow, after...))
 			after = []string{a, b}
 		}
-		report, err := run(t.Context(), newRuntime(t, 3), build(t, nodes...), graph.StopAtFirstError)
+		report, err := run(t.Context(), newRuntime(t, 3), newGraph(t, nodes...), graph.StopAtFirstError)
 		require.NoError(t, err)
 		assert.Equal(t, 2*stages*time.Second, report.Duration())
 	})
@@ -234,7 +235,7 @@ func TestLadderStaysParallelOnBoundedStacks(t *testing.T) {
 
 func TestLongChainNeedsNoDeepStack(t *testing.T) {
 	n := 1_000_000
-	if testing.Short() {
+	if testing.Short() || build.Race {
 		n = 20_000
 	}
 	var first error
@@ -248,7 +249,7 @@ func TestLongChainNeedsNoDeepStack(t *testing.T) {
 		assert.Less(t, stackDepth(), 100)
 		return nil
 	}
-	g, rt := build(t, nodes...), newRuntime(t, 2)
+	g, rt := newGraph(t, nodes...), newRuntime(t, 2)
 
 	report, err := run(t.Context(), rt, g, graph.KeepGoing)
 	require.NoError(t, err)

@@ -2,6 +2,7 @@ package parallel_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
@@ -11,11 +12,23 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
+	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
 
+// brief cuts the tests down where each step is slow, or time is short.
+func brief() bool { return build.Race || testing.Short() }
+
 func TestMain(m *testing.M) {
+	// Each property is checked on three runtimes. -rapid.checks asks for more.
+	checks := "60"
+	if build.Race {
+		checks = "15"
+	}
+	if err := flag.Set("rapid.checks", checks); err != nil {
+		panic(err)
+	}
 	// The shared runtime of the examples keeps its workers for a moment.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/pilfer/pilfer/internal/sched.(*Worker).linger"))
 }
@@ -61,9 +74,10 @@ func (p pool) cancelable(fn func(*runtime.Worker, context.CancelCauseFunc) error
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	if panicked := p.Run(ctx, func(w *runtime.Worker) error {
+		ended := w.Context().Done()
 		err = fn(w, func(why error) {
 			cancel(why)
-			<-w.Context().Done()
+			<-ended
 		})
 		return nil
 	}); panicked != nil {

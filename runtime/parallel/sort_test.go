@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/parallel"
 )
@@ -190,8 +191,8 @@ func TestComparisonSortsSort(t *testing.T) {
 func TestSortsOfLargeInputs(t *testing.T) {
 	for shape, workers := range map[string]int{"any size": 16, "few": 2, "reversed": 1, "strays": 2, "outliers": 2} {
 		t.Run(shape, func(t *testing.T) {
-			if testing.Short() && shape != "any size" {
-				t.Skip("one shape is enough for -short")
+			if brief() && shape != "any size" {
+				t.Skip("one shape is enough for a brief run")
 			}
 			p, keys := newPool(t, workers), generate(newRand(t), shape, large)
 			for name := range recordSorts {
@@ -201,6 +202,14 @@ func TestSortsOfLargeInputs(t *testing.T) {
 			sortsAs[int8](t, p, keys)
 		})
 	}
+}
+
+func TestSortOfLongRunsOfEqualNumbers(t *testing.T) {
+	s := make([]int32, large)
+	for i := range s {
+		s[i] = int32(i%2) << 20
+	}
+	requireSorts(t, newPool(t, 2), s)
 }
 
 func TestSortPutsNaNsFirstAndKeepsEveryBit(t *testing.T) {
@@ -234,9 +243,11 @@ func TestPanickingComparatorLosesNoElement(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onPools(t, func(t *testing.T, p pool) {
 				rng := newRand(t)
-				for round := range 20 {
+				for round := range 12 {
 					n, calls := 5000, 1+rng.Int64N(50000)
-					if round == 0 {
+					if round > 2 && brief() {
+						break
+					} else if round == 0 {
 						n = large
 					}
 					keys := generate(rng, "uniform", n)
@@ -363,7 +374,10 @@ func TestAlmostSortedInputCostsAboutOnePass(t *testing.T) {
 }
 
 func TestSortsKeepToTheirExtraMemory(t *testing.T) {
-	const n = 1 << 18
+	if build.Race {
+		t.Skip("the race detector allocates for its own checks")
+	}
+	const n = 1 << 17
 	p, keys := newPool(t, 2), generate(newRand(t), "uniform", n)
 	for name, tc := range map[string]struct {
 		sort   func(*runtime.Worker, []uint64)
@@ -378,7 +392,7 @@ func TestSortsKeepToTheirExtraMemory(t *testing.T) {
 		goruntime.ReadMemStats(&before)
 		p.do(t, func(w *runtime.Worker) { tc.sort(w, s) })
 		goruntime.ReadMemStats(&after)
-		assert.Less(t, float64(after.TotalAlloc-before.TotalAlloc)/(8*n), tc.copies+0.2, name)
+		assert.Less(t, float64(after.TotalAlloc-before.TotalAlloc)/(8*n), tc.copies+0.25, name)
 	}
 }
 

@@ -29,11 +29,11 @@ const (
 	// clock would cost more than the body.
 	untimedChunk = 32
 
-	// A thief watches a span of at most shortSpan indices for patience loads,
-	// some 3 µs, before it first splits it. A split costs both sides
+	// A thief watches a span of at most shortSpan indices for about patience
+	// cycles, some 3 µs, before it first splits it. A split costs both sides
 	// several cache misses, which is more than a span that ends so soon gains.
 	shortSpan = 512
-	patience  = 8000
+	patience  = 8192
 )
 
 // A span is a run of indices that its owner claims from the bottom while
@@ -106,8 +106,8 @@ func (s *span) split() (lo, hi int) {
 
 // watch gives the owner of a short span a moment to finish alone.
 func (s *span) watch() {
-	for range patience {
-		if s.done.Load() {
+	for i := range patience {
+		if i%64 == 0 && s.done.Load() {
 			return
 		}
 	}

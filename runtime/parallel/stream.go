@@ -22,8 +22,9 @@ const readAhead = 256
 //
 // seq runs on a goroutine of its own, which is not a worker. So it may block
 // without holding up the items it has yielded, and a slow body does not hold up
-// seq. It must not use w. ForSeq returns only after seq has. If seq panics,
-// ForSeq panics with a [task.PanicError] that holds the value and its stack.
+// seq. It must not use w, nor reuse the memory of an item that it has yielded.
+// ForSeq returns only after seq has. If seq panics, ForSeq panics with a
+// [task.PanicError] that holds the value and its stack.
 func ForSeq[E any](w *runtime.Worker, seq iter.Seq[E], body func(w *runtime.Worker, e E)) {
 	newStream[E]().run(w, seq, body)
 }
