@@ -38,18 +38,20 @@ func newThumbnailer(rt *pilfer.Runtime, s settings, log *slog.Logger) *thumbnail
 
 func (t *thumbnailer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	thumb, err := t.make(w, r)
-
-	// A client that does not read must not keep the answer in memory for good.
-	// Setting a deadline fails only on a closed connection, as the write then does.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Duration(t.settings.Timeout)))
 	if err != nil {
 		answer := t.explain(err)
 		if answer.status == http.StatusTooManyRequests {
+			// A refusal costs CPU too. Clients that retry at once would leave
+			// little for the requests that were accepted.
+			time.Sleep(time.Duration(t.settings.ShedDelay))
 			w.Header().Set("Retry-After", "1")
 		}
 		http.Error(w, answer.reason, answer.status)
 		return
 	}
+	// A client that does not read must not keep the thumbnail in memory for good.
+	// Setting a deadline fails only on a closed connection, as the write then does.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Duration(t.settings.Timeout)))
 	w.Header().Set("Content-Type", thumb.contentType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(thumb.data)))
 	_, _ = w.Write(thumb.data) // There is nobody to tell of an error.

@@ -128,7 +128,9 @@ func TestFullQueueShedsItsOwnPriorityAndAnswersTheRest(t *testing.T) {
 		f.rt.Pause()
 		accepted := []<-chan int{f.enqueue(""), f.enqueue("")}
 
+		start := time.Now()
 		shed := f.post("", smallPNG)
+		assert.Equal(t, time.Duration(defaultSettings().ShedDelay), time.Since(start))
 		assert.Equal(t, http.StatusTooManyRequests, shed.Code)
 		assert.Equal(t, "1", shed.Header().Get("Retry-After"))
 		assert.Equal(t, http.StatusServiceUnavailable, f.get("/readyz").Code)

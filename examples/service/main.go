@@ -7,7 +7,7 @@
 //	curl --data-binary @photo.jpg -o small.jpg 'http://127.0.0.1:8080/thumbnail?size=256&priority=high'
 //
 // Goroutines of net/http do the waiting, for uploads and for results, and a
-// runtime does the computing. Its bounded queues turn overload into a quick 429,
+// runtime does the computing. Its bounded queues turn overload into a 429,
 // its priorities put urgent requests first, and a request whose deadline passes
 // in the queue costs no CPU. A lone large image is spread over all the workers.
 package main

@@ -111,6 +111,7 @@ func TestCommandLine(t *testing.T) {
 		{"settings.json", exitUsage, "a settings file follows -settings"},
 		{"-settings missing.json", exitUsage, "missing.json"},
 		{"-max-bytes 0", exitUsage, "maxBytes must be above zero, not 0"},
+		{"-shed-delay -1s", exitUsage, "shedDelay must not be negative"},
 		{"-timeout -1s", exitUsage, "timeout must be above zero, not -1s"},
 		{"-addr 127.0.0.1:0 -workers -1", exitFailure, "Workers: -1 is outside the range"},
 		{"-addr 8080", exitFailure, "missing port"},

@@ -29,6 +29,7 @@ type settings struct {
 	Addr       string          `json:"addr"`
 	Timeout    pilfer.Duration `json:"timeout"`
 	Grace      pilfer.Duration `json:"grace"`
+	ShedDelay  pilfer.Duration `json:"shedDelay"`
 	MaxBytes   int64           `json:"maxBytes"`
 	MaxPixels  int64           `json:"maxPixels"`
 	MaxUploads int64           `json:"maxUploads"`
@@ -41,6 +42,7 @@ func defaultSettings() settings {
 		Addr:       "127.0.0.1:8080",
 		Timeout:    pilfer.Duration(10 * time.Second),
 		Grace:      pilfer.Duration(30 * time.Second),
+		ShedDelay:  pilfer.Duration(100 * time.Millisecond),
 		MaxBytes:   16 << 20,
 		MaxPixels:  50_000_000,
 		MaxUploads: 32,
@@ -49,6 +51,9 @@ func defaultSettings() settings {
 
 // check looks at the service's own settings. The runtime's are pilfer.New's to check.
 func (s *settings) check() error {
+	if s.ShedDelay < 0 {
+		return fmt.Errorf("shedDelay must not be negative, as %v is", s.ShedDelay)
+	}
 	return errors.Join(
 		positive("timeout", s.Timeout),
 		positive("grace", s.Grace),
@@ -94,6 +99,7 @@ func parseArgs(args []string, stderr io.Writer) (*options, error) {
 	flags.StringVar(&opts.Addr, "addr", opts.Addr, "listen on this loopback `address`; port 0 is any free one")
 	flags.TextVar(&opts.Timeout, "timeout", opts.Timeout, "the longest `time` for a request's upload, wait and work")
 	flags.TextVar(&opts.Grace, "grace", opts.Grace, "`time` that open requests get at a stop")
+	flags.TextVar(&opts.ShedDelay, "shed-delay", opts.ShedDelay, "hold back a 429 for this `time`, to slow clients that retry at once")
 	flags.Int64Var(&opts.MaxBytes, "max-bytes", opts.MaxBytes, "the largest upload, in `bytes`")
 	flags.Int64Var(&opts.MaxPixels, "max-pixels", opts.MaxPixels, "the largest image, in `pixels`")
 	flags.Int64Var(&opts.MaxUploads, "max-uploads", opts.MaxUploads, "`number` of uploads received at once, for each priority")
