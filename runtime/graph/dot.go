@@ -42,7 +42,7 @@ var outcomeStyles = [...]string{
 func (g *Graph) writeDOT(w io.Writer, title string, attributes func(id) string) error {
 	b := bufio.NewWriter(w) // keeps the first error for Flush
 	fmt.Fprintf(b, "digraph {\n\tgraph [label=%s, labelloc=t, rankdir=LR, fontname=Helvetica];\n", title)
-	fmt.Fprint(b, "\tnode [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica];\n")
+	fmt.Fprint(b, "\tnode [shape=box, margin=0.15, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica];\n")
 	for _, n := range g.given {
 		fmt.Fprintf(b, "\tn%d [%s];\n", n, attributes(n))
 	}

@@ -63,7 +63,7 @@ func ExampleGraph_WriteDOT() {
 	// Output:
 	// digraph {
 	// 	graph [label="tea", labelloc=t, rankdir=LR, fontname=Helvetica];
-	// 	node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica];
+	// 	node [shape=box, margin=0.15, style="rounded,filled", fillcolor=white, fontname=Helvetica];
 	// 	n0 [label="boil"];
 	// 	n1 [label="brew"];
 	// 	n0 -> n1;

@@ -28,6 +28,7 @@ type frontier struct {
 	_      [128]byte
 	cursor atomic.Int64 // the first node not yet swept; it may pass the end
 	floor  atomic.Int32 // all nodes below it have succeeded; anyone raises it
+	ahead  atomic.Bool  // a hint: most nodes of the last block had to wait
 	_      [128]byte
 }
 
@@ -51,8 +52,8 @@ func newFrontier(g *Graph) *frontier {
 // swept reports whether the cursor has passed every node.
 func (f *frontier) swept() bool { return f.cursor.Load() >= int64(len(f.lists)) }
 
-// sweep examines the next block of nodes, and appends those that are ready, the
-// first one last.
+// sweep examines the next block of nodes, and appends to the empty ready
+// those that are, the first one last.
 func (f *frontier) sweep(ready []id) []id {
 	floor, end := f.raiseFloor(), f.cursor.Add(sweepBlock)
 	for n := min(end, int64(len(f.lists))) - 1; n >= end-sweepBlock; n-- {
@@ -60,6 +61,7 @@ func (f *frontier) sweep(ready []id) []id {
 			ready = append(ready, id(n))
 		}
 	}
+	f.ahead.Store(len(ready) < sweepBlock/2)
 	return ready
 }
 

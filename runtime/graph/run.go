@@ -96,11 +96,18 @@ func (r *run) work(h crew.Hand) {
 	returned = true
 }
 
-// find appends to the empty ready some nodes that nobody has found yet, or else
-// some from another worker's pile.
+// find appends to the empty ready some nodes that nobody has found yet, or some
+// from another worker's pile. A sweep that runs far ahead of the work only puts
+// nodes on lists, so while sweeps find little, the piles come first.
 func (r *run) find(w *runtime.Worker, own *pile, ready []id) []id {
 	for !r.frontier.swept() && !r.stopped.Load() {
-		if ready = r.frontier.sweep(ready); len(ready) > 0 {
+		if r.frontier.ahead.Load() {
+			ready = r.piles.steal(own, ready)
+		}
+		if len(ready) == 0 {
+			ready = r.frontier.sweep(ready)
+		}
+		if len(ready) > 0 {
 			return ready
 		}
 		w.Checkpoint()
