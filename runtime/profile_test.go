@@ -165,7 +165,8 @@ func TestExecutionTraceHasARegionForEachTaskAndStolenHalf(t *testing.T) {
 
 	file := filepath.Join(t.TempDir(), "trace.out")
 	require.NoError(t, os.WriteFile(file, data.Bytes(), 0o600))
-	events := goTool(t, nil, "tool", "trace", "-d=parsed", file)
+	host := []string{"GOOS=", "GOARCH="} // or a cross test would build the tool for its target
+	events := goTool(t, host, "tool", "trace", "-d=parsed", file)
 
 	goroutines := map[string][]string{}
 	for _, m := range regexp.MustCompile(` G=(\d+) Region(Begin|End) .*Type="(.*)"`).FindAllStringSubmatch(events, -1) {
