@@ -2,6 +2,7 @@ package deque
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -30,6 +31,18 @@ func TestDequeBehavesLikeASliceAcrossTheWrap(t *testing.T) {
 				for range min(len(want), rapid.IntRange(1, 70).Draw(t, "items")) {
 					require.Same(t, want[len(want)-1], o.Pop())
 					want = want[:len(want)-1]
+				}
+			},
+			"reclaim and push again": func(t *rapid.T) {
+				items := want[max(0, len(want)-rapid.IntRange(1, 3).Draw(t, "items")):]
+				for _, item := range slices.Backward(items) {
+					require.Same(t, item, o.Reclaim())
+				}
+				if rapid.Bool().Draw(t, "reverse") {
+					slices.Reverse(items)
+				}
+				for _, item := range items {
+					o.Push(item)
 				}
 			},
 			"steal": func(t *rapid.T) {

@@ -59,6 +59,11 @@ func TestExploreDeque(t *testing.T) {
 		"slot reuse": func(s *scene, d dequeCalls) {
 			s.play(do(d.push('a'), d.pop, d.push('b'), d.push('c'), d.pop), do(d.steal, d.steal))
 		},
+		"recycled items": func(s *scene, d dequeCalls) {
+			a, b := d.push('a'), d.push('b')
+			s.play(do(a, b, d.reclaim))
+			s.play(do(b, d.reclaim, d.reclaim, a), do(d.steal, d.steal))
+		},
 		"growth": func(s *scene, d dequeCalls) {
 			s.play(do(d.push('a'), d.push('b')))
 			s.play(do(d.push('c'), d.push('d')), do(d.steal), do(d.steal))

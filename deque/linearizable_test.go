@@ -73,7 +73,7 @@ func TestDequeIsLinearizable(t *testing.T) {
 		d := dequeCalls{nearWrap[byte](rng.Uint64N(8))}
 		return state{capacity: math.MaxInt}, func(client int, v byte) []call {
 			if client == 0 {
-				return []call{d.push(v), d.push(v), d.pop}
+				return []call{d.push(v), d.push(v), d.push(v), d.pop, d.reclaim}
 			}
 			return []call{d.steal}
 		}, nil

@@ -31,8 +31,9 @@ const maxRingBytes = 1 << 30
 // In return, "empty" and "full" are always true: a pop never fails while the
 // value of a push that has returned is still in the ring.
 //
-// The ring favours throughput: a goroutine that collides with another pauses
-// for a few thousand cycles, and rivals are served in no particular order.
+// The ring favours throughput, and serves rivals in no particular order. A
+// goroutine that loses a race pauses for a microsecond or so. One that catches up
+// with a stream of millions of values a second falls back by some 20 µs.
 type Ring[T any] mpmc.Ring[T]
 
 // NewRing returns an empty Ring that holds exactly capacity values. The

@@ -69,6 +69,7 @@ func describe(history []porcupine.Operation) string {
 
 type dequeCalls struct{ *Owner[byte] }
 
+// push returns a call that pushes the same pointer each time it is made.
 func (d dequeCalls) push(v byte) call {
 	return func() outcome {
 		d.Push(&v)
@@ -77,6 +78,8 @@ func (d dequeCalls) push(v byte) call {
 }
 
 func (d dequeCalls) pop() outcome { return took("Pop", d.Pop(), strings.CutSuffix) }
+
+func (d dequeCalls) reclaim() outcome { return took("Reclaim", d.Reclaim(), strings.CutSuffix) }
 
 func (d dequeCalls) steal() outcome { return took("Steal", d.Thief().Steal(), strings.CutPrefix) }
 

@@ -117,14 +117,14 @@ func (r *Ring[T]) push(v T, gate uint64) bool {
 		switch stamp := c.stamp.Load(); {
 		case stamp == lap && r.tail.CompareAndSwap(tail, r.next(tail)):
 			c.value = v
-			c.stamp.Store(lap+filled)
+			c.stamp.Store(lap + filled)
 			return true
 		case int64(stamp-lap) >= 0:
 			wait.lostRace()
 		case r.fullAt(tail):
 			return false
 		default:
-			wait.unstamped()
+			wait.unstamped(&r.head)
 		}
 	}
 }
@@ -144,14 +144,14 @@ func (r *Ring[T]) pop(gate uint64) (T, bool) {
 		case stamp == lap+filled && r.head.CompareAndSwap(head, r.next(head)):
 			v := c.value
 			c.value = zero
-			c.stamp.Store(lap+r.oneLap())
+			c.stamp.Store(lap + r.oneLap())
 			return v, true
 		case int64(stamp-lap) >= filled:
 			wait.lostRace()
 		case r.emptyAt(head):
 			return zero, false
 		default:
-			wait.unstamped()
+			wait.unstamped(&r.tail)
 		}
 	}
 }

@@ -4,8 +4,8 @@ package prim
 
 import "github.com/pilfer/pilfer/internal/explore"
 
-// The explorer's atomics. One thread runs at a time, so each operation is a
-// scheduling point followed by a plain access.
+// Bool and the other atomics are the explorer's. One thread runs at a time, so
+// each operation is a scheduling point followed by a plain access.
 type (
 	Bool           = word[bool]
 	Int32          = integer[int32]
