@@ -1,0 +1,385 @@
+package runtime_test
+
+import (
+	"context"
+	"errors"
+	goruntime "runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/task"
+)
+
+// A chaosActor is a producer, an attempt of a task, or a half. It builds no wait
+// cycle: it waits for and depends on only what it submitted itself, and beneath
+// a queue with a limit it uses no such queue.
+type chaosActor struct {
+	*chaosRound
+	dice
+	ctx     context.Context
+	depth   int  // 0 outside
+	limited bool // it or an ancestor runs in a queue with a limit
+	inPlace bool // a Goexit would take another task with it
+	futures []*chaosProbe
+}
+
+const chaosDepth = 3
+
+func (a *chaosActor) child(to *chaosTarget) *chaosActor {
+	return &chaosActor{
+		chaosRound: a.chaosRound, dice: a.fork(), ctx: a.root,
+		depth: a.depth + 1, limited: a.limited || to.limit > 0,
+	}
+}
+
+func (a *chaosActor) target() *chaosTarget {
+	for {
+		rt := oneOf(a.dice, a.resident, a.visitor, a.visitor)
+		if to := oneOf(a.dice, rt.targets[0], oneOf(a.dice, rt.targets...)); to.limit == 0 || !a.limited {
+			return to
+		}
+	}
+}
+
+func (a *chaosActor) act(steps int) {
+	for range steps {
+		if a.fuse.Add(-1) == 0 {
+			close(a.doomed)
+		}
+		switch n := a.IntN(20); {
+		case n < 3:
+			a.goOne()
+		case n < 5:
+			a.flood()
+		case n < 12:
+			a.submitOne()
+		case n < 15:
+			a.await()
+		case n < 16:
+			a.cancelOne()
+		case n < 17:
+			a.runGroup()
+		case n < 19:
+			a.run()
+		default:
+			a.flush()
+		}
+	}
+}
+
+// context returns the actor's context, or one that ends soon.
+func (a *chaosActor) context() (context.Context, context.CancelFunc) {
+	switch a.IntN(10) {
+	case 0:
+		return context.WithTimeout(a.ctx, a.moment())
+	case 1:
+		return context.WithCancel(a.ctx)
+	case 2:
+		return background, noop
+	default:
+		return a.ctx, noop
+	}
+}
+
+// checkRefusal requires err to be nil or a reason that applies.
+func (a *chaosActor) checkRefusal(ctx context.Context, to *chaosTarget, err error, try bool) {
+	switch {
+	case err == nil:
+	case errors.Is(err, runtime.ErrClosed):
+		assert.Same(a.t, a.visitor, to.owner, "an open runtime said it was closed")
+	case errors.Is(err, runtime.ErrQueueFull):
+		assert.True(a.t, try || a.depth == 0, "a task was refused for want of room")
+	default:
+		assert.Equal(a.t, ctx.Err(), err)
+	}
+}
+
+func (a *chaosActor) goOne() {
+	to, try := a.target(), a.oneIn(3)
+	p, child := a.newProbe(to, bare), a.child(to)
+	fn := func() { _ = child.attempt(a.root, nil, p) }
+	ctx, cancel := a.context()
+	defer cancel()
+	var err error
+	if try {
+		err = to.TryGo(fn)
+	} else {
+		err = to.Go(ctx, fn)
+	}
+	a.checkRefusal(ctx, to, err, try)
+	p.refused = err != nil
+}
+
+// flood submits empty tasks, which are counted but not followed one by one.
+func (a *chaosActor) flood() {
+	to, n := a.target(), 1+a.IntN(40)
+	if a.depth == 0 && a.oneIn(2) {
+		to, n = a.resident.targets[0], a.IntN(scaled(10_000))
+		if *soak > 0 {
+			n *= 5
+		}
+	}
+	rt, accepted := to.owner, 0
+	fn := func() { rt.floodRan.Add(1) }
+	var err error
+	if a.oneIn(3) {
+		accepted, err = to.GoBatch(a.ctx, slices.Repeat([]func(){fn}, n))
+	} else {
+		for ; accepted < n; accepted++ {
+			if err = to.Go(a.ctx, fn); err != nil {
+				break
+			}
+		}
+	}
+	a.checkRefusal(a.ctx, to, err, false)
+	rt.floodAccepted.Add(uint64(accepted))
+}
+
+// options chooses options, and notes in terms what they promise.
+func (a *chaosActor) options(terms *chaosTerms) []task.Option {
+	var opts []task.Option
+	if a.oneIn(2) {
+		opts = append(opts, task.WithPriority(oneOf(a.dice, task.Low, task.Normal, task.High, task.Immediate)))
+	}
+	if a.oneIn(10) {
+		opts = append(opts, task.WithName("named"), task.WithMaxWait(oneOf(a.dice, 0, a.moment())))
+	}
+	if a.oneIn(10) {
+		delay := a.moment()
+		terms.notBefore = time.Now().Add(delay)
+		opts = append(opts, oneOf(a.dice, task.WithDelay(delay), task.WithStartTime(terms.notBefore)))
+	}
+	if terms.timed = a.oneIn(8); terms.timed {
+		opts = append(opts, task.WithTimeout(a.moment()))
+	}
+	if a.oneIn(6) {
+		terms.retries = a.Int32N(3)
+		opts = append(opts, task.WithRetry(task.Retry{
+			Attempts: int(terms.retries) + 1, Backoff: oneOf(a.dice, 0, a.moment()/2), Jitter: a.Float64(), Demote: a.oneIn(2),
+		}))
+	}
+	for len(a.futures) > 0 && a.oneIn(5) {
+		dep := a.recent().future
+		terms.after = append(terms.after, dep)
+		opts = append(opts, task.After(dep))
+	}
+	return opts
+}
+
+func (a *chaosActor) recent() *chaosProbe {
+	return oneOf(a.dice, a.futures[max(len(a.futures)-4, 0):]...)
+}
+
+func (a *chaosActor) submitOne() {
+	to := a.target()
+	p, child := a.newProbe(to, withFuture), a.child(to)
+	opts := a.options(&p.chaosTerms)
+	if p.periodic = a.oneIn(25); p.periodic {
+		opts = append(opts, task.WithPeriod(a.moment()))
+	}
+	ctx, cancel := a.context()
+	defer cancel()
+	var err error
+	if a.oneIn(3) {
+		p.future, err = runtime.Compute(ctx, to.executor, func(w *runtime.Worker) (*chaosProbe, error) {
+			return p, child.attempt(w.Context(), w, p)
+		}, opts...)
+	} else {
+		p.future, err = runtime.Submit(ctx, to.executor, func(ctx context.Context) (*chaosProbe, error) {
+			return p, child.attempt(ctx, nil, p)
+		}, opts...)
+	}
+	a.checkRefusal(ctx, to, err, false)
+	if p.refused = err != nil; !p.refused {
+		a.futures = append(a.futures, p)
+	}
+}
+
+func (a *chaosActor) await() {
+	if len(a.futures) == 0 {
+		return
+	}
+	p := a.recent()
+	if a.oneIn(4) {
+		runtime.Blocking(func() { <-p.future.Done() })
+	} else {
+		ctx, cancel := a.context()
+		defer cancel()
+		if _, err := p.future.Wait(ctx); p.future.Outcome() == task.Pending {
+			assert.Error(a.t, err, "Wait returned nil before the task had ended")
+			assert.Equal(a.t, ctx.Err(), err)
+			return
+		}
+	}
+	p.seal()
+}
+
+func (a *chaosActor) cancelOne() {
+	if len(a.futures) == 0 {
+		return
+	}
+	if p := a.recent(); p.future.Cancel() {
+		p.seal()
+		assert.Zero(a.t, p.starts.Load(), "Cancel returned true for a task that had started")
+	}
+}
+
+func (a *chaosActor) run() {
+	to := a.target().owner.targets[0]
+	p, child := a.newProbe(to, anonymous), a.child(to)
+	child.inPlace = a.depth > 0
+	ctx, cancel := a.context()
+	defer cancel()
+	err := to.owner.Run(ctx, func(w *runtime.Worker) error {
+		return child.attempt(w.Context(), w, p)
+	}, a.options(&p.chaosTerms)...)
+	p.seal()
+	assert.Equal(a.t, p.ended() == returnedNil, err == nil, "Run returned %v", err)
+}
+
+func (a *chaosActor) runGroup() {
+	to, limit := a.target(), oneOf[int32](a.dice, -1, 1, 2)
+	ctx, cancel := a.context()
+	defer cancel()
+	var terms chaosTerms
+	g := to.NewGroup(ctx, a.options(&terms)...)
+	g.SetLimit(int(limit))
+
+	var members journal[*chaosProbe]
+	var running atomic.Int32
+	var add func(by *chaosActor)
+	add = func(by *chaosActor) {
+		p, child := a.newProbe(to, anonymous), by.child(to)
+		p.chaosTerms = terms
+		fn := func(ctx context.Context) error {
+			defer running.Add(-1)
+			if n := running.Add(1); limit > 0 {
+				assert.LessOrEqual(a.t, n, limit, "members running at once")
+			}
+			if child.depth < chaosDepth && child.oneIn(3) {
+				add(child)
+			}
+			return child.attempt(ctx, nil, p)
+		}
+		if by.oneIn(4) {
+			p.refused = !g.TryGo(fn)
+		} else {
+			g.Go(fn)
+		}
+		members.add(p)
+	}
+	for range 1 + a.IntN(4) {
+		add(a)
+	}
+	err := g.Wait()
+	for _, p := range members.all() {
+		p.seal()
+		if err == nil && !p.refused {
+			assert.Equal(a.t, returnedNil, p.ended(), "a member of a group that succeeded")
+		}
+	}
+}
+
+func (a *chaosActor) flush() {
+	to := a.target()
+	if to.queue == nil {
+		return
+	}
+	ctx := a.ctx
+	if a.depth > 0 { // the queue may hold a task that waits for this one
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, a.moment())
+		defer cancel()
+	}
+	if err := to.queue.Flush(ctx); err != nil {
+		assert.True(a.t, a.depth > 0 && (errors.Is(err, runtime.ErrInsideTask) || ctx.Err() != nil), "Flush returned %v", err)
+		return
+	}
+	for _, p := range a.futures {
+		if p.to == to && !p.periodic {
+			assert.NotEqual(a.t, task.Pending, p.future.Outcome(), "a task from before a Flush")
+		}
+	}
+}
+
+// attempt is the function of every followed task. w is nil unless it may fork.
+func (a *chaosActor) attempt(ctx context.Context, w *runtime.Worker, p *chaosProbe) error {
+	defer p.begin()()
+	a.ctx, a.futures = ctx, nil
+	if a.depth < chaosDepth {
+		a.act(a.IntN(4))
+	}
+
+	var err error
+	crash := noop
+	switch n := a.IntN(24); {
+	case n == 0:
+		crash = func() { p.last.Store(int32(panicked)); panic(p) }
+	case n == 1 && !a.inPlace:
+		crash = func() { p.last.Store(int32(exited)); goruntime.Goexit() }
+	case n < 5, p.periodic && p.starts.Load() > 2:
+		err = errBoom
+	case n < 16 && p.timed:
+		err = untilCanceled(ctx)
+	case n == 16:
+		runtime.Blocking(func() { time.Sleep(a.moment() / 8) })
+	case n < 20:
+		_ = ctx.Done()
+		err = ctx.Err()
+	}
+	switch {
+	case w != nil:
+		a.forkTree(w, crash)
+	case a.oneIn(16):
+		runtime.Do(func(w *runtime.Worker) { assert.Equal(a.t, 64, countLeaves(w, 0, 64, func(int) {})) })
+		fallthrough
+	default:
+		crash()
+	}
+	return p.returning(err)
+}
+
+// forkTree forks a tree in which one leaf acts and one calls crash.
+func (a *chaosActor) forkTree(w *runtime.Worker, crash func()) {
+	leaves := oneOf(a.dice, 2, 20, 20, 400)
+	acting, crashing := a.IntN(leaves), a.IntN(leaves)
+	counted := countLeaves(w, 0, leaves, func(i int) {
+		if i == acting && a.depth < chaosDepth {
+			a.act(1)
+		}
+		if i == crashing {
+			crash()
+		}
+	})
+	assert.Equal(a.t, leaves, counted)
+}
+
+// countLeaves visits lo to hi through every kind of fork.
+func countLeaves(w *runtime.Worker, lo, hi int, leaf func(int)) (n int) {
+	if hi-lo == 1 {
+		leaf(lo)
+		return 1
+	}
+	mid := (lo + hi) / 2
+	var left, right int
+	switch mid % 4 {
+	case 0:
+		left, right = runtime.Join(w,
+			func(w *runtime.Worker) int { return countLeaves(w, lo, mid, leaf) },
+			func(w *runtime.Worker) int { return countLeaves(w, mid, hi, leaf) })
+	case 1:
+		runtime.WithScope(w, func(s *runtime.Scope) {
+			s.Spawn(w, func(w *runtime.Worker) { left = countLeaves(w, lo, mid, leaf) })
+			s.Spawn(w, func(w *runtime.Worker) { right = countLeaves(w, mid, hi, leaf) })
+		})
+	default:
+		left, right = runtime.Split(w, func(w *runtime.Worker, span [2]int) int {
+			return countLeaves(w, span[0], span[1], leaf)
+		}, [2]int{lo, mid}, [2]int{mid, hi})
+	}
+	return left + right
+}
