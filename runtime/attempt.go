@@ -34,9 +34,13 @@ func (j *job) run(w *sched.Worker, s sample) {
 
 // claim moves j from queued to running.
 func (j *job) claim() bool {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.state != queued {
+	if j.plan == nil && j.state.TryMove(queued, running) {
+		j.attempts = 1
+		return true
+	}
+	j.state.Lock()
+	defer j.state.Unlock()
+	if j.state.Load() != queued {
 		j.inLane = false
 		return false
 	}
@@ -151,9 +155,11 @@ func (j *job) conclude(w *sched.Worker, err error, crashed, timedOut bool) {
 
 // finish ends the running job.
 func (j *job) finish(w *sched.Worker, outcome task.Outcome, err error) {
-	j.mu.Lock()
-	j.state = ended
-	j.mu.Unlock()
+	if !j.state.TryMove(running, ended) {
+		j.state.Lock()
+		j.setState(ended)
+		j.state.Unlock()
+	}
 	if listeners := j.end(w, outcome, err); listeners.Len() > 0 {
 		future.Tell(listeners)
 	}

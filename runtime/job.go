@@ -1,6 +1,6 @@
 package runtime
 
-// A job is a task with a future. Its state changes under job.mu:
+// A job is a task with a future. Its state changes under its lock:
 //
 //	preparing ──▶ waiting ──▶ queued ──▶ running ──▶ ended
 //	    ▲                                   │
@@ -26,12 +26,12 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-type jobState uint8
+type jobState = uint32
 
 const (
-	preparing jobState = iota
-	waiting            // for a timer, dependencies or a group's limit
-	queued
+	queued jobState = iota
+	preparing
+	waiting // for a timer, dependencies or a group's limit
 	running
 	ended
 )
@@ -46,16 +46,15 @@ type job struct {
 	created time.Duration
 	ctx     taskctx.Context
 
-	mu        prim.Mutex // guards all below, and the parts of plan that say so
-	state     jobState
-	inLane    bool  // preparing: an entry for it is in a lane already
-	expedited bool  // see pause.go
-	wants     int32 // likewise
-	attempts  int32 // started, over all periods, up to the type's limit; the owner reads it freely
+	state     prim.State // its lock guards all below, and the parts of plan that say so
+	inLane    bool       // preparing: an entry for it is in a lane already
+	expedited bool       // see pause.go
+	wants     int32      // likewise
+	attempts  int32      // started, over all periods, up to the type's limit; the owner's alone while running
 	notes     *notes
 }
 
-// notes are the fields of a job that few ever need. They are guarded by job.mu.
+// notes are the fields of a job that few ever need. They are guarded by the job's lock.
 type notes struct {
 	doom    error               // why it must end, if it was canceled while preparing or running
 	watched bool                // Watch has been called
@@ -85,7 +84,7 @@ func (j *job) name() string {
 	return j.plan.Name
 }
 
-// noted requires mu.
+// noted requires j's lock.
 func (j *job) noted() *notes {
 	if j.notes == nil {
 		j.notes = new(notes)
@@ -93,9 +92,9 @@ func (j *job) noted() *notes {
 	return j.notes
 }
 
-// setState requires mu.
+// setState requires j's lock.
 func (j *job) setState(s jobState) {
-	j.state = s
+	j.state.Store(s)
 	if j.expedited {
 		j.q.rt.pauses.forget(j)
 	}
@@ -104,14 +103,17 @@ func (j *job) setState(s jobState) {
 	}
 }
 
+// beginAs gives a job that is not yet shared a state other than queued.
+func (j *job) beginAs(s jobState) { j.state.TryMove(queued, s) }
+
 // launch ends the preparing: j waits, is queued, or is canceled.
 func (j *job) launch() { future.Tell(j.advance(preparing)) }
 
 // advance moves j on, if it is in state from and nothing blocks it any more.
 func (j *job) advance(from jobState) future.Listeners {
-	j.mu.Lock()
-	if j.state != from {
-		j.mu.Unlock()
+	j.state.Lock()
+	if j.state.Load() != from {
+		j.state.Unlock()
 		return future.Listeners{}
 	}
 	var doom error
@@ -122,12 +124,12 @@ func (j *job) advance(from jobState) future.Listeners {
 		doom = errShutDown
 	case j.plan.blocked():
 		j.setState(waiting)
-		j.mu.Unlock()
+		j.state.Unlock()
 		return future.Listeners{}
 	}
 	if doom != nil {
 		j.setState(ended)
-		j.mu.Unlock()
+		j.state.Unlock()
 		return j.endCanceled(doom)
 	}
 
@@ -135,7 +137,7 @@ func (j *job) advance(from jobState) future.Listeners {
 	j.inLane = false
 	j.setState(queued)
 	requeued := inLane || lane.Requeue(entry{job: j, sample: j.q.sampleAt(lane)})
-	j.mu.Unlock()
+	j.state.Unlock()
 	if !requeued || rt.life.aborted.Err() != nil {
 		listeners, _, _ := j.abandon(errShutDown, unlessRunning)
 		return listeners
@@ -174,29 +176,30 @@ func (j *job) skipIfCanceled() {
 
 // abandon is cancel that leaves the telling of listeners to its caller.
 func (j *job) abandon(err error, r reach) (listeners future.Listeners, stopped, unstarted bool) {
-	j.mu.Lock()
-	state, unstarted := j.state, j.attempts == 0
+	j.state.Lock()
+	state := j.state.Load()
+	unstarted = state != running && state != ended && j.attempts == 0
 	switch {
 	case state == ended, j.notes != nil && j.notes.doom != nil,
 		state == running && r != always,
 		r == ifNotDue && (state != waiting || !j.notDue()):
-		j.mu.Unlock()
+		j.state.Unlock()
 		return listeners, false, false
 	case state == running:
 		j.noted().doom = err
-		j.mu.Unlock()
+		j.state.Unlock()
 		j.ctx.Cancel(context.Canceled, err)
 		return listeners, false, false
 	case state == preparing:
 		j.noted().doom = err
-		j.mu.Unlock()
+		j.state.Unlock()
 		return listeners, true, unstarted
 	}
 	rt := j.q.rt
 	rt.hold() // a worker may skip the entry and find the runtime drained
 	defer rt.release()
 	j.setState(ended)
-	j.mu.Unlock()
+	j.state.Unlock()
 	return j.endCanceled(err), true, unstarted
 }
 
@@ -213,12 +216,12 @@ func (j *job) Watch() {
 	if !j.ctx.ParentCanEnd() {
 		return
 	}
-	j.mu.Lock()
-	skip := j.state == ended || j.noted().watched
+	j.state.Lock()
+	skip := j.state.Load() == ended || j.noted().watched
 	if !skip {
 		j.notes.watched = true
 	}
-	j.mu.Unlock()
+	j.state.Unlock()
 	if !skip {
 		j.q.rt.watchers.Add(&j.notes.watch, &j.ctx, j, skipCanceled)
 	}

@@ -22,7 +22,7 @@ const exemptSize = 64
 type pauses struct {
 	exempt *admit.Queue[entry] // read-only
 
-	mu     prim.Mutex // guards all below and each Queue.pause; taken after job.mu
+	mu     prim.Mutex // guards all below and each Queue.pause; taken after a job's lock
 	queues []*Queue
 	all    bool // Runtime.Pause
 	lifted bool // by Shutdown, for good
@@ -85,7 +85,7 @@ func (p *pauses) apply(q *Queue) {
 }
 
 // expedite sees to it that the queued job j starts whatever the pauses, and
-// forget undoes that once j has left the queue. Both require j.mu.
+// forget undoes that once j has left the queue. Both require j's lock.
 func (p *pauses) expedite(j *job) {
 	q := j.q
 	j.expedited = true
@@ -123,13 +123,13 @@ func (j *job) Want(delta int32) {
 // want adds delta to j's wants. If that changes whether j is wanted, it appends
 // j's dependencies to next.
 func (j *job) want(delta int32, next []*job) []*job {
-	j.mu.Lock()
-	defer j.mu.Unlock()
+	j.state.Lock()
+	defer j.state.Unlock()
 	was := j.wants > 0
 	if j.wants += delta; was == (j.wants > 0) {
 		return next
 	}
-	if j.state == queued {
+	if j.state.Load() == queued {
 		j.setState(queued)
 	}
 	if j.plan != nil {

@@ -34,7 +34,7 @@ type plan struct {
 
 	listed list.Node[*job] // guarded by deferred.mu; its Value is set once the job is held
 
-	// Guarded by job.mu.
+	// Guarded by the job's lock.
 	blockers int           // timer, dependencies and group place still to come
 	due      time.Duration // when the timer is; 0 without one
 	charged  bool          // it has a place in deferred.bound
@@ -75,10 +75,10 @@ func (p *plan) defers() bool { return p != nil && (p.Delay > 0 || len(p.After) >
 // immediate reports whether the job runs at once and only once.
 func (p *plan) immediate() bool { return p == nil || !p.defers() && p.Period == 0 && p.Retry == nil }
 
-// blocked requires job.mu.
+// blocked requires the job's lock.
 func (p *plan) blocked() bool { return p != nil && p.blockers > 0 }
 
-// notDue requires job.mu.
+// notDue requires the job's lock.
 func (j *job) notDue() bool { return j.plan.due > j.q.rt.clock.Now() }
 
 // interrupted adds to a cancellation the error that was about to be retried.
@@ -139,6 +139,7 @@ func (j *job) submitDeferred(r admit.Request) error {
 		return err
 	}
 	j.q.books.accepted.Add(1)
+	j.beginAs(preparing)
 	p.charged = true
 	p.blockers += len(p.After)
 	p.after = make([]dependency, len(p.After))
@@ -176,10 +177,10 @@ func (d *dependency) Resolved() future.Listeners {
 
 // unblock says that one of the things that j waits for has come.
 func (j *job) unblock() future.Listeners {
-	j.mu.Lock()
+	j.state.Lock()
 	j.plan.blockers--
 	free := j.plan.blockers == 0
-	j.mu.Unlock()
+	j.state.Unlock()
 	if !free {
 		return future.Listeners{}
 	}
@@ -192,10 +193,10 @@ func (j *job) setTimer(d time.Duration) {
 		return
 	}
 	rt, p := j.q.rt, j.plan
-	j.mu.Lock()
+	j.state.Lock()
 	p.blockers++
 	p.due = saturatingAdd(rt.clock.Now(), d)
-	j.mu.Unlock()
+	j.state.Unlock()
 	p.timer = rt.timers.AfterFunc(d, func() { future.Tell(j.unblock()) })
 }
 
@@ -205,13 +206,14 @@ func saturatingAdd(a, b time.Duration) time.Duration { return a + min(b, math.Ma
 func (j *job) repeat(wait time.Duration) {
 	p := j.plan
 	j.q.rt.deferred.bound.Force()
-	j.mu.Lock()
-	j.state, p.charged = preparing, true
+	j.state.Lock()
+	j.setState(preparing)
+	p.charged = true
 	p.level = admit.Normal + p.Priority
 	if p.failures > 0 && p.Retry.Demote {
 		p.level = max(p.level-1, admit.Low)
 	}
-	j.mu.Unlock()
+	j.state.Unlock()
 	j.enlist()
 	j.setTimer(wait)
 	j.Watch()
@@ -247,7 +249,7 @@ func (j *job) nextPeriod() time.Duration {
 	return p.Period - max(now-max(p.firstDue, j.created), 0)%p.Period
 }
 
-// uncharge gives back j's place among the deferred. It requires job.mu.
+// uncharge gives back j's place among the deferred. It requires the job's lock.
 func (j *job) uncharge() {
 	if j.plan.charged {
 		j.plan.charged = false
@@ -259,11 +261,11 @@ func (j *job) uncharge() {
 // of all that it kept alive.
 func (j *job) dismantle() {
 	p := j.plan
-	j.mu.Lock()
+	j.state.Lock()
 	after, wanted := p.after, j.wants > 0
 	p.after = nil
 	j.uncharge()
-	j.mu.Unlock()
+	j.state.Unlock()
 	for i := range after {
 		if d := &after[i]; d.cell.Forget(&d.node) && wanted {
 			d.task().Want(-1)

@@ -174,7 +174,6 @@ func (j *job) admit(r admit.Request) error {
 	if rt.cfg.Observer != nil {
 		return j.submitAnnounced(r)
 	}
-	j.state = queued
 	return j.push(r)
 }
 
@@ -188,6 +187,7 @@ func (j *job) submitAnnounced(r admit.Request) error {
 	rt := j.q.rt
 	rt.hold()
 	defer rt.release()
+	j.beginAs(preparing)
 	j.inLane = true
 	if err := j.push(r); err != nil {
 		return err
@@ -207,7 +207,8 @@ func (j *job) runInPlace(caller *sched.Worker) (err error) {
 		return ErrClosed
 	}
 	j.q.books.accepted.Add(1)
-	j.state, j.attempts = running, 1
+	j.beginAs(running)
+	j.attempts = 1
 	caller.Nest(rt.sched, j, func(w *sched.Worker) { j.attempt(w, 0, task.Submitted) })
 	return nil
 }

@@ -53,11 +53,10 @@ func (f *Of[T]) Wait(ctx context.Context) (T, error) {
 type Cell struct {
 	Task Task // set before the Cell is shared
 
-	// outcome is zero until the Cell resolves. It is written under mu, after err.
-	outcome prim.Uint32
-	err     error
+	err error // written before outcome
 
-	mu        prim.Mutex // guards what follows
+	// outcome is zero until the Cell resolves. Its lock guards what follows.
+	outcome   prim.State
 	listeners Listeners
 	done      chan struct{} // nil until asked for
 }
@@ -83,14 +82,17 @@ func (c *Cell) Err() error { return c.err }
 
 // Resolve records a nonzero outcome and the error. It is called once.
 func (c *Cell) Resolve(outcome int, err error) (listeners Listeners) {
-	c.mu.Lock()
 	c.err = err
+	if c.outcome.TryMove(0, uint32(outcome)) {
+		return listeners
+	}
+	c.outcome.Lock()
 	c.outcome.Store(uint32(outcome))
 	listeners, c.listeners = c.listeners, Listeners{}
 	if c.done != nil {
 		close(c.done)
 	}
-	c.mu.Unlock()
+	c.outcome.Unlock()
 	return listeners
 }
 
@@ -111,8 +113,8 @@ func Tell(listeners Listeners) {
 
 // Listen adds n's Listener and returns true, unless the Cell has resolved.
 func (c *Cell) Listen(n *list.Node[Listener]) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.outcome.Lock()
+	defer c.outcome.Unlock()
 	if c.Resolved() {
 		return false
 	}
@@ -123,14 +125,14 @@ func (c *Cell) Listen(n *list.Node[Listener]) bool {
 // Forget undoes Listen and returns true, unless the Cell has resolved: then the
 // Listener has been told or will be.
 func (c *Cell) Forget(n *list.Node[Listener]) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.outcome.Lock()
+	defer c.outcome.Unlock()
 	return !c.Resolved() && c.listeners.Remove(n)
 }
 
 // Done returns a channel that is closed when the Cell resolves.
 func (c *Cell) Done() <-chan struct{} {
-	c.mu.Lock()
+	c.outcome.Lock()
 	first := c.done == nil
 	if first {
 		c.done = make(chan struct{})
@@ -138,7 +140,7 @@ func (c *Cell) Done() <-chan struct{} {
 			close(c.done)
 		}
 	}
-	c.mu.Unlock()
+	c.outcome.Unlock()
 	if first {
 		c.Task.Watch()
 	}

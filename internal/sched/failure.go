@@ -18,7 +18,11 @@ func (w *Worker) Capture(recovered any) *Failure {
 	if recovered == nil {
 		return &Failure{}
 	}
-	if f := w.Relayed(); f != nil && reflect.DeepEqual(f.Value, recovered) { // == would panic on a slice or map
+	f := w.Relayed()
+	if h := w.host(); f == nil && h != nil { // Relay knows only the goroutine's own Worker
+		f = h.Relayed()
+	}
+	if f != nil && reflect.DeepEqual(f.Value, recovered) { // == would panic on a slice or map
 		return f
 	}
 	return &Failure{Value: recovered, Stack: debug.Stack()}

@@ -10,9 +10,10 @@ package taskctx
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/pilfer/pilfer/internal/prim"
 )
 
 // A Context is a [context.Context] once Init has been called.
@@ -21,14 +22,21 @@ type Context struct {
 	base   context.Context // the nearest ancestor that is not a *Context
 	shared *Shared
 
-	up       atomic.Pointer[Context] // the parent, if that is not base; Finish moves it further up
-	ending   atomic.Pointer[ending]  // set once, under mu
-	finished atomic.Bool             // set under mu
+	up     atomic.Pointer[Context] // the parent, if that is not base; Finish moves it further up
+	ending atomic.Pointer[ending]  // set once, under state's lock
 
-	mu       sync.Mutex
-	promised bool  // Deadline has reported shared.Deadline, and it still holds
-	ties     *ties // nil until Done is called before Finish
+	state    prim.State // running or finished; its lock guards what follows
+	promised bool       // Deadline has reported shared.Deadline, and it still holds
+	ties     *ties      // nil until Done is called before Finish
 }
+
+// The states of a Context.
+const (
+	running = iota
+	finished
+)
+
+func (c *Context) finished() bool { return c.state.Load() == finished }
 
 // Shared is the part of a Context that tasks of a kind have in common. It is read-only.
 type Shared struct {
@@ -67,7 +75,7 @@ func (c *Context) Shared() *Shared { return c.shared }
 // nearestLive returns c or its nearest ancestor that has ended or can still end
 // by itself, or nil. c may be nil.
 func (c *Context) nearestLive() *Context {
-	for c != nil && c.finished.Load() && c.ending.Load() == nil {
+	for c != nil && c.finished() && c.ending.Load() == nil {
 		c = c.up.Load()
 	}
 	return c
@@ -89,9 +97,9 @@ func (c *Context) Deadline() (time.Time, bool) {
 	if own.IsZero() || ok && deadline.Before(own) {
 		return deadline, ok
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.finished.Load() {
+	c.state.Lock()
+	defer c.state.Unlock()
+	if !c.finished() {
 		c.promised = true
 	}
 	if c.promised {
@@ -124,8 +132,8 @@ func (c *Context) Err() error {
 	if source != c {
 		c.end(source.Err(), context.Cause(source), false)
 	}
-	c.mu.Lock() // whoever ended c closes Done before it lets go
-	defer c.mu.Unlock()
+	c.state.Lock() // whoever ended c closes Done before it lets go
+	defer c.state.Unlock()
 	return c.ending.Load().err
 }
 
@@ -135,7 +143,7 @@ func (c *Context) endedSource() context.Context {
 		if a.ending.Load() != nil {
 			return a
 		}
-		if a.shared.Abort.Err() != nil && !a.finished.Load() {
+		if a.shared.Abort.Err() != nil && !a.finished() {
 			return a.shared.Abort
 		}
 	}
@@ -153,14 +161,14 @@ func (c *Context) end(err, cause error, unlessFinished bool) {
 	cancel(cause)
 
 	var callbacks []func()
-	c.mu.Lock()
-	if c.ending.Load() == nil && (!unlessFinished || !c.finished.Load()) {
+	c.state.Lock()
+	if c.ending.Load() == nil && (!unlessFinished || !c.finished()) {
 		c.ending.Store(&ending{err, values})
 		if c.ties != nil {
 			callbacks = c.ties.signal.close()
 		}
 	}
-	c.mu.Unlock()
+	c.state.Unlock()
 	runAll(callbacks)
 }
 
@@ -173,13 +181,16 @@ func (c *Context) Finish() {
 	if up := c.up.Load(); up != nil {
 		c.up.Store(up.nearestLive())
 	}
-	c.mu.Lock()
-	c.finished.Store(true)
+	if c.state.TryMove(running, finished) {
+		return
+	}
+	c.state.Lock()
+	c.state.Store(finished)
 	loosen := c.ties != nil && c.ties.tied
 	// A context derived from c may rely on the deadline in place of its own timer.
 	c.promised = c.promised && c.ties != nil && c.ties.signal.hasCallbacks()
 	promised := c.promised
-	c.mu.Unlock()
+	c.state.Unlock()
 	if promised {
 		time.AfterFunc(time.Until(c.shared.Deadline), func() {
 			c.end(context.DeadlineExceeded, context.DeadlineExceeded, false)

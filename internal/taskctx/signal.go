@@ -23,7 +23,7 @@ type ties struct {
 	done   chan struct{} // read-only
 	signal *signal       // read-only
 
-	// tied is set under Context.mu, after the two functions. Whichever of that
+	// tied is set under Context.state's lock, after the two functions. Whichever of that
 	// and Finish comes second calls loosen.
 	tied                    bool
 	untieParent, untieAbort func() bool
@@ -32,7 +32,7 @@ type ties struct {
 // A signal closes a Done channel and holds the contexts derived from it. It
 // does not point back to its Context.
 type signal struct {
-	mu        sync.Mutex           // guards all below; taken after Context.mu
+	mu        sync.Mutex           // guards all below; taken after Context.state's lock
 	channel   func() chan struct{} // returns nil if it has been collected; is nil once closed
 	callbacks map[*func()]struct{}
 }
@@ -86,26 +86,26 @@ func (c *Context) AfterParent(f func()) (stop func() bool) {
 // tie returns c's ties, making them on first use. It returns nil if c needs
 // none, having ended or finished before.
 func (c *Context) tie() *ties {
-	c.mu.Lock()
+	c.state.Lock()
 	t := c.ties
-	if t != nil || c.finished.Load() || c.ending.Load() != nil {
-		c.mu.Unlock()
+	if t != nil || c.finished() || c.ending.Load() != nil {
+		c.state.Unlock()
 		return t
 	}
 	done := make(chan struct{})
 	t = &ties{done: done, signal: &signal{channel: func() chan struct{} { return done }}}
 	c.ties = t
-	c.mu.Unlock()
+	c.state.Unlock()
 
 	notice := func() { _ = c.Err() }
 	t.untieParent = c.AfterParent(notice)
 	t.untieAbort = context.AfterFunc(c.shared.Abort, notice)
 	notice() // if the parent has ended already, the channel is closed when Done returns
 
-	c.mu.Lock()
+	c.state.Lock()
 	t.tied = true
-	loosen := c.finished.Load()
-	c.mu.Unlock()
+	loosen := c.finished()
+	c.state.Unlock()
 	if loosen {
 		c.loosen()
 	}
