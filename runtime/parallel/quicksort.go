@@ -23,10 +23,9 @@ const (
 type order[E any] struct {
 	cmp func(a, b E) int
 
-	// indirect means that a comparison follows pointers, and so waits for
-	// memory rather than for mispredicted branches. Partitioning by windows
-	// measured 1.3 times as fast for strings, and 0.9 times for numbers.
-	indirect bool
+	// strings means that E is a string type, whose bytes can be fetched ahead.
+	// What other types point to may be changing, so it cannot be read.
+	strings bool
 
 	// cheap means that a comparison costs less than a mispredicted branch. A
 	// pivot well below the median then takes more comparisons, but less time,
@@ -36,8 +35,10 @@ type order[E any] struct {
 
 func newOrder[E any](cmp func(a, b E) int) order[E] {
 	switch t := reflect.TypeFor[E](); t.Kind() {
-	case reflect.String, reflect.Pointer, reflect.Slice, reflect.Interface:
-		return order[E]{cmp: cmp, indirect: true}
+	case reflect.String:
+		return order[E]{cmp: cmp, strings: true}
+	case reflect.Pointer, reflect.Interface:
+		return order[E]{cmp: cmp}
 	default:
 		return order[E]{cmp: cmp, cheap: t.Size() <= 16}
 	}
@@ -97,7 +98,7 @@ func quicksort[E any](w *runtime.Worker, u unsorted[E]) (_ struct{}) {
 // first lt are less, the next up to gt are equal, and the rest are not less.
 func (u unsorted[E]) divide(w *runtime.Worker) (lt, gt int) {
 	pivot, rest := u.all[u.lo], u.all[u.lo+1:u.hi]
-	if len(rest) < minWindowed || !u.indirect && len(rest) < minParallelPartition {
+	if len(rest) < minWindowed || !u.strings && len(rest) < minParallelPartition {
 		return threeWay(rest, pivot, u.cmp)
 	}
 

@@ -112,7 +112,7 @@ var sortsByType = []func(require.TestingT, pool, []uint64){
 		requireSorts(t, p, convert(keys, func(k uint64) namedFloat { return namedFloat(math.Float64frombits(k)) }))
 	},
 	func(t require.TestingT, p pool, keys []uint64) {
-		requireSorts(t, p, convert(keys, func(k uint64) namedString { return namedString(strconv.FormatUint(k, 36)) }))
+		requireSorts(t, p, convert(keys, func(k uint64) namedString { return namedString(strconv.FormatUint(k, 36)[1:]) }))
 	},
 }
 
@@ -145,17 +145,18 @@ func records(keys []uint64) []record {
 var recordSorts = map[string]func(*runtime.Worker, []record, func(a, b record) int){
 	"SortFunc":       parallel.SortFunc[[]record],
 	"SortStableFunc": parallel.SortStableFunc[[]record],
-	"SortFunc of pointers": func(w *runtime.Worker, s []record, cmp func(a, b record) int) {
-		originals, pointers := slices.Clone(s), make([]*record, len(s))
+	"SortFunc of strings": func(w *runtime.Worker, s []record, cmp func(a, b record) int) {
+		originals, indices := slices.Clone(s), make([]string, len(s))
 		for i := range s {
-			pointers[i] = &originals[i]
+			indices[i] = string([]byte{byte(i), byte(i >> 8), byte(i >> 16)})
 		}
+		original := func(i string) record { return originals[int(i[0])|int(i[1])<<8|int(i[2])<<16] }
 		defer func() {
-			for i, p := range pointers {
-				s[i] = *p
+			for at, i := range indices {
+				s[at] = original(i)
 			}
 		}()
-		parallel.SortFunc(w, pointers, func(a, b *record) int { return cmp(*a, *b) })
+		parallel.SortFunc(w, indices, func(a, b string) int { return cmp(original(a), original(b)) })
 	},
 }
 
