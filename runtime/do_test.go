@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
 	"github.com/pilfer/pilfer/internal/park"
@@ -153,11 +152,17 @@ func TestDoRaisesAPanicAgain(t *testing.T) {
 func TestDoInATaskPassesOnTheOriginalStack(t *testing.T) {
 	logged := fjLog(t)
 	rt := newRuntime(t, runtime.Config{Workers: 1})
-	var p *task.PanicError
-	require.ErrorAs(t, fjTry(rt, func(*runtime.Worker) {
-		runtime.Do(func(w *runtime.Worker) { fjSteal(w, fjNothing, fjOrigin("boom")) })
-	}), &p)
-	assert.Contains(t, string(p.Stack), "fjRaise")
+	check := func(*runtime.Worker) {
+		err := fjTry(rt, func(*runtime.Worker) {
+			runtime.Do(func(w *runtime.Worker) { fjSteal(w, fjNothing, fjOrigin("boom")) })
+		})
+		var p *task.PanicError
+		if assert.ErrorAs(t, err, &p) {
+			assert.Contains(t, string(p.Stack), "fjRaise")
+		}
+	}
+	check(nil)
+	fjRun(t, newRuntime(t, runtime.Config{Workers: 1}), check) // where Run calls its function in place
 	assert.Empty(t, logged.String(), "OnPanic is the one report")
 }
 

@@ -172,13 +172,13 @@ func TestLaterPanicDoesNotInheritTheStackOfARecoveredOne(t *testing.T) {
 }
 
 func TestNilFunctionPanicsAtTheFork(t *testing.T) {
-	ran := func(*runtime.Worker) error { t.Error("the other half ran"); return nil }
-	void := func(w *runtime.Worker) { _ = ran(w) }
+	void := func(*runtime.Worker) { t.Error("the other half ran") }
+	ran := func(w *runtime.Worker) error { void(w); return nil }
 	rt := newRuntime(t, runtime.Config{Workers: 2})
 	for name, call := range map[string]func(*runtime.Worker){
 		"Split":           func(w *runtime.Worker) { runtime.Split[int, int](w, nil, 1, 2) },
-		"Join first":      func(w *runtime.Worker) { runtime.Join[int](w, nil, ran) },
-		"Join second":     func(w *runtime.Worker) { runtime.Join[error, int](w, ran, nil) },
+		"Join first":      func(w *runtime.Worker) { _, _ = runtime.Join[int](w, nil, ran) },
+		"Join second":     func(w *runtime.Worker) { _, _ = runtime.Join[error, int](w, ran, nil) },
 		"JoinVoid first":  func(w *runtime.Worker) { runtime.JoinVoid(w, nil, void) },
 		"JoinVoid second": func(w *runtime.Worker) { runtime.JoinVoid(w, void, nil) },
 		"JoinErr first":   func(w *runtime.Worker) { _ = runtime.JoinErr(w, nil, ran) },
