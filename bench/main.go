@@ -37,7 +37,7 @@ func main() {
 	if flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q: select workloads with -run", flag.Arg(0))
 	}
-	o.command = strings.Join(append([]string{"go run -C bench ."}, os.Args[1:]...), " ")
+	o.command = commandLine(os.Args[1:])
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, o, os.Stdout)
@@ -45,6 +45,18 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+// commandLine returns the command that repeats this run from the repository's root.
+func commandLine(args []string) string {
+	line := "go run -C bench ."
+	for _, arg := range args {
+		if strings.ContainsAny(arg, `^$|()[]{}*?\ `) {
+			arg = "'" + arg + "'"
+		}
+		line += " " + arg
+	}
+	return line
 }
 
 func run(ctx context.Context, o options, out io.Writer) error {

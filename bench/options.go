@@ -30,7 +30,7 @@ func (o *options) register(fs *flag.FlagSet) {
 	fs.StringVar(&o.only, "only", "", "run the contestants whose names match this `regexp`, in any letter case")
 	fs.BoolVar(&o.list, "list", false, "list the selected workloads and contestants, and run nothing")
 	fs.BoolVar(&o.quick, "quick", false, "use smaller inputs and fewer rounds")
-	fs.IntVar(&o.rounds, "rounds", 0, "play this many rounds, however long they take (default 7, or 3 with -quick; fewer for a slow contestant)")
+	fs.IntVar(&o.rounds, "rounds", 0, "rounds of an ordinary workload, however long they take (default 7, or 3 with -quick; fewer for a slow contestant)")
 	fs.IntVar(&o.workers, "workers", 2, "workers and GOMAXPROCS of each contestant; the targets are set for 2")
 	fs.BoolVar(&o.write, "write", false, "rewrite the tables and charts of docs/performance.md for the workloads that ran")
 	fs.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of the workload's first selected pilfer contestant to `file`")

@@ -66,7 +66,7 @@ func TestForeignPeersGiveTheRightAnswer(t *testing.T) {
 			}
 			t.Run(w.Name+"/"+c.Name, func(t *testing.T) {
 				alone := *w
-				alone.Contestants = []harness.Contestant{c}
+				alone.Contestants, alone.Rounds = []harness.Contestant{c}, harness.Once
 				result, err := runner.Run(t.Context(), &alone)
 				require.NoError(t, err)
 				if why := result.Entries[0].Skipped; why != "" {

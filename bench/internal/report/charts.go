@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"image/color"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -57,7 +58,7 @@ func (r *Report) writeCharts(dir string) error {
 	return nil
 }
 
-func (c chart) write(path string) error {
+func (c chart) write(file string) error {
 	const margin = 14
 	tiles := draw.Tiles{
 		Cols: c.columns, Rows: (len(c.plots) + c.columns - 1) / c.columns,
@@ -66,7 +67,7 @@ func (c chart) write(path string) error {
 	svg := vgsvg.New(c.width*vg.Length(tiles.Cols), c.height*vg.Length(tiles.Rows))
 	canvas := draw.New(svg)
 	canvas.SetColor(color.White) // so that it can be read on a dark page
-	canvas.Fill(canvas.Rectangle.Path())
+	canvas.Fill(canvas.Path())
 	for i, p := range c.plots {
 		p.Draw(tiles.At(canvas, i%c.columns, i/c.columns))
 	}
@@ -76,7 +77,7 @@ func (c chart) write(path string) error {
 	}
 	// Not every reader has the font that the text was measured in.
 	portable := bytes.ReplaceAll(text.Bytes(), []byte("Liberation Sans"), []byte("Liberation Sans,Arial,sans-serif"))
-	return os.WriteFile(path, portable, 0o644)
+	return os.WriteFile(file, portable, 0o644)
 }
 
 // headlines are the panels of the headline chart: for each kind of work, the
@@ -86,7 +87,7 @@ var headlines = []struct {
 	contestants     []string
 }{
 	{"fib", "Fork-join: fib, time per fork", []string{"pilfer Split", "pilfer Join", "Rayon", "oneTBB", "ForkJoinPool"}},
-	{"uts/t3", "Unbalanced tree (UTS T3): time per node", []string{"pilfer Split", "Rayon", "oneTBB", "ForkJoinPool", "goroutines"}},
+	{"uts/t3", "Unbalanced tree (UTS T3): time per node", []string{"pilfer Split", "Rayon", "oneTBB", "ForkJoinPool", "serial"}},
 	{"go/1", "Executor: time per empty task", []string{"pilfer Go", "channel pool", "pond", "ants", "errgroup"}},
 	{"sort/uint64", "Sort: time for random uint64", []string{"pilfer Sort", "Rayon", "oneTBB", "slices.Sort"}},
 	{"timers/fill", "Timers: time to add and stop one", []string{"pilfer timerwheel", "time.AfterFunc"}},
@@ -143,7 +144,7 @@ func barPlot(title string, r harness.Result, m harness.Metric, names []string) (
 	if err != nil {
 		return nil, err
 	}
-	labels.Offset.X = 4
+	labels.Offset = vg.Point{X: 4, Y: 1.5}
 	for i := range labels.TextStyle {
 		labels.TextStyle[i].YAlign = draw.YCenter
 	}
@@ -213,7 +214,7 @@ func (r *Report) simulationChart() (chart, error) {
 		workers []float64
 	)
 	for w, record := range r.measured {
-		s := series{name: "pilfer, " + w.Name}
+		s := series{name: "pilfer on " + path.Base(w.Name)}
 		for _, c := range w.Contestants {
 			if speedup, ok := record.Entry(c.Name).Value(harness.Speedup); ok {
 				s.points = append(s.points, plotter.XY{X: float64(c.Workers), Y: speedup})

@@ -160,8 +160,8 @@ func churn(x uint64, steps int) uint64 {
 
 // busy keeps the CPU for d by the clock.
 func busy(d time.Duration) {
-	for start := time.Now(); time.Since(start) < d; {
-		churn(0, 100)
+	for x, start := uint64(0), time.Now(); time.Since(start) < d; {
+		x = churn(x, 100)
 	}
 }
 
