@@ -117,7 +117,7 @@ func parseArgs(args []string, stderr io.Writer) (opts options, err error) {
 func parseBound(text string) (int64, error) {
 	n, err := strconv.ParseFloat(text, 64) // exact far beyond maxBound
 	if err != nil || n < 1 || n > maxBound || n != float64(int64(n)) {
-		return 0, fmt.Errorf("N must be a whole number from 1 to %g, not %q", float64(maxBound), text)
+		return 0, fmt.Errorf("want a whole number from 1 to %g, not %q", float64(maxBound), text)
 	}
 	return int64(n), nil
 }
