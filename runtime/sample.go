@@ -38,7 +38,7 @@ type sample uint64
 func (s sample) weight() uint64 { return 1 << (s&15 - 1) }
 
 func (s sample) age(now time.Duration) time.Duration {
-	return time.Duration(now<<4-time.Duration(s&^15)) >> 4
+	return (now<<4 - time.Duration(s&^15)) >> 4
 }
 
 // A sampler is written by the producer whose task is sampled. Lost updates do no harm.

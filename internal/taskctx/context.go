@@ -27,6 +27,7 @@ type Context struct {
 
 	state    prim.State // running or finished; its lock guards what follows
 	promised bool       // Deadline has reported shared.Deadline, and it still holds
+	derived  bool       // see noteHeir
 	ties     *ties      // nil until Done is called before Finish
 }
 
@@ -63,6 +64,18 @@ func (c *Context) Init(parent context.Context, shared *Shared) {
 	if up, ok := parent.(*Context); ok {
 		c.base = up.base
 		c.up.Store(up.nearestLive())
+	} else if above, ok := parent.Value(self{}).(*Context); ok && !above.shared.Deadline.IsZero() {
+		above.noteHeir(parent)
+	}
+}
+
+// noteHeir records that a task has been given heir, which descends from c. If a
+// wrapper lies between, a derived context does not show among c's callbacks.
+func (c *Context) noteHeir(heir context.Context) {
+	if heir.Done() != c.Done() {
+		c.state.Lock()
+		c.derived = true
+		c.state.Unlock()
 	}
 }
 
@@ -188,7 +201,7 @@ func (c *Context) Finish() {
 	c.state.Store(finished)
 	loosen := c.ties != nil && c.ties.tied
 	// A context derived from c may rely on the deadline in place of its own timer.
-	c.promised = c.promised && c.ties != nil && c.ties.signal.hasCallbacks()
+	c.promised = c.promised && (c.derived || c.ties != nil && c.ties.signal.hasCallbacks())
 	promised := c.promised
 	c.state.Unlock()
 	if promised {
