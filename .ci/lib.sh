@@ -19,7 +19,7 @@ tool() {
 		echo "installing $1" >&2
 		# Debug information is not worth its time, but the standard library is
 		# left as the other steps need it.
-		GOBIN=$dir GOGC=400 go install -gcflags=all=-dwarf=false -gcflags=std= -ldflags='-s -w' "$1" >&2 || return
+		GOBIN=$dir go install -gcflags=all=-dwarf=false -gcflags=std= -ldflags='-s -w' "$1" >&2 || return
 	fi
 	echo "$dir/${package##*/}"
 }
