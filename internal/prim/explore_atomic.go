@@ -4,17 +4,26 @@ package prim
 
 import "github.com/pilfer/pilfer/internal/explore"
 
-// Bool and the other atomics are the explorer's. One thread runs at a time, so
-// each operation is a scheduling point followed by a plain access.
-type (
-	Bool           = word[bool]
-	Int32          = integer[int32]
-	Int64          = integer[int64]
-	Uint32         = integer[uint32]
-	Uint64         = integer[uint64]
-	Pointer[T any] = word[*T]
-)
+// Bool is the explorer's atomic.Bool.
+type Bool = word[bool]
 
+// Int32 is the explorer's atomic.Int32.
+type Int32 = integer[int32]
+
+// Int64 is the explorer's atomic.Int64.
+type Int64 = integer[int64]
+
+// Uint32 is the explorer's atomic.Uint32.
+type Uint32 = integer[uint32]
+
+// Uint64 is the explorer's atomic.Uint64.
+type Uint64 = integer[uint64]
+
+// Pointer is the explorer's atomic.Pointer.
+type Pointer[T any] = word[*T]
+
+// A word is an atomic. One thread runs at a time, so each operation is a
+// scheduling point followed by a plain access.
 type word[T comparable] struct {
 	object explore.Object
 	value  T
