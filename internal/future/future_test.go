@@ -1,0 +1,167 @@
+package future_test
+
+import (
+	"context"
+	"io"
+	"runtime"
+	"runtime/debug"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/park"
+)
+
+// A fakeTask counts what its Cell asks of it.
+type fakeTask struct {
+	future.Task
+	waiters        future.Waiters
+	watches, wants atomic.Int32
+}
+
+func (t *fakeTask) Watch()                   { t.watches.Add(1) }
+func (t *fakeTask) Want(delta int32)         { t.wants.Add(delta) }
+func (t *fakeTask) Waiters() *future.Waiters { return &t.waiters }
+
+func newFuture(task *fakeTask) *future.Of[int] {
+	f := new(future.Of[int])
+	f.Cell().Task = task
+	return f
+}
+
+func resolve(f *future.Of[int], value int, err error) {
+	f.Set(value)
+	future.Tell(f.Cell().Resolve(1, err))
+}
+
+type listener func() future.Listeners
+
+func (l listener) Resolved() future.Listeners { return l() }
+
+func node(fn func()) *list.Node[future.Listener] {
+	return &list.Node[future.Listener]{Value: listener(func() future.Listeners { fn(); return future.Listeners{} })}
+}
+
+func TestWaitReturnsTheResultOrItsContextsError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		task := new(fakeTask)
+		f := newFuture(task)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		for range 2 {
+			_, err := f.Wait(ctx)
+			assert.Equal(t, context.DeadlineExceeded, err)
+		}
+		assert.Positive(t, task.watches.Load())
+
+		time.AfterFunc(time.Second, func() { resolve(f, 42, io.EOF) })
+		for _, ctx := range []context.Context{t.Context(), ctx} {
+			value, err := f.Wait(ctx)
+			assert.Equal(t, 42, value)
+			assert.Equal(t, io.EOF, err)
+		}
+	})
+}
+
+// A waiter is recycled, so a signal left in one would wake the next wait early.
+func TestWaitThatGivesUpAsTheCellResolvesLeavesNoSignal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		task := new(fakeTask)
+		for i := range 2000 {
+			f := newFuture(task)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			time.AfterFunc(time.Second, func() { resolve(f, i, nil) })
+			if value, err := f.Wait(ctx); err == nil {
+				require.Equal(t, i, value)
+			}
+			cancel()
+		}
+	})
+}
+
+type holder struct{ lent atomic.Bool }
+
+func (h *holder) Lend(wait func()) {
+	h.lent.Store(true)
+	defer h.lent.Store(false)
+	wait()
+}
+
+func TestOnlyATaskThatWaitsLendsItsSlotAndWantsTheResult(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		task, h := new(fakeTask), new(holder)
+		f := newFuture(task)
+		wait := func() { _, _ = f.Wait(t.Context()) }
+		go wait()
+		go park.Enter(h, wait)
+		synctest.Wait()
+		assert.True(t, h.lent.Load())
+		assert.EqualValues(t, 1, task.wants.Load())
+
+		resolve(f, 0, nil)
+		synctest.Wait()
+		assert.False(t, h.lent.Load())
+		assert.Zero(t, task.wants.Load())
+	})
+}
+
+func TestDoneIsOneChannelThatClosesWithTheCell(t *testing.T) {
+	early, late := newFuture(new(fakeTask)), newFuture(new(fakeTask))
+	done := early.Cell().Done()
+	select {
+	case <-done:
+		t.Error("closed before the Cell resolved")
+	default:
+	}
+	resolve(early, 0, nil)
+	resolve(late, 0, nil)
+	assert.Equal(t, done, early.Cell().Done())
+	<-done
+	<-late.Cell().Done()
+}
+
+func TestListenersAreToldOnceInOrderUnlessForgotten(t *testing.T) {
+	var cell future.Cell
+	told := ""
+	a, b, c := node(func() { told += "a" }), node(func() { told += "b" }), node(func() { told += "c" })
+	require.True(t, cell.Listen(a) && cell.Listen(b) && cell.Listen(c))
+	assert.True(t, cell.Forget(b))
+	assert.False(t, cell.Forget(b))
+
+	listeners := cell.Resolve(3, io.EOF)
+	assert.False(t, cell.Forget(c), "it is about to be told")
+	assert.False(t, cell.Listen(b))
+	future.Tell(listeners)
+	assert.Equal(t, "ac", told)
+	assert.Equal(t, 3, cell.Outcome())
+	assert.Equal(t, io.EOF, cell.Err())
+}
+
+func TestTellUnwindsAChainInALoop(t *testing.T) {
+	defer debug.SetMaxStack(debug.SetMaxStack(1 << 20))
+	cells := make([]future.Cell, 100_000)
+	for i := range cells[1:] {
+		cells[i].Listen(&list.Node[future.Listener]{Value: listener(func() future.Listeners { return cells[i+1].Resolve(1, nil) })})
+	}
+	future.Tell(cells[0].Resolve(1, nil))
+	assert.True(t, cells[len(cells)-1].Resolved())
+}
+
+func TestTellGoesOnAfterGoexit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var cell future.Cell
+		told := 0
+		for range 3 {
+			cell.Listen(node(func() { told++; runtime.Goexit() }))
+		}
+		go future.Tell(cell.Resolve(1, nil))
+		synctest.Wait()
+		assert.Equal(t, 3, told)
+	})
+}
