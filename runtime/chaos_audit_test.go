@@ -68,23 +68,9 @@ func (rt *chaosRuntime) observe(t *testing.T, e task.Event) {
 
 func (rt *chaosRuntime) checkCountersGrow(t *testing.T) {
 	s := rt.Stats()
-	before := countersOf(rt.seen)
-	for name, n := range countersOf(s) {
-		assert.GreaterOrEqual(t, n, before[name], name)
-	}
-	assert.LessOrEqual(t, endedIn(s), s.Submitted, "ended against submitted")
+	assertGrown(t, rt.seen, s)
 	rt.seen = s
 }
-
-func countersOf(s stats.Snapshot) map[string]uint64 {
-	return map[string]uint64{
-		"submitted": s.Submitted, "completed": s.Completed, "failed": s.Failed, "canceled": s.Canceled,
-		"timed out": s.TimedOut, "rejected": s.Rejected, "retried": s.Retried, "panicked": s.Panicked,
-		"dropped": s.Dropped, "forks": s.Forks, "steals": s.Steals, "failed steals": s.FailedSteals, "parks": s.Parks,
-	}
-}
-
-func endedIn(s stats.Snapshot) uint64 { return s.Completed + s.Failed + s.Canceled + s.TimedOut }
 
 // atRest waits until every task has ended. The queues are read one after
 // another, so it takes two readings that agree to show that.

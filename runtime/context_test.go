@@ -178,6 +178,37 @@ func TestCancelingARunningTaskReachesItsDescendants(t *testing.T) {
 	}
 }
 
+func TestTimeoutDerivedFromATimedTaskFiresAfterThatHasReturned(t *testing.T) {
+	for name, derive := range derivations {
+		for _, by := range []string{"parent", "child"} {
+			inBubble(t, name+"/by the "+by, func(t *testing.T) {
+				rt := newRuntime(t, runtime.Config{Workers: 2})
+				limit := func(ctx context.Context, who string) context.Context {
+					if who != by {
+						return ctx
+					}
+					ctx, release := derive(ctx)
+					ctx, cancel := context.WithTimeout(ctx, time.Hour)
+					t.Cleanup(func() { cancel(); release() })
+					return ctx
+				}
+				var child job
+				require.NoError(t, errOf(submit(t, rt, func(ctx context.Context) (err error) {
+					child, err = trySubmit(limit(ctx, "parent"), rt, func(ctx context.Context) error {
+						return untilCanceled(limit(ctx, "child"))
+					})
+					time.Sleep(time.Second)
+					return err
+				}, task.WithTimeout(time.Minute))))
+
+				time.Sleep(time.Hour)
+				assert.NotEqual(t, task.Pending, child.Outcome())
+				child.Cancel()
+			})
+		}
+	}
+}
+
 func TestDoneOfAReturnedTaskSurvivesCollections(t *testing.T) {
 	rt := newRuntime(t, runtime.Config{})
 	root, cancel := context.WithCancel(background)
