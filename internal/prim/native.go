@@ -14,6 +14,8 @@ import (
 const Exploring = false
 
 // The standard types, under names that the explorer can take over.
+//
+//nolint:revive // Each is documented where it is defined.
 type (
 	Bool           = atomic.Bool
 	Int32          = atomic.Int32
