@@ -33,6 +33,7 @@ func startOrder(t *testing.T, cfg runtime.Config, letters string) (order string)
 				submit(t, rt, started.task(letter), task.WithPriority(priorityOf[letter]))
 			}
 		}
+		synctest.Wait()
 		rt.Resume()
 		synctest.Wait()
 		order = string(started.all())
@@ -84,7 +85,7 @@ func TestPoliciesOrderThePriorities(t *testing.T) {
 func TestQueuesShareStartsByWeight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rt := newRuntime(t, runtime.Config{Workers: 1})
-		rt.Pause()
+		hold := occupy(t, rt, 1)
 		var started journal[byte]
 		for letter, to := range map[byte]executor{
 			'a': rt,
@@ -95,7 +96,7 @@ func TestQueuesShareStartsByWeight(t *testing.T) {
 				require.NoError(t, to.Go(background, started.fn(letter)))
 			}
 		}
-		rt.Resume()
+		hold.open()
 		synctest.Wait()
 		for round := range slices.Chunk(started.all()[:70], 7) {
 			slices.Sort(round)

@@ -149,7 +149,7 @@ func TestDemotedRetryIsOnePriorityLower(t *testing.T) {
 	for demote, want := range map[bool]string{false: "RRRHNL", true: "RHNRRL"} {
 		synctest.Test(t, func(t *testing.T) {
 			rt := newRuntime(t, runtime.Config{Workers: 1, Policy: runtime.Strict})
-			rt.Pause()
+			hold := occupy(t, rt, 1)
 			var ran journal[rune]
 			first := task.Immediate
 			if demote {
@@ -160,7 +160,7 @@ func TestDemotedRetryIsOnePriorityLower(t *testing.T) {
 			for _, letter := range "HNL" {
 				submit(t, rt, ran.task(letter), task.WithPriority(priorityOf[letter]))
 			}
-			rt.Resume()
+			hold.open()
 			synctest.Wait()
 			assert.Equal(t, want, string(ran.all()))
 		})
