@@ -166,13 +166,6 @@ func fjOccupy(t *testing.T, rt *runtime.Runtime, workers int, step func(*runtime
 
 func fjSomeForks(w *runtime.Worker) { fjFib(w, 10) }
 
-// fjWork keeps the processor busy for d, as a leaf of real work would.
-func fjWork(d time.Duration) {
-	for start := time.Now(); time.Since(start) < d; {
-		continue
-	}
-}
-
 // fjScale is scaled for sizes and answers that do not go by tenths.
 func fjScale(full, reduced int) int {
 	if testing.Short() || build.Race {

@@ -121,3 +121,10 @@ func TestSuspendedTaskHoldsNoDescriptor(t *testing.T) {
 		runtime.Blocking(func() { assert.LessOrEqual(t, fjEventFDs(), idle) })
 	})
 }
+
+// fjWork keeps the processor busy for d, as a leaf of real work would.
+func fjWork(d time.Duration) {
+	for start := time.Now(); time.Since(start) < d; {
+		continue
+	}
+}
