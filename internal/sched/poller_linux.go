@@ -14,7 +14,9 @@ import (
 // runtime.Gosched is not enough for the host's sockets: the goroutine stays
 // runnable, and a P polls the network only when nothing is. So the Worker waits
 // on an eventfd that it has just signalled. The poll that finds it ready finds
-// the host's sockets too.
+// the host's sockets too, but Go runs the Worker first and only queues their
+// goroutines. A Gosched then lets those run, which in the benchmark of neighbours
+// cuts the median wait to a quarter.
 type poller struct {
 	file   *os.File // nil until needed, and closed before the Worker sleeps
 	conn   syscall.RawConn
@@ -29,6 +31,7 @@ func (p *poller) yield() {
 	}
 	p.signal = true
 	_ = p.conn.Read(p.read) // an error only cuts the wait short
+	runtime.Gosched()
 }
 
 func (p *poller) open() error {
