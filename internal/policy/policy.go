@@ -11,11 +11,12 @@ const (
 	// and an offered fork costs about three times what one run in place does.
 	Keep = 4
 
-	// EagerForks is how many forks a worker offers unconditionally after a
-	// steal. A steal shows that work is scarce, and in a deep, narrow tree the
-	// oldest forks are mostly leaves. The simulation of UTS T3 on 32 workers
-	// is the measure: its speed-up halves without this.
-	EagerForks = 4096
+	// EagerForks is how many forks a worker offers unconditionally after a steal,
+	// for each other worker that can run at the same time. A steal shows that
+	// work is scarce, and in a deep, narrow tree the oldest forks are mostly
+	// leaves. UTS T3 is the measure: simulated on 32 workers, its speed-up halves
+	// without this, and on two real cores every offer is only a cost.
+	EagerForks = 512
 
 	// Unlimited is a threshold that no deque reaches.
 	Unlimited = 1 << 30
@@ -44,8 +45,9 @@ func (o *Offering) Threshold() int {
 	return Keep
 }
 
-// Stole records that the worker took a fork from another.
-func (o *Offering) Stole() { o.eager = EagerForks }
+// Stole records that the worker took a fork from another, where the given number
+// of workers can run at the same time.
+func (o *Offering) Stole(parallel int) { o.eager = EagerForks * max(parallel-1, 1) }
 
 // Offered records an offered fork, and reports whether Threshold has changed.
 func (o *Offering) Offered() bool {

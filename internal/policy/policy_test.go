@@ -12,10 +12,10 @@ func TestWorkerIsEagerForAWhileAfterEachSteal(t *testing.T) {
 	assert.False(t, o.Offered())
 	assert.Equal(t, Keep, o.Threshold())
 
-	o.Stole()
+	o.Stole(4)
 	o.Offered()
-	o.Stole() // starts the count again
-	for range EagerForks - 1 {
+	o.Stole(4) // starts the count again
+	for range 3*EagerForks - 1 {
 		require.False(t, o.Offered())
 		require.Equal(t, Unlimited, o.Threshold())
 	}

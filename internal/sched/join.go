@@ -246,7 +246,7 @@ func (w *Worker) steal() bool {
 func (w *Worker) runStolen(f *Frame, outermost bool) {
 	f.thief.Store(w)
 	w.tally().steals.Add(1)
-	w.offering.Stole()
+	w.offering.Stole(min(int(w.s.limit.Load()), w.s.cores))
 	w.applyOffering()
 
 	task, labels := w.task, w.labels

@@ -18,6 +18,7 @@ package sched
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -84,6 +85,7 @@ type Config struct {
 type Scheduler struct {
 	cfg    Config        // read-only
 	fake   bool          // read-only: the clock stands still; see pace
+	cores  int           // read-only: how many Workers could run at once when New was called
 	done   chan struct{} // closed, under mu, when the last Worker has left a drained Scheduler
 	guests sync.Pool     // of *Worker
 
@@ -129,6 +131,7 @@ type Scheduler struct {
 // New returns an idle Scheduler.
 func New(cfg Config) *Scheduler {
 	s := &Scheduler{cfg: cfg, fake: prim.Exploring || cfg.Clock.Fake(), done: make(chan struct{})}
+	s.cores = min(runtime.GOMAXPROCS(0), runtime.NumCPU())
 	s.slots.Store(new([]*slot))
 	s.Resize(cfg.Slots)
 	return s

@@ -151,7 +151,7 @@ func (w *worker) rob(victim *worker) time.Duration {
 	victim.deque, j.thief = victim.deque[1:], w
 	w.m.onOffer--
 	w.m.Steals++
-	w.offering.Stole()
+	w.offering.Stole(len(w.m.holders))
 	w.stack, w.misses, w.unseen = append(w.stack, frame{kind: stolen, job: j}), 0, 0
 	w.setSearching(false)
 	w.m.notify()
