@@ -66,30 +66,47 @@ func gather[R any](w *runtime.Worker, n int,
 	if n == 0 {
 		return partial[R]{}
 	}
-	l := &loop[R]{drain: drain, combine: combine}
+	l := runtime.Borrow[loop[R]](w)
+	l.drain, l.combine = drain, combine
+	defer func() {
+		*l = loop[R]{} // lest it keep the callbacks alive
+		runtime.Return(w, l)
+	}()
 	return l.run(w, 0, n)
+}
+
+// An offer is a span with its ticket. Workers recycle them, so that the ticket's
+// closure is allocated once: in a short loop it would be a tenth of the cost.
+type offer[R any] struct {
+	span   span
+	loop   *loop[R]
+	ticket func(*runtime.Worker) partial[R] // redeem
+}
+
+func (o *offer[R]) redeem(w *runtime.Worker) partial[R] {
+	if o.span.hi-o.span.lo <= shortSpan {
+		o.span.watch()
+	}
+	return o.loop.help(w, &o.span)
 }
 
 // run owns the span [lo, hi), with its ticket on offer, and returns the result
 // of all of it.
 func (l *loop[R]) run(w *runtime.Worker, lo, hi int) partial[R] {
-	s := runtime.Borrow[span](w)
+	o := runtime.Borrow[offer[R]](w)
+	if o.loop = l; o.ticket == nil {
+		o.ticket = o.redeem
+	}
+	s := &o.span
 	s.lo, s.hi, s.limit = lo, hi, &l.limit
 	defer func() {
-		*s = span{} // its limit would keep the loop's callbacks alive
-		runtime.Return(w, s)
+		o.span, o.loop = span{}, nil
+		runtime.Return(w, o)
 	}()
 	if hi-lo == 1 {
 		return l.own(w, s)
 	}
-	return l.merge(runtime.Join(w,
-		func(w *runtime.Worker) partial[R] { return l.own(w, s) },
-		func(w *runtime.Worker) partial[R] {
-			if s.hi-s.lo <= shortSpan {
-				s.watch()
-			}
-			return l.help(w, s)
-		}))
+	return l.merge(runtime.Join(w, func(w *runtime.Worker) partial[R] { return l.own(w, s) }, o.ticket))
 }
 
 // own returns the result of the indices of s that no thief takes.
