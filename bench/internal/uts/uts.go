@@ -25,23 +25,30 @@ func T1(depth int) *Tree { return &Tree{seed: 19, maxDepth: int32(depth)} }
 // with probability 0.124875. The published one has 2,000 under its root.
 func T3(rootChildren int) *Tree { return &Tree{seed: 42, rootChildren: rootChildren} }
 
-// A Node is a place in a tree.
+// A Node is a place in a tree. Its state, a SHA-1 digest, is kept as big-endian
+// words: Go passes those in registers, and an array through memory.
 type Node struct {
-	state [sha1.Size]byte
-	Depth int32
+	head, middle uint64
+	tail         uint32
+	Depth        int32
+}
+
+// hashed returns the node whose state is the digest of message.
+func hashed(message []byte, depth int32) Node {
+	state, be := sha1.Sum(message), binary.BigEndian
+	return Node{be.Uint64(state[:]), be.Uint64(state[8:]), be.Uint32(state[16:]), depth}
 }
 
 // Root returns the tree's root.
-func (t *Tree) Root() Node {
-	return Node{state: sha1.Sum(binary.BigEndian.AppendUint32(make([]byte, 16), t.seed))}
-}
+func (t *Tree) Root() Node { return hashed(binary.BigEndian.AppendUint32(make([]byte, 16), t.seed), 0) }
 
 // Child returns the node's child i.
 func (n *Node) Child(i int) Node {
 	var message [sha1.Size + 4]byte
-	copy(message[:], n.state[:])
-	binary.BigEndian.PutUint32(message[sha1.Size:], uint32(i))
-	return Node{state: sha1.Sum(message[:]), Depth: n.Depth + 1}
+	binary.BigEndian.PutUint64(message[:], n.head)
+	binary.BigEndian.PutUint64(message[8:], n.middle)
+	binary.BigEndian.PutUint64(message[16:], uint64(n.tail)<<32|uint64(uint32(i)))
+	return hashed(message[:], n.Depth+1)
 }
 
 // logQ is ln(1-p) for p = 1/(1+b) and a branching factor b of 4.
@@ -49,7 +56,7 @@ var logQ = math.Log(0.8)
 
 // Children returns the number of n's children.
 func (t *Tree) Children(n *Node) int {
-	u := float64(binary.BigEndian.Uint32(n.state[16:])&math.MaxInt32) / (1 << 31)
+	u := float64(n.tail&math.MaxInt32) / (1 << 31)
 	switch {
 	case t.rootChildren == 0 && n.Depth >= t.maxDepth:
 		return 0

@@ -19,6 +19,7 @@ func fib() *harness.Workload {
 			{Name: byOne, Run: forked(fibSplit), Workers: 1},
 			{Name: byJoin, Run: forked(fibJoin)},
 			{Name: bySerial, Run: timed(func(p harness.Params) uint64 { return fibSerial(p.Size) })},
+			{Name: "serial, with Join's closures", Run: timed(func(p harness.Params) uint64 { return fibClosures(p.Size) })},
 			{Name: byGoroutines, Run: timed(func(p harness.Params) uint64 { return fibGo(p.Size, p.Size) })},
 			{
 				Name: byCutoff, Tune: []int{1, 2, 4, 6, 8, 10, 12, 14},
@@ -67,6 +68,25 @@ func fibJoin(w *pilfer.Worker, n int) uint64 {
 		func(w *pilfer.Worker) uint64 { return fibJoin(w, n-1) },
 		func(w *pilfer.Worker) uint64 { return fibJoin(w, n-2) })
 	return a + b
+}
+
+// fibClosures is fibJoin without a scheduler: the least that a Join can cost in Go.
+func fibClosures(n int) uint64 {
+	if n < 2 {
+		return uint64(n)
+	}
+	return callBoth(func() uint64 { return fibClosures(n - 1) }, func() uint64 { return fibClosures(n - 2) })
+}
+
+// thieves stays nil. That b might be sent there moves its closure to the heap.
+var thieves chan func() uint64
+
+//go:noinline
+func callBoth(a, b func() uint64) uint64 {
+	if thieves != nil {
+		thieves <- b
+	}
+	return a() + b()
 }
 
 // fibGo forks goroutines for the given number of levels.

@@ -37,6 +37,10 @@ func graphs() []*harness.Workload {
 	}}
 }
 
+// nodeSteps take 1 µs on the machine of the published report. The serial
+// contestant shows what they take on another.
+const nodeSteps = 720
+
 // In a dag, each node's value is worked out from those that it comes after, so
 // a node that runs too soon spoils the answer.
 type dag struct {
@@ -55,7 +59,7 @@ func (d dag) evaluate(node int) {
 	for _, earlier := range d.after[node] {
 		x += d.values[earlier]
 	}
-	d.values[node] = churn(x, 1000)
+	d.values[node] = churn(x, nodeSteps)
 }
 
 func (d dag) play(t *harness.Trial, round func()) {

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	byFor    = "pilfer For"
-	byChunks = "goroutines on hand-cut chunks"
+	byFor      = "pilfer For"
+	byForRange = "pilfer ForRange"
+	byChunks   = "goroutines on hand-cut chunks"
 )
 
 func loops() []*harness.Workload {
@@ -47,7 +48,6 @@ func (k kernel) play(t *harness.Trial, round func()) {
 func whole(n int, body func(lo, hi int)) { body(0, n) }
 
 func rangeLoop(name, title string, sizes harness.Sizes, build func(size int) kernel) *harness.Workload {
-	const byForRange = "pilfer ForRange"
 	return &harness.Workload{
 		Name:  "loops/" + name,
 		Title: title,
@@ -214,6 +214,11 @@ func smallLoop() *harness.Workload {
 					parallel.For(w, items, func(_ *pilfer.Worker, i int) { counts[i] += uint64(i) })
 				})
 			})},
+			{Name: byForRange, Run: forked(func(w *pilfer.Worker, times int) uint64 {
+				return repeat(times, func(counts []uint64) {
+					parallel.ForRange(w, items, func(_ *pilfer.Worker, lo, hi int) { span(counts, lo, hi) })
+				})
+			})},
 			{Name: bySerial, Run: timed(func(p harness.Params) uint64 {
 				return repeat(p.Size, func(counts []uint64) { span(counts, 0, items) })
 			})},
@@ -221,6 +226,9 @@ func smallLoop() *harness.Workload {
 				return repeat(p.Size, func(counts []uint64) { chunks(p.Workers, items, func(lo, hi int) { span(counts, lo, hi) }) })
 			})},
 		},
-		Targets: []harness.Target{harness.Excess(harness.Each, byFor, bySerial).AtMost(float64(time.Microsecond))},
+		Targets: []harness.Target{
+			harness.Excess(harness.Each, byFor, bySerial).AtMost(float64(time.Microsecond)),
+			harness.Excess(harness.Each, byForRange, bySerial).AtMost(float64(time.Microsecond)),
+		},
 	}
 }

@@ -58,28 +58,37 @@ func utsWorkload(name, title string, tree func(size int) *uts.Tree, sizes harnes
 	}
 }
 
-// A brood is the children [lo, hi) of a node.
+// A brood is the children [lo, hi) of a node. It refers to that, as the peers'
+// closures do, and so fits in registers.
 type brood struct {
-	tree   *uts.Tree
-	parent uts.Node
-	lo, hi int32
+	*parent
+	lo, hi int
+}
+
+// A parent is borrowed from the worker, since Go would move a local one to the heap.
+type parent struct {
+	tree *uts.Tree
+	node uts.Node
 }
 
 func utsSplit(w *pilfer.Worker, t *uts.Tree, n uts.Node) uts.Count {
 	children := t.Children(&n)
 	count := n.Count(children)
 	if children > 0 {
-		count = count.Plus(broodSplit(w, brood{t, n, 0, int32(children)}))
+		p := pilfer.Borrow[parent](w)
+		p.tree, p.node = t, n
+		count = count.Plus(broodSplit(w, brood{p, 0, children}))
+		pilfer.Return(w, p)
 	}
 	return count
 }
 
 func broodSplit(w *pilfer.Worker, b brood) uts.Count {
 	if b.hi-b.lo == 1 {
-		return utsSplit(w, b.tree, b.parent.Child(int(b.lo)))
+		return utsSplit(w, b.tree, b.node.Child(b.lo))
 	}
 	mid := (b.lo + b.hi) / 2
-	x, y := pilfer.Split(w, broodSplit, brood{b.tree, b.parent, b.lo, mid}, brood{b.tree, b.parent, mid, b.hi})
+	x, y := pilfer.Split(w, broodSplit, brood{b.parent, b.lo, mid}, brood{b.parent, mid, b.hi})
 	return x.Plus(y)
 }
 
