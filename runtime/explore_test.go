@@ -13,8 +13,8 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-// These models drive a whole Runtime, with a queue of size 1, through its API.
-// No timer fires in them.
+// These models drive a whole Runtime through its API. It has room for one queued
+// task and one deferred. No timer fires in them.
 
 func TestExploreShutdown(t *testing.T) {
 	exploreRuntime(t, "against Go", 1, func(m *model) {
@@ -32,6 +32,14 @@ func TestExploreShutdown(t *testing.T) {
 	exploreRuntime(t, "against a dependent task", 1, func(m *model) {
 		first := m.submit(nil)
 		explore.Parallel(func() { m.submit(nil, task.After(first)) }, m.close)
+	})
+	exploreRuntime(t, "against a retried task that waits for room", 1, func(m *model) {
+		m.rt.Pause()
+		dependent := m.submit(nil, task.After(m.submit(nil)))
+		explore.Go(func() { m.submit(nil, task.WithRetry(task.Retry{Attempts: 2})) })
+		explore.Quiesce()
+		m.cancel(dependent) // which hands its place to the one that waits
+		m.close()
 	})
 	exploreRuntime(t, "against Cancel", 1, func(m *model) {
 		m.rt.Pause()
@@ -108,7 +116,7 @@ func exploreRuntime(t *testing.T, name string, workers int, play func(*model)) {
 	t.Run(name, func(t *testing.T) {
 		explore.Check(t, explore.Options{Preemptions: 2}, func() {
 			m := new(model)
-			rt, err := New(Config{Workers: workers, QueueSize: 1, OnPanic: func(p *task.PanicError) { explore.Failf("%v", p) }})
+			rt, err := New(Config{Workers: workers, QueueSize: 1, MaxDeferred: 1, OnPanic: func(p *task.PanicError) { explore.Failf("%v", p) }})
 			m.must(err)
 			m.rt = rt
 			rt.main.lanes.Lane(admit.Normal) // admit's models cover the making of lanes
@@ -198,6 +206,7 @@ func (m *model) cancel(f *task.Future[int]) {
 func (m *model) close() {
 	m.must(m.rt.Close())
 	explore.Assert(m.rt.lanes.Empty(), "Close left a task in a lane")
+	explore.Assert(m.rt.deferred.bound.Len() == 0, "Close left a task deferred")
 	for _, f := range m.futures {
 		explore.Assert(f.Outcome() != task.Pending, "Close returned before a task had ended")
 	}

@@ -167,7 +167,10 @@ func (j *job) admit(r admit.Request) error {
 		return j.submitDeferred(r)
 	}
 	if !j.plan.immediate() { // it may be deferred later, when it can no longer be refused
-		if err := rt.deferred.bound.AwaitRoom(r); err != nil {
+		rt.hold() // for a moment it takes a place, which a finished drain must not show
+		err := rt.deferred.bound.AwaitRoom(r)
+		rt.release()
+		if err != nil {
 			return err
 		}
 	}
