@@ -209,6 +209,30 @@ func TestTimeoutDerivedFromATimedTaskFiresAfterThatHasReturned(t *testing.T) {
 	}
 }
 
+func TestTimeoutIsLiftedIfNoDerivedContextIsLeftToRelyOnIt(t *testing.T) {
+	for name, use := range map[string]func(context.Context){
+		"it was only read": func(ctx context.Context) { ctx.Deadline() },
+		"a derived context was canceled": func(ctx context.Context) {
+			_, cancel := context.WithTimeout(ctx, time.Hour)
+			cancel()
+		},
+	} {
+		for _, passed := range []string{"as it is", "WithValue"} {
+			inBubble(t, name+"/"+passed, func(t *testing.T) {
+				rt := newRuntime(t, runtime.Config{})
+				var child job
+				require.NoError(t, errOf(submit(t, rt, func(ctx context.Context) (err error) {
+					use(ctx)
+					ctx, _ = derivations[passed](ctx)
+					child, err = trySubmit(ctx, rt, succeed, task.WithDelay(time.Hour))
+					return err
+				}, task.WithTimeout(time.Minute))))
+				assert.NoError(t, errOf(child))
+			})
+		}
+	}
+}
+
 func TestDoneOfAReturnedTaskSurvivesCollections(t *testing.T) {
 	rt := newRuntime(t, runtime.Config{})
 	root, cancel := context.WithCancel(background)

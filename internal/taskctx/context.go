@@ -27,7 +27,7 @@ type Context struct {
 
 	state    prim.State // running or finished; its lock guards what follows
 	promised bool       // Deadline has reported shared.Deadline, and it still holds
-	derived  bool       // see noteHeir
+	derived  bool       // a task beneath a wrapper may rely on that deadline
 	ties     *ties      // nil until Done is called before Finish
 }
 
@@ -64,19 +64,23 @@ func (c *Context) Init(parent context.Context, shared *Shared) {
 	if up, ok := parent.(*Context); ok {
 		c.base = up.base
 		c.up.Store(up.nearestLive())
-	} else if above, ok := parent.Value(self{}).(*Context); ok && !above.shared.Deadline.IsZero() {
-		above.noteHeir(parent)
+	} else if above := c.timedAbove(); above != nil && parent.Done() != above.Done() {
+		above.noteDerived() // if a wrapper lies between, that does not show among its callbacks
 	}
 }
 
-// noteHeir records that a task has been given heir, which descends from c. If a
-// wrapper lies between, a derived context does not show among c's callbacks.
-func (c *Context) noteHeir(heir context.Context) {
-	if heir.Done() != c.Done() {
-		c.state.Lock()
-		c.derived = true
-		c.state.Unlock()
+// timedAbove returns the task's context that c.base wraps, if it has a deadline.
+func (c *Context) timedAbove() *Context {
+	if above, ok := c.base.Value(self{}).(*Context); ok && !above.shared.Deadline.IsZero() {
+		return above
 	}
+	return nil
+}
+
+func (c *Context) noteDerived() {
+	c.state.Lock()
+	c.derived = true
+	c.state.Unlock()
 }
 
 // Base returns the nearest ancestor that is not a task's context.
@@ -104,7 +108,11 @@ func (c *Context) parent() context.Context {
 // Deadline implements [context.Context]. It leaves out the timeouts of the tasks
 // above, which may be lifted at any moment by their return: package context
 // sets no timer for a derived context whose parent claims an earlier deadline.
+// One that shows through a wrapper cannot be left out, and so is made to last.
 func (c *Context) Deadline() (time.Time, bool) {
+	if above := c.timedAbove(); above != nil {
+		above.noteDerived()
+	}
 	deadline, ok := c.base.Deadline()
 	own := c.shared.Deadline
 	if own.IsZero() || ok && deadline.Before(own) {
@@ -201,7 +209,7 @@ func (c *Context) Finish() {
 	c.state.Store(finished)
 	loosen := c.ties != nil && c.ties.tied
 	// A context derived from c may rely on the deadline in place of its own timer.
-	c.promised = c.promised && (c.derived || c.ties != nil && c.ties.signal.hasCallbacks())
+	c.promised = c.promised && (c.derived || c.ties != nil && c.ties.signal.hasDerived())
 	promised := c.promised
 	c.state.Unlock()
 	if promised {

@@ -34,7 +34,7 @@ type ties struct {
 type signal struct {
 	mu        sync.Mutex           // guards all below; taken after Context.state's lock
 	channel   func() chan struct{} // returns nil if it has been collected; is nil once closed
-	callbacks map[*func()]struct{}
+	callbacks map[*func()]bool     // true for a derived context, false for a task
 }
 
 var closed = func() chan struct{} {
@@ -56,9 +56,16 @@ func (c *Context) Done() <-chan struct{} {
 }
 
 // AfterFunc lets package context attach derived contexts without a goroutine each.
-func (c *Context) AfterFunc(f func()) (stop func() bool) {
+func (c *Context) AfterFunc(f func()) (stop func() bool) { return c.afterFunc(f, true) }
+
+// asParent is a Context to which a task attaches, rather than a derived context.
+type asParent struct{ *Context }
+
+func (p asParent) AfterFunc(f func()) (stop func() bool) { return p.afterFunc(f, false) }
+
+func (c *Context) afterFunc(f func(), derived bool) (stop func() bool) {
 	if t := c.tie(); t != nil {
-		return t.signal.add(f)
+		return t.signal.add(f, derived)
 	}
 	if c.ending.Load() != nil {
 		go f()
@@ -78,7 +85,7 @@ func (c *Context) AfterParent(f func()) (stop func() bool) {
 	// Under a wrapper such as WithValue, package context would not find our
 	// AfterFunc method, and would spend a goroutine on waiting.
 	if inner, ok := parent.Value(self{}).(*Context); ok && inner.Done() == done {
-		parent = inner
+		parent = asParent{inner}
 	}
 	return context.AfterFunc(parent, f)
 }
@@ -159,23 +166,28 @@ func (s *signal) close() []func() {
 	return callbacks
 }
 
-func (s *signal) hasCallbacks() bool {
+func (s *signal) hasDerived() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.callbacks) > 0
+	for _, derived := range s.callbacks {
+		if derived {
+			return true
+		}
+	}
+	return false
 }
 
 // add registers f, which keeps the Context and so the channel alive.
-func (s *signal) add(f func()) (stop func() bool) {
+func (s *signal) add(f func(), derived bool) (stop func() bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.channel == nil:
 		go f() // the caller holds a lock that f takes
 	case s.callbacks == nil:
-		s.callbacks = map[*func()]struct{}{&f: {}}
+		s.callbacks = map[*func()]bool{&f: derived}
 	default:
-		s.callbacks[&f] = struct{}{}
+		s.callbacks[&f] = derived
 	}
 	return func() bool {
 		s.mu.Lock()
