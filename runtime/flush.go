@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pilfer/pilfer/internal/park"
 	"github.com/pilfer/pilfer/internal/prim"
@@ -50,8 +51,8 @@ func (c *cohort) leave(n int) {
 // Flush waits until every task that q accepted before the call has ended,
 // periodic ones aside, or returns ctx's error.
 //
-// A task that calls it lends its slot, and lifts q's pause meanwhile. One of q's
-// own gets [ErrInsideTask].
+// A task that calls it lends its slot. Meanwhile no pause holds up q, later tasks
+// included, or what the awaited tasks depend on. One of q's own gets [ErrInsideTask].
 func (q *Queue) Flush(ctx context.Context) error {
 	if ctx == nil {
 		return errNilContext
@@ -69,10 +70,23 @@ func (q *Queue) Flush(ctx context.Context) error {
 	c.leave(1)
 
 	if caller != nil {
-		q.rt.pauses.await(q, +1)
-		defer q.rt.pauses.await(q, -1)
+		defer q.passPauses()()
 	}
 	return waitFor(ctx, c.done)
+}
+
+// passPauses lets q run whatever is paused, with all that its tasks depend on,
+// until undo is called.
+func (q *Queue) passPauses() (undo func()) {
+	deferred := slices.DeleteFunc(q.rt.deferred.entriesOf(q), func(e entry) bool { return e.job.cohort == nil })
+	add := func(delta int) {
+		q.rt.pauses.await(q, delta)
+		for _, e := range deferred {
+			e.job.Want(int32(delta))
+		}
+	}
+	add(+1)
+	return func() { add(-1) }
 }
 
 // homeOf returns the queue that t came from, or nil.

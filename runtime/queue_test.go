@@ -147,6 +147,22 @@ func TestFlushInsideATask(t *testing.T) {
 	})
 }
 
+func TestFlushInsideATaskLetsDependenciesPassAPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := newRuntime(t, runtime.Config{Workers: 1})
+		flushed, paused := newQueue(t, rt, runtime.QueueConfig{Name: "flushed"}), newQueue(t, rt, runtime.QueueConfig{Name: "paused"})
+		paused.Pause()
+		unrelated := submit(t, paused, succeed)
+		dependent := submit(t, flushed, succeed, task.After(submit(t, paused, succeed)))
+
+		flush := submit(t, rt, flushed.Flush)
+		synctest.Wait()
+		assert.Equal(t, task.Completed, flush.Outcome())
+		assert.Equal(t, task.Completed, dependent.Outcome())
+		assert.Equal(t, task.Pending, unrelated.Outcome())
+	})
+}
+
 func TestClearCancelsAllOfAQueueThatIsNotRunning(t *testing.T) {
 	for _, limit := range []int{0, 1} {
 		inBubble(t, fmt.Sprint("MaxConcurrent ", limit), func(t *testing.T) {
