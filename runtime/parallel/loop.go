@@ -5,6 +5,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/runtime"
 )
 
@@ -72,6 +73,14 @@ func gather[R any](w *runtime.Worker, n int,
 		*l = loop[R]{} // lest it keep the callbacks alive
 		runtime.Return(w, l)
 	}()
+	if build.Race {
+		// Only a second half is barred from the outer Worker. As one, the loop
+		// catches a callback that uses it even if nothing is stolen.
+		_, p := runtime.Join(w,
+			func(*runtime.Worker) (nothing struct{}) { return },
+			func(w *runtime.Worker) partial[R] { return l.run(w, 0, n) })
+		return p
+	}
 	return l.run(w, 0, n)
 }
 
