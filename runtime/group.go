@@ -23,6 +23,7 @@ type Group struct {
 	parent context.Context
 	q      *Queue
 	opts   []task.Option
+	defers bool // opts make members count against MaxDeferred
 
 	mu      sync.Mutex       // guards all below, and each member
 	ctx     *taskctx.Context // the members' parent; nil between a Wait and the next Go
@@ -37,6 +38,11 @@ type Group struct {
 }
 
 // A member is one call of Go.
+//
+// It may need both room among the deferred tasks and a place under the limit,
+// and then takes them in that order. The members that tasks add keep their room
+// while they wait for a place, so one that kept a place while it waited for room
+// could wait for them for ever.
 type member struct {
 	group  *Group
 	inLine list.Node[*member]
@@ -56,9 +62,11 @@ func (rt *Runtime) NewGroup(ctx context.Context, opts ...task.Option) *Group {
 func (q *Queue) NewGroup(ctx context.Context, opts ...task.Option) *Group {
 	// The extra option gives every member a plan, to hang its membership on.
 	g := &Group{parent: ctx, q: q, opts: append([]task.Option{{}}, opts...), limit: -1}
-	if _, g.err = newPlan(opts); ctx == nil {
-		g.err = errNilContext
+	p, err := newPlan(opts)
+	if ctx == nil {
+		err = errNilContext
 	}
+	g.defers, g.err = !p.immediate(), err
 	return g
 }
 
@@ -101,12 +109,14 @@ func (m *member) enter(try bool) (ctx *taskctx.Context, placed bool) {
 	g := m.group
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	m.placed = g.line.Len() == 0 && g.hasPlace()
-	if g.err != nil || try && !m.placed {
+	if g.err != nil {
 		return nil, false
 	}
-	if m.placed {
-		g.placed++
+	if try || !g.defers { // it will not wait for room
+		m.takePlace()
+	}
+	if try && !m.placed {
+		return nil, false
 	}
 	g.members++
 	if g.ctx == nil {
@@ -121,6 +131,17 @@ func (m *member) submit(ctx *taskctx.Context, fn func(context.Context) error, pl
 	if fn == nil {
 		return ErrNilFunc
 	}
+	reserved := g.defers && !try
+	if reserved {
+		release, err := g.q.reserveDeferred(ctx, g.opts)
+		if err != nil {
+			return err
+		}
+		defer release()
+		g.mu.Lock()
+		placed = m.takePlace()
+		g.mu.Unlock()
+	}
 	if !placed && !park.Inside() {
 		if err := m.awaitPlace(ctx); err != nil {
 			return err
@@ -133,7 +154,7 @@ func (m *member) submit(ctx *taskctx.Context, fn func(context.Context) error, pl
 		return err
 	}
 	r.Try = try
-	j.plan.member = m
+	j.plan.member, j.plan.reserved = m, reserved
 	if !placed {
 		j.plan.blockers = 1
 	}
@@ -142,6 +163,15 @@ func (m *member) submit(ctx *taskctx.Context, fn func(context.Context) error, pl
 	}
 	m.accepted(&j.job, placed)
 	return nil
+}
+
+// takePlace gives m a place, if one is free and nobody is in line. It requires mu.
+func (m *member) takePlace() bool {
+	g := m.group
+	if m.placed = g.line.Len() == 0 && g.hasPlace(); m.placed {
+		g.placed++
+	}
+	return m.placed
 }
 
 // awaitPlace blocks a caller from outside until m has a place.

@@ -140,12 +140,16 @@ func (j *job) prepare(ctx context.Context, to Executor, opts []task.Option) (adm
 		return admit.Request{}, err
 	}
 	j.init(ctx, q, p)
+	return q.requestFor(ctx, p), nil
+}
 
+// requestFor says what the producer of a job with the plan p does if there is no room.
+func (q *Queue) requestFor(ctx context.Context, p *plan) admit.Request {
 	r := q.request(ctx, false)
 	if p != nil && p.HasMaxWait {
 		r.MaxWait = p.MaxWait
 	}
-	return r, nil
+	return r
 }
 
 // submit has j accepted, or returns why not.
@@ -166,7 +170,7 @@ func (j *job) admit(r admit.Request) error {
 	if j.plan.defers() {
 		return j.submitDeferred(r)
 	}
-	if !j.plan.immediate() { // it may be deferred later, when it can no longer be refused
+	if !j.plan.immediate() && !j.plan.reserved { // it may be deferred later, when it can no longer be refused
 		rt.hold() // for a moment it takes a place, which a finished drain must not show
 		err := rt.deferred.bound.AwaitRoom(r)
 		rt.release()
