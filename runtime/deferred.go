@@ -3,7 +3,6 @@ package runtime
 // Jobs that wait outside the lanes, for a time or for other tasks.
 
 import (
-	"context"
 	"math"
 	"slices"
 	"time"
@@ -56,41 +55,15 @@ func (j *job) enlist() {
 	rt.deferred.jobs.Push(n)
 }
 
-// reserveDeferred waits for the room that a job with opts needs, ahead of its
-// submission. If the job is to be deferred at once, the room is kept for it until
-// release is called.
-func (q *Queue) reserveDeferred(ctx context.Context, opts []task.Option) (release func(), err error) {
-	p, err := newPlan(opts)
-	if err != nil {
-		return nil, err
-	}
-	rt, r := q.rt, q.requestFor(ctx, p)
-	rt.hold()
-	release = rt.release
-	switch {
-	case p.defers():
-		err = rt.deferred.bound.Acquire(r)
-		release = func() { rt.deferred.bound.Release(); rt.release() }
-	case !p.immediate():
-		err = rt.deferred.bound.AwaitRoom(r)
-	}
-	if err != nil {
-		q.books.rejected.Add(1)
-		rt.release()
-		return nil, err
-	}
-	return release, nil
-}
-
 // submitDeferred accepts a job that waits before it is queued.
 func (j *job) submitDeferred(r admit.Request) error {
 	rt, p := j.q.rt, j.plan
 	rt.hold()
 	defer rt.release()
-	r.Force = r.Force || p.reserved
 	if err := rt.deferred.bound.Acquire(r); err != nil {
 		return err
 	}
+	j.joinCohort()
 	j.q.books.accepted.Add(1)
 	j.beginAs(preparing)
 	p.charged = true

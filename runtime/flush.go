@@ -41,6 +41,14 @@ func (q *Queue) joinCohort(n int) *cohort {
 	}
 }
 
+// joinCohort has Flush wait for j, unless it is periodic. It follows any wait for
+// room among the deferred tasks, which the dependents of a task in Flush may fill.
+func (j *job) joinCohort() {
+	if j.plan == nil || j.plan.Period == 0 {
+		j.cohort = j.q.joinCohort(1)
+	}
+}
+
 // leave takes back n counts.
 func (c *cohort) leave(n int) {
 	for ; c != nil && n > 0 && c.left.Add(-int64(n)) == 0; c, n = c.next, 1 {

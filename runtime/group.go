@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/park"
@@ -23,7 +24,6 @@ type Group struct {
 	parent context.Context
 	q      *Queue
 	opts   []task.Option
-	defers bool // opts make members count against MaxDeferred
 
 	mu      sync.Mutex       // guards all below, and each member
 	ctx     *taskctx.Context // the members' parent; nil between a Wait and the next Go
@@ -35,14 +35,13 @@ type Group struct {
 	members int                // those, and members on their way in
 	idle    chan struct{}      // closed when members reaches 0; nil unless somebody waits
 	wanted  bool               // a task is waiting: see pause.go
+
+	held     int                     // jobs in line, as opposed to callers
+	patience context.Context         // of the callers that wait for room: see sponsor.go
+	rush     context.CancelCauseFunc // ends patience; both are nil until needed
 }
 
 // A member is one call of Go.
-//
-// It may need both room among the deferred tasks and a place under the limit,
-// and then takes them in that order. The members that tasks add keep their room
-// while they wait for a place, so one that kept a place while it waited for room
-// could wait for them for ever.
 type member struct {
 	group  *Group
 	inLine list.Node[*member]
@@ -62,11 +61,9 @@ func (rt *Runtime) NewGroup(ctx context.Context, opts ...task.Option) *Group {
 func (q *Queue) NewGroup(ctx context.Context, opts ...task.Option) *Group {
 	// The extra option gives every member a plan, to hang its membership on.
 	g := &Group{parent: ctx, q: q, opts: append([]task.Option{{}}, opts...), limit: -1}
-	p, err := newPlan(opts)
-	if ctx == nil {
-		err = errNilContext
+	if _, g.err = newPlan(opts); ctx == nil {
+		g.err = errNilContext
 	}
-	g.defers, g.err = !p.immediate(), err
 	return g
 }
 
@@ -109,14 +106,12 @@ func (m *member) enter(try bool) (ctx *taskctx.Context, placed bool) {
 	g := m.group
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.err != nil {
+	m.placed = g.line.Len() == 0 && g.hasPlace()
+	if g.err != nil || try && !m.placed {
 		return nil, false
 	}
-	if try || !g.defers { // it will not wait for room
-		m.takePlace()
-	}
-	if try && !m.placed {
-		return nil, false
+	if m.placed {
+		g.placed++
 	}
 	g.members++
 	if g.ctx == nil {
@@ -131,19 +126,9 @@ func (m *member) submit(ctx *taskctx.Context, fn func(context.Context) error, pl
 	if fn == nil {
 		return ErrNilFunc
 	}
-	reserved := g.defers && !try
-	if reserved {
-		release, err := g.q.reserveDeferred(ctx, g.opts)
-		if err != nil {
-			return err
-		}
-		defer release()
-		g.mu.Lock()
-		placed = m.takePlace()
-		g.mu.Unlock()
-	}
 	if !placed && !park.Inside() {
 		if err := m.awaitPlace(ctx); err != nil {
+			g.q.books.rejected.Add(1)
 			return err
 		}
 		placed = true
@@ -153,25 +138,18 @@ func (m *member) submit(ctx *taskctx.Context, fn func(context.Context) error, pl
 	if err != nil {
 		return err
 	}
-	r.Try = try
-	j.plan.member, j.plan.reserved = m, reserved
+	r.Try, r.Sponsor = try, m
+	j.plan.member = m
 	if !placed {
 		j.plan.blockers = 1
 	}
-	if err := j.submit(r); err != nil {
-		return err
-	}
-	m.accepted(&j.job, placed)
-	return nil
-}
-
-// takePlace gives m a place, if one is free and nobody is in line. It requires mu.
-func (m *member) takePlace() bool {
-	g := m.group
-	if m.placed = g.line.Len() == 0 && g.hasPlace(); m.placed {
-		g.placed++
-	}
-	return m.placed
+	defer func() { // deferred, since an observer may call Goexit once j is accepted
+		if err == nil {
+			m.accepted(&j.job, placed)
+		}
+	}()
+	err = j.submit(r)
+	return err
 }
 
 // awaitPlace blocks a caller from outside until m has a place.
@@ -201,6 +179,7 @@ func (m *member) accepted(j *job, placed bool) {
 		g.jobs.Push(&m.job)
 		if !placed {
 			g.line.Push(&m.inLine)
+			g.held++
 		}
 	}
 	g.unlockAndPlace()
@@ -217,7 +196,9 @@ func (m *member) leave(err error) {
 		g.mu.Lock()
 		m.left = true
 		g.jobs.Remove(&m.job)
-		g.line.Remove(&m.inLine)
+		if g.line.Remove(&m.inLine) && m.turn == nil {
+			g.held--
+		}
 		if m.placed {
 			g.placed--
 		}
@@ -257,7 +238,8 @@ func (g *Group) skipUnstarted() {
 // hasPlace requires mu.
 func (g *Group) hasPlace() bool { return g.limit < 0 || g.placed < g.limit }
 
-// unlockAndPlace gives the free places to the first in line, and releases mu.
+// unlockAndPlace gives the free places to the first in line, rushes the callers
+// that hold up tasks, and releases mu.
 func (g *Group) unlockAndPlace() {
 	var ready []*job
 	for g.err == nil && g.line.Len() > 0 && g.hasPlace() {
@@ -268,9 +250,14 @@ func (g *Group) unlockAndPlace() {
 			close(m.turn)
 		} else {
 			ready = append(ready, m.job.Value)
+			g.held--
 		}
 	}
+	rush := g.takeRush()
 	g.mu.Unlock()
+	if rush != nil {
+		rush(admit.ErrRushed)
+	}
 	for _, j := range ready {
 		future.Tell(j.unblock())
 	}
@@ -309,7 +296,7 @@ func (g *Group) waitUntil(idle <-chan struct{}, ctx *taskctx.Context) {
 		g.mu.Lock()
 		g.wanted = g.idle != nil
 		jobs := g.jobs.Values()
-		g.mu.Unlock()
+		g.unlockAndPlace()
 		for _, j := range jobs {
 			j.Want(+1)
 		}

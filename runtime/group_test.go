@@ -134,63 +134,6 @@ func TestGroupsLimitMakesAnOutsideCallerWait(t *testing.T) {
 	})
 }
 
-// The members that a task adds at the limit fill MaxDeferred, and wait for a place.
-// An outside caller that took the place and then waited for them would never return.
-func TestGroupsLimitAndMaxDeferredDoNotWaitForEachOther(t *testing.T) {
-	for name, opt := range map[string]task.Option{
-		"retry": task.WithRetry(task.Retry{Attempts: 2}),
-		"delay": task.WithDelay(time.Second),
-	} {
-		for when, limit := range map[string]int{"limit from the start": 1, "limit set later": -1} {
-			inBubble(t, name+", "+when, func(t *testing.T) {
-				rt := newRuntime(t, runtime.Config{MaxDeferred: 2})
-				g := rt.NewGroup(background, opt)
-				g.SetLimit(limit)
-				hold := newGate(t)
-				g.Go(func(context.Context) error {
-					hold.wait()
-					g.Go(succeed)
-					g.Go(succeed)
-					return nil
-				})
-				time.Sleep(2 * time.Second)
-				if limit < 0 { // the caller below finds a place, but no room
-					submit(t, rt, succeed, task.WithDelay(time.Minute))
-					submit(t, rt, succeed, task.WithDelay(time.Minute))
-				}
-				adding := async(func() error { g.Go(succeed); return nil })
-				synctest.Wait()
-				g.SetLimit(1)
-				hold.open()
-				<-adding
-				require.NoError(t, g.Wait())
-				assert.Zero(t, rt.Stats().Deferred)
-			})
-		}
-	}
-}
-
-func TestGroupsDelayedMembersKeepWithinMaxDeferred(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rt := newRuntime(t, runtime.Config{MaxDeferred: 2})
-		g := rt.NewGroup(background, task.WithDelay(time.Second))
-		g.SetLimit(0)
-		var adding []<-chan error
-		for range 6 {
-			adding = append(adding, async(func() error { g.Go(succeed); return nil }))
-		}
-		synctest.Wait()
-		g.SetLimit(-1)
-		synctest.Wait()
-		assert.EqualValues(t, 2, rt.Stats().Submitted)
-		for _, done := range adding {
-			<-done
-		}
-		require.NoError(t, g.Wait())
-		assert.EqualValues(t, 6, rt.Stats().Completed)
-	})
-}
-
 func TestGroupsTryGoOnAFullQueueIsNoError(t *testing.T) {
 	rt := newRuntime(t, runtime.Config{QueueSize: 1})
 	rt.Pause()

@@ -3,7 +3,9 @@ package runtime_test
 import (
 	"context"
 	"fmt"
+	goruntime "runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -106,4 +108,42 @@ func TestObserverThatPanicsOnSubmissionLosesNoTask(t *testing.T) {
 	}})
 	assert.NoError(t, errOf(submit(t, rt, succeed)))
 	assert.Contains(t, logged.String(), "Config.Observer panicked")
+}
+
+func TestObserversGoexitDuringASubmissionLosesNoTask(t *testing.T) {
+	// exitAt returns an observer that calls Goexit at the first such event once armed is set.
+	exitAt := func(kind task.EventKind, armed *atomic.Bool) func(task.Event) {
+		return func(e task.Event) {
+			if e.Kind == kind && armed.CompareAndSwap(true, false) {
+				goruntime.Goexit()
+			}
+		}
+	}
+	inBubble(t, "a member at its group's limit", func(t *testing.T) {
+		var armed, ran atomic.Bool
+		rt := newRuntime(t, runtime.Config{Observer: exitAt(task.Submitted, &armed)})
+		g := rt.NewGroup(background)
+		g.SetLimit(0)
+		adder := submit(t, rt, func(context.Context) error {
+			armed.Store(true)
+			g.Go(func(context.Context) error { ran.Store(true); return nil })
+			return nil
+		})
+		require.ErrorIs(t, errOf(adder), task.ErrGoexit)
+		g.SetLimit(1)
+		require.NoError(t, g.Wait())
+		assert.True(t, ran.Load())
+	})
+	inBubble(t, "a task that drops the oldest", func(t *testing.T) {
+		var armed atomic.Bool
+		rt := newRuntime(t, runtime.Config{QueueSize: 1, Overflow: runtime.DropOldest, Observer: exitAt(task.Ended, &armed)})
+		rt.Pause()
+		submit(t, rt, mustNotRun(t))
+		armed.Store(true)
+		go func() { _, _ = trySubmit(background, rt, succeed) }()
+		synctest.Wait()
+		require.NoError(t, rt.Close())
+		assert.EqualValues(t, 1, rt.Stats().Completed)
+		assert.EqualValues(t, 1, rt.Stats().Dropped)
+	})
 }

@@ -28,7 +28,6 @@ type plan struct {
 	firstDue time.Duration    // from which periods are counted
 	timer    *timerwheel.Timer
 	member   *member // nil outside a group
-	reserved bool    // its caller has been through reserveDeferred
 
 	listed list.Node[*job] // guarded by deferred.mu; its Value is set once the job is held
 

@@ -169,10 +169,21 @@ func (q *Queue) push(lane *admit.Lane[entry], e entry, r admit.Request) error {
 		defer q.rt.release()
 	}
 	oldest, evicted, err := lane.Admit(e, r)
-	if evicted && q.discard(oldest, errDropped) {
-		q.books.dropped.Add(1)
+	if evicted {
+		q.drop(oldest)
 	}
 	return err
+}
+
+// drop ends a task that was removed to make room.
+func (q *Queue) drop(e entry) {
+	ended := true // as it has if its observer calls Goexit
+	defer func() {
+		if ended {
+			q.books.dropped.Add(1)
+		}
+	}()
+	ended = q.discard(e, errDropped)
 }
 
 // notify follows a push into a ring.

@@ -130,6 +130,25 @@ func TestFlushGivesUpWithItsContext(t *testing.T) {
 	})
 }
 
+func TestFlushDoesNotWaitForAProducerAtMaxDeferred(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := newRuntime(t, runtime.Config{MaxDeferred: 1})
+		q := newQueue(t, rt, runtime.QueueConfig{})
+		start := newGate(t)
+		flusher := submit(t, rt, func(ctx context.Context) error { start.wait(); return q.Flush(ctx) })
+		submit(t, rt, succeed, task.After(flusher))
+		submitting := async(func() error {
+			_, err := trySubmit(background, q, succeed, task.WithDelay(time.Second))
+			return err
+		})
+		synctest.Wait()
+		require.Empty(t, submitting)
+		start.open()
+		require.NoError(t, errOf(flusher))
+		assert.NoError(t, <-submitting)
+	})
+}
+
 func TestFlushInsideATask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rt := newRuntime(t, runtime.Config{Workers: 1})

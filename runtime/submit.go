@@ -140,26 +140,18 @@ func (j *job) prepare(ctx context.Context, to Executor, opts []task.Option) (adm
 		return admit.Request{}, err
 	}
 	j.init(ctx, q, p)
-	return q.requestFor(ctx, p), nil
-}
 
-// requestFor says what the producer of a job with the plan p does if there is no room.
-func (q *Queue) requestFor(ctx context.Context, p *plan) admit.Request {
 	r := q.request(ctx, false)
 	if p != nil && p.HasMaxWait {
 		r.MaxWait = p.MaxWait
 	}
-	return r
+	return r, nil
 }
 
 // submit has j accepted, or returns why not.
 func (j *job) submit(r admit.Request) (err error) {
-	q := j.q
-	if j.plan == nil || j.plan.Period == 0 {
-		j.cohort = q.joinCohort(1)
-	}
 	if err = j.admit(r); err != nil {
-		q.books.rejected.Add(1)
+		j.q.books.rejected.Add(1)
 		j.cohort.leave(1)
 	}
 	return err
@@ -170,7 +162,7 @@ func (j *job) admit(r admit.Request) error {
 	if j.plan.defers() {
 		return j.submitDeferred(r)
 	}
-	if !j.plan.immediate() && !j.plan.reserved { // it may be deferred later, when it can no longer be refused
+	if !j.plan.immediate() { // it may be deferred later, when it can no longer be refused
 		rt.hold() // for a moment it takes a place, which a finished drain must not show
 		err := rt.deferred.bound.AwaitRoom(r)
 		rt.release()
@@ -178,6 +170,7 @@ func (j *job) admit(r admit.Request) error {
 			return err
 		}
 	}
+	j.joinCohort()
 	if rt.cfg.Observer != nil {
 		return j.submitAnnounced(r)
 	}
@@ -190,18 +183,19 @@ func (j *job) push(r admit.Request) error {
 }
 
 // submitAnnounced queues j, but lets it start only once the observer has heard of it.
-func (j *job) submitAnnounced(r admit.Request) error {
+func (j *job) submitAnnounced(r admit.Request) (err error) {
 	rt := j.q.rt
 	rt.hold()
 	defer rt.release()
 	j.beginAs(preparing)
 	j.inLane = true
-	if err := j.push(r); err != nil {
-		return err
-	}
-	defer j.launch()
-	j.tell(task.Submitted, task.Pending, nil)
-	return nil
+	defer func() { // deferred, since the observer of a task that j drops may call Goexit
+		if err == nil {
+			defer j.launch()
+			j.tell(task.Submitted, task.Pending, nil)
+		}
+	}()
+	return j.push(r)
 }
 
 // runInPlace accepts j and runs it on the goroutine of the task that calls.

@@ -2,6 +2,7 @@ package admit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,10 +17,21 @@ const Forever time.Duration = -1
 type Request struct {
 	Ctx     context.Context // ends the wait
 	MaxWait time.Duration
-	Try     bool // refuse at once, even a task
-	Force   bool // ignore the bound
-	Evict   bool // make room by removing the oldest task
+	Try     bool    // refuse at once, even a task
+	Force   bool    // ignore the bound
+	Evict   bool    // make room by removing the oldest task
+	Sponsor Sponsor // or nil
 }
+
+// A Sponsor can let a waiting producer in although there is no room.
+type Sponsor interface {
+	// Patience is called before each wait. The result is a child of Request.Ctx,
+	// which the Sponsor may cancel with the cause [ErrRushed].
+	Patience() context.Context
+}
+
+// ErrRushed is how a [Sponsor] turns a wait into Request.Force.
+var ErrRushed = errors.New("rushed")
 
 // A waiter is a sleeping producer. Whoever makes room pushes its value for it,
 // so a producer that is slow to wake cannot be overtaken.
@@ -79,10 +91,21 @@ func (l *Lane[T]) Admit(v T, r Request) (evicted T, didEvict bool, err error) {
 			r.Force = true
 		case r.MaxWait == 0:
 			return evicted, false, ErrFull
-		default:
+		case r.Sponsor == nil:
 			return evicted, false, l.wait(v, r)
+		default:
+			if r.Force, err = l.waitSponsored(v, r); !r.Force {
+				return evicted, false, err
+			}
 		}
 	}
+}
+
+// waitSponsored is wait that also ends, with v left out, if the Sponsor rushes it.
+func (l *Lane[T]) waitSponsored(v T, r Request) (rushed bool, err error) {
+	r.Ctx = r.Sponsor.Patience()
+	err = l.wait(v, r)
+	return err != nil && errors.Is(context.Cause(r.Ctx), ErrRushed), err
 }
 
 // wait joins the waiters until v is in, the lane closes, or r's patience ends.
