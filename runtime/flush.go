@@ -57,7 +57,8 @@ func (c *cohort) leave(n int) {
 }
 
 // Flush waits until every task that q accepted before the call has ended,
-// periodic ones aside, or returns ctx's error.
+// periodic ones aside, or returns ctx's error. That includes the tasks of producers
+// that were then waiting for room in q.
 //
 // A task that calls it lends its slot. Meanwhile no pause holds up q, later tasks
 // included, or what the awaited tasks depend on. One of q's own gets [ErrInsideTask].

@@ -10,9 +10,9 @@ package runtime
 //   - a task in Wait counts against its lane, and its dependents are deferred.
 //
 // So such a caller is rushed: it is let in as a task's own submission would be.
-// Backpressure holds all the same. In the first case no more get in than the
-// limit has places. The second applies only while no accepted member is left, so
-// each caller gets in one member, and waits again.
+// In the first case no more get in at a time than the limit has places. The second
+// applies only while no accepted member is left, so each caller gets in one member,
+// and waits again. What rushed members submit is as unbounded as any task's work.
 
 import "context"
 
