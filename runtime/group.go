@@ -79,6 +79,10 @@ func (g *Group) SetLimit(n int) {
 // Go submits fn as a member. At the limit, or if the queue is full, it waits; but
 // if a task calls it, the member waits in its place. If fn is refused, that is
 // the group's error.
+//
+// So that nesting cannot deadlock, Go stops waiting for room, and fn is accepted
+// without it, if members that tasks added are waiting at the limit, or if a task in
+// [Group.Wait] has no other member left to wait for.
 func (g *Group) Go(fn func(context.Context) error) { g.add(fn, false) }
 
 // TryGo is [Group.Go] that returns false in place of waiting, which is no error
@@ -121,7 +125,7 @@ func (m *member) enter(try bool) (ctx *taskctx.Context, placed bool) {
 	return g.ctx, m.placed
 }
 
-func (m *member) submit(ctx *taskctx.Context, fn func(context.Context) error, placed, try bool) error {
+func (m *member) submit(ctx *taskctx.Context, fn func(context.Context) error, placed, try bool) (err error) {
 	g := m.group
 	if fn == nil {
 		return ErrNilFunc
@@ -148,8 +152,7 @@ func (m *member) submit(ctx *taskctx.Context, fn func(context.Context) error, pl
 			m.accepted(&j.job, placed)
 		}
 	}()
-	err = j.submit(r)
-	return err
+	return j.submit(r)
 }
 
 // awaitPlace blocks a caller from outside until m has a place.
