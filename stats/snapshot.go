@@ -10,6 +10,7 @@ type Snapshot struct {
 	_ [0]func()
 
 	Name    string        `json:"name"`
+	Started time.Time     `json:"started"` // when the runtime was made; tells one process from the next
 	Uptime  time.Duration `json:"uptimeNs"`
 	Paused  bool          `json:"paused"`
 	Closing bool          `json:"closing"` // Shutdown has been called
@@ -23,13 +24,18 @@ type Snapshot struct {
 	Retried   uint64 `json:"retried"`  // attempts after the first
 	Panicked  uint64 `json:"panicked"` // part of Failed
 	Dropped   uint64 `json:"dropped"`  // to make room; part of Canceled
+	Shed      uint64 `json:"shed"`     // not started within MaxDelay; part of Canceled
+	Expired   uint64 `json:"expired"`  // ended by their context's deadline; part of Canceled
 
 	Depth         int `json:"depth"`         // tasks in the queues now
 	PeakDepth     int `json:"peakDepth"`     // the highest Depth of any one queue; sampled
 	Deferred      int `json:"deferred"`      // tasks that wait for a time, a dependency or a group's limit
 	PendingTimers int `json:"pendingTimers"` // delays, backoffs and timeouts in the wheel
+	Producers     int `json:"producers"`     // callers from outside that wait for room now
 
-	ActiveWorkers    int `json:"activeWorkers"` // running or looking for work
+	// ActiveWorkers are running or looking for work. Those that are in the middle
+	// of a task without a slot count too, so there can be more than there are slots.
+	ActiveWorkers    int `json:"activeWorkers"`
 	IdleWorkers      int `json:"idleWorkers"`
 	SuspendedWorkers int `json:"suspendedWorkers"` // started tasks and halves that have lent their slot
 
@@ -44,6 +50,8 @@ type Snapshot struct {
 
 	Queues  []Queue  `json:"queues"` // the runtime's own first, named "default"
 	Workers []Worker `json:"workers"`
+	Running []Task   `json:"running"` // the 100 oldest started tasks, oldest first
+	Tenants []Tenant `json:"tenants"` // of those that have work now, the 10 with the most Time
 }
 
 // Queue is one queue's part of a [Snapshot], whose fields explain these.
@@ -64,12 +72,58 @@ type Queue struct {
 	Retried   uint64 `json:"retried"`
 	Panicked  uint64 `json:"panicked"`
 	Dropped   uint64 `json:"dropped"`
+	Shed      uint64 `json:"shed"`
+	Expired   uint64 `json:"expired"`
 
 	Depth     int `json:"depth"`
 	PeakDepth int `json:"peakDepth"`
+	Producers int `json:"producers"`
+
+	// Time is the workers' time that its tasks have used, a counter. It is
+	// estimated from samples unless time is being shared.
+	Time   time.Duration `json:"timeNs"`
+	Oldest time.Duration `json:"oldestNs"` // the Age of its oldest started task; 0 if there is none
 
 	QueueWait Histogram `json:"queueWait"`
 	RunTime   Histogram `json:"runTime"`
+
+	Levels []Level `json:"levels"` // one for each priority that has been used
+}
+
+// A Level is one priority of a [Queue]. Each has the queue's Size to itself, and
+// Queued and Suspended are what takes that room.
+type Level struct {
+	_ [0]func()
+
+	Priority  string `json:"priority"`  // as task.Priority prints
+	Queued    int    `json:"queued"`    // tasks that have not started
+	Suspended int    `json:"suspended"` // started tasks that have lent their slot and hold room
+	Producers int    `json:"producers"` // callers from outside that wait for room now
+	Full      bool   `json:"full"`      // there is no room for outside work
+}
+
+// A Task is a task that has started and not ended. Its goroutine has the pprof
+// labels pilfer.runtime and pilfer.queue, and pilfer.task and pilfer.tenant if
+// it has a name and a tenant.
+type Task struct {
+	ID        uint64        `json:"id"` // 0 for a bare Go, which has no name either
+	Name      string        `json:"name"`
+	Queue     string        `json:"queue"`
+	Tenant    string        `json:"tenant"`
+	Suspended bool          `json:"suspended"` // it has lent its slot, to wait or to block
+	Age       time.Duration `json:"ageNs"`     // since this attempt started
+}
+
+// A Tenant is a tenant that has work in a queue. It is forgotten soon after its
+// last task, and its Time with it.
+type Tenant struct {
+	_ [0]func()
+
+	Name   string        `json:"name"`
+	Queue  string        `json:"queue"`
+	Weight int           `json:"weight"`
+	Queued int           `json:"queued"` // tasks that have not started
+	Time   time.Duration `json:"timeNs"` // the workers' time that its tasks have used
 }
 
 // Worker is one worker's part of a [Snapshot]. A worker here is a slot, the

@@ -33,9 +33,11 @@ type Event struct {
 	ID       ID
 	Name     string
 	Queue    string
+	Tenant   string
 	Priority Priority
 	Attempt  int           // the latest, from 1; 0 before the first
 	Age      time.Duration // since the task was submitted
+	Wait     time.Duration // for Started: from ready to started
 	Outcome  Outcome       // for Ended
 	Err      error         // for Retried and Ended
 }
