@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -99,13 +100,26 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet, prefix string) {
 	fs.TextVar(&c.Policy, prefix+"policy", c.Policy, "`order` among priorities: weighted, strict, round-robin or ageing")
 	fs.TextVar(&c.AgeStep, prefix+"age-step", c.AgeStep, "under ageing, the `time` waited that is worth one priority (0s: 100ms)")
 	fs.BoolVar(&c.Pin, prefix+"pin", c.Pin, "pin each worker to a CPU (Linux)")
-	fs.Func(prefix+"cpus", "`list` of CPUs to pin to, such as 0-3,8", func(list string) error {
-		cpus, err := affinity.ParseCPUList(list)
-		if err == nil {
-			c.CPUs = cpus
-		}
+	fs.Func(prefix+"cpus", "`list` of CPUs to pin to, in order of use, such as 8,0-3", c.setCPUs)
+}
+
+// setCPUs takes each CPU where list first names it. ParseCPUList sorts, so it
+// only checks the whole and expands the items.
+func (c *Config) setCPUs(list string) error {
+	if _, err := affinity.ParseCPUList(list); err != nil {
 		return err
-	})
+	}
+	c.CPUs = nil
+	seen := map[int]bool{}
+	for item := range strings.SplitSeq(list, ",") {
+		cpus, _ := affinity.ParseCPUList(item)
+		for _, cpu := range cpus {
+			if !seen[cpu] {
+				seen[cpu], c.CPUs = true, append(c.CPUs, cpu)
+			}
+		}
+	}
+	return nil
 }
 
 // resolve returns c with its defaults filled in, or all that is wrong with it.

@@ -96,6 +96,21 @@ func TestFlagsReachEverySetting(t *testing.T) {
 	}
 }
 
+func TestCPUsFlagKeepsItsOrder(t *testing.T) {
+	for list, want := range map[string][]int{
+		"3,0-1":     {3, 0, 1},
+		"4-5,2,0-5": {4, 5, 2, 0, 1, 3},
+		"":          nil,
+	} {
+		cfg := everySetting
+		_, err := parseFlags(&cfg, "-pool.cpus="+list)
+		require.NoError(t, err)
+		assert.Equal(t, want, cfg.CPUs, list)
+	}
+	_, err := parseFlags(new(runtime.Config), "-pool.cpus=1,,2")
+	assert.ErrorContains(t, err, "want a number")
+}
+
 func TestFlagsOverrideOnlyWhatTheyName(t *testing.T) {
 	cfg, want := everySetting, everySetting
 	want.Workers = 5
