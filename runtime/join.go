@@ -22,7 +22,7 @@ func Split[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
 
 // inPlace is not generic, so that its body is exported with this package and is
 // inlined wherever Split is instantiated. The check for misuse needs a frame.
-func (w *Worker) inPlace() bool { return w.core().InPlace() && !build.Race }
+func (w *Worker) inPlace() bool { return w.core().InPlace() && !build.Checked }
 
 func splitOffered[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
 	mustHave(fn != nil)
@@ -105,7 +105,7 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 	}
 
 	outer, own := w, w
-	if build.Race {
+	if build.Checked {
 		defer outer.enterPhase(outer.enterPhase(inFirstHalf))
 		own = enterHalf(c)
 		defer own.leave()

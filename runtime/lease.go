@@ -1,10 +1,10 @@
-//go:build !race
+//go:build !race || pilfer_unchecked
 
 package runtime
 
 import "github.com/pilfer/pilfer/internal/sched"
 
-// Without the race detector a *Worker is the scheduler's own, and all of this
+// Without the checks for misuse a *Worker is the scheduler's own, and all of this
 // compiles to nothing. See lease_race.go.
 type lease = sched.Worker
 

@@ -1,4 +1,4 @@
-//go:build race
+//go:build race && !pilfer_unchecked
 
 package runtime_test
 

@@ -2,5 +2,5 @@
 
 package build
 
-// Race reports whether the race detector is on, and with it the checks for misuse.
+// Race reports whether the race detector is on.
 const Race = false
