@@ -40,6 +40,15 @@ var loops = map[string]loop{
 	"ForRange": func(w *runtime.Worker, n int, visit func(int)) {
 		parallel.ForRange(w, n, func(_ *runtime.Worker, lo, hi int) { visitRange(lo, hi, visit) })
 	},
+	"ForWith": func(w *runtime.Worker, n int, visit func(int)) {
+		parallel.ForWith(w, n, func() int { return 0 }, func(_ *runtime.Worker, _, lo, hi int) { visitRange(lo, hi, visit) })
+	},
+	"ForBlocks": func(w *runtime.Worker, n int, visit func(int)) {
+		parallel.ForBlocks(w, n, 1, func(_ *runtime.Worker, lo, hi int) { visitRange(lo, hi, visit) })
+	},
+	"ReduceBlocks": func(w *runtime.Worker, n int, visit func(int)) {
+		parallel.ReduceBlocks(w, n, 1, func(_ *runtime.Worker, lo, hi int) int { visitRange(lo, hi, visit); return 0 }, add)
+	},
 	"ForTiles": func(w *runtime.Worker, n int, visit func(int)) {
 		parallel.ForTiles(w, 1, n, func(_ *runtime.Worker, t parallel.Tile) { visitRange(t.ColLo, t.ColHi, visit) })
 	},
@@ -63,6 +72,9 @@ var loops = map[string]loop{
 		parallel.ForSeq(w, slices.Values(upTo(n)), func(_ *runtime.Worker, i int) { visit(i) })
 	},
 }
+
+// counted names those that take a count, which may be huge or negative.
+var counted = []string{"For", "ForRange", "ForWith", "ForBlocks", "ReduceBlocks", "ForTiles", "Reduce", "Fold", "Find"}
 
 // errLoops are those that have one.
 var errLoops = map[string]func(w *runtime.Worker, n int, visit func(i int) error) error{
@@ -136,6 +148,7 @@ func TestIdleWorkerTakesEverythingBesideABlockedIteration(t *testing.T) {
 	}{
 		{"For", 2, 1}, {"For", 3, 1}, {"For", 100, 1}, {"For", 30001, 3750},
 		{"Map", 100, 1}, {"Reduce", 100, 1}, {"Filter", 100, 9}, {"Find", 100, 9}, {"ForTiles", 100, 9},
+		{"ForBlocks", 100, 9},
 		{"ForSeq", 2, 1}, {"ForSeq", 1000, 111},
 	} {
 		t.Run(fmt.Sprint(tc.loop, " of ", tc.n), func(t *testing.T) {
@@ -182,7 +195,7 @@ func TestBlockedIterationDeepInATreeOfForks(t *testing.T) {
 }
 
 func TestLongLoopLetsOtherTasksRun(t *testing.T) {
-	for _, name := range []string{"For", "ForRange", "Reduce", "Fold", "Find"} {
+	for _, name := range counted {
 		t.Run(name, func(t *testing.T) {
 			p := newPool(t, 1)
 			var served atomic.Bool
@@ -244,7 +257,7 @@ func explode() { panic(errBoom) }
 func TestPanicOrGoexitStopsTheOtherWorkers(t *testing.T) {
 	onPools(t, func(t *testing.T, p pool) {
 		for want, leave := range map[error]func(){errBoom: explode, task.ErrGoexit: goruntime.Goexit} {
-			for _, name := range []string{"For", "ForRange", "ForTiles", "Reduce", "Fold", "Find"} {
+			for _, name := range counted {
 				var calls atomic.Int64
 				err := p.try(func(w *runtime.Worker) {
 					loops[name](w, endless, func(int) {
@@ -330,7 +343,7 @@ func TestOneWorkerStopsAtTheFailingIteration(t *testing.T) {
 
 func TestNegativeCountIsReportedWithItsValue(t *testing.T) {
 	p := newPool(t, 1)
-	for _, name := range []string{"For", "ForRange", "ForTiles", "Reduce", "Fold", "Find"} {
+	for _, name := range counted {
 		err := p.try(func(w *runtime.Worker) { loops[name](w, -7, func(int) {}) })
 		assert.Equal(t, "parallel: "+name+": negative count -7", fmt.Sprint(panicValue(t, err)))
 	}

@@ -1,0 +1,114 @@
+package parallel_test
+
+import (
+	"fmt"
+	"math"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/parallel"
+)
+
+// blockSizes draws sizes from 1 to more than any count.
+var blockSizes = rapid.OneOf(rapid.IntRange(1, 700), rapid.Just(math.MaxInt))
+
+func TestBlocksBeginAtMultiplesOfTheirSize(t *testing.T) {
+	checkOnPools(t, func(t *rapid.T, p pool) {
+		n, size := counts.Draw(t, "n"), blockSizes.Draw(t, "size")
+		want := []interval{}
+		for lo := 0; lo < n; lo += size {
+			want = append(want, interval{lo, lo + min(size, n-lo)})
+		}
+		visited, reduced := make([]interval, len(want)), []interval{}
+		p.do(t, func(w *runtime.Worker) {
+			parallel.ForBlocks(w, n, size, func(_ *runtime.Worker, lo, hi int) { visited[lo/size] = interval{lo, hi} })
+			reduced = append(reduced, parallel.ReduceBlocks(w, n, size,
+				func(_ *runtime.Worker, lo, hi int) []interval { return []interval{{lo, hi}} },
+				func(a, b []interval) []interval { return append(a, b...) })...)
+		})
+		require.Equal(t, want, visited)
+		require.Equal(t, want, reduced)
+	})
+}
+
+func TestLastBlockOfTheLargestCountDoesNotOverflow(t *testing.T) {
+	newPool(t, 2).do(t, func(w *runtime.Worker) {
+		assert.Equal(t, interval{0, math.MaxInt}, parallel.ReduceBlocks(w, math.MaxInt, math.MaxInt/3+1,
+			func(_ *runtime.Worker, lo, hi int) interval { return interval{lo, hi} }, join))
+	})
+}
+
+func TestReduceBlocksHasTheSameTreeOnAnyNumberOfWorkers(t *testing.T) {
+	var pairwise func(lo, hi int) string
+	pairwise = func(lo, hi int) string {
+		if hi-lo == 1 {
+			return fmt.Sprint(lo)
+		}
+		return "(" + pairwise(lo, (lo+hi)/2) + " " + pairwise((lo+hi)/2, hi) + ")"
+	}
+	checkOnPools(t, func(t *rapid.T, p pool) {
+		blocks, size := rapid.IntRange(1, 500).Draw(t, "blocks"), rapid.IntRange(1, 9).Draw(t, "size")
+		var got string
+		p.do(t, func(w *runtime.Worker) {
+			got = parallel.ReduceBlocks(w, blocks*size, size,
+				func(_ *runtime.Worker, lo, _ int) string { return fmt.Sprint(lo / size) },
+				func(a, b string) string { return "(" + a + " " + b + ")" })
+		})
+		require.Equal(t, pairwise(0, blocks), got)
+	})
+}
+
+func TestBlockSizeBelowOneIsReportedWithItsValue(t *testing.T) {
+	p := newPool(t, 1)
+	for want, call := range map[string]func(*runtime.Worker){
+		"ForBlocks: block size 0":     func(w *runtime.Worker) { parallel.ForBlocks(w, 0, 0, nil) },
+		"ReduceBlocks: block size -3": func(w *runtime.Worker) { parallel.ReduceBlocks[int](w, 9, -3, nil, nil) },
+	} {
+		assert.Equal(t, "parallel: "+want+" is less than 1", fmt.Sprint(panicValue(t, p.try(call))))
+	}
+}
+
+func TestForWithSharesNoStateAndReturnsThemAll(t *testing.T) {
+	type state struct {
+		inUse atomic.Bool
+		seen  []interval
+	}
+	checkOnPools(t, func(t *rapid.T, p pool) {
+		seen := make(visits, counts.Draw(t, "n"))
+		var started atomic.Int32
+		var states []*state
+		p.do(t, func(w *runtime.Worker) {
+			states = parallel.ForWith(w, len(seen), func() *state { started.Add(1); return new(state) },
+				func(_ *runtime.Worker, s *state, lo, hi int) {
+					if s.inUse.Swap(true) {
+						panic("the state is shared")
+					}
+					s.seen = append(s.seen, interval{lo, hi})
+					s.inUse.Store(false)
+				})
+		})
+		require.Len(t, states, int(started.Load()))
+		for _, s := range states {
+			require.NotEmpty(t, s.seen)
+			for _, r := range s.seen {
+				seen.add(r.lo, r.hi)
+			}
+		}
+		seen.requireOnce(t)
+	})
+}
+
+// While one worker is held, the other steals from it again and again.
+func TestForWithKeepsAStateAcrossSteals(t *testing.T) {
+	const n = 5000
+	s := newStraggler(n, 0)
+	newPool(t, 2).do(t, func(w *runtime.Worker) {
+		assert.Len(t, parallel.ForWith(w, n, func() int { return 0 },
+			func(_ *runtime.Worker, _, lo, hi int) { visitRange(lo, hi, s.visit) }), 2)
+	})
+}
