@@ -41,6 +41,9 @@ const (
 	Offered  Metric = "% of forks offered"
 	Unwanted Metric = "unwanted packages"
 
+	Goroutines Metric = "peak goroutines"
+	OneCore    Metric = "% of calls on one core"
+
 	mallocs Metric = "mallocs" // of a whole round
 )
 

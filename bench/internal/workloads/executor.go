@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"context"
 	"fmt"
 	"sync/atomic"
 
@@ -73,7 +72,6 @@ func futures(producers int) *harness.Workload {
 			{Name: bySubmit, Run: func(t *harness.Trial) {
 				rt := newRuntime(t.Workers)
 				defer rt.Close()
-				one := func(context.Context) (uint64, error) { return 1, nil }
 				runBatches(t, producers,
 					func() *task.Future[uint64] { return must(pilfer.Submit(background, rt, one)) },
 					func(f *task.Future[uint64]) uint64 { return must(f.Wait(background)) })

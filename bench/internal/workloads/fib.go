@@ -12,7 +12,7 @@ func fib() *harness.Workload {
 		Title: "fib(%s), forking at every call",
 		Sizes: harness.Sizes{35, 30, 15},
 		Item:  "fork",
-		Items: func(n int) int { return int(fibLoop(n+1)) - 1 },
+		Items: fibForks,
 		Want:  fibLoop,
 		Contestants: append([]harness.Contestant{
 			{Name: bySplit, Run: forked(fibSplit)},
@@ -36,6 +36,9 @@ func fib() *harness.Workload {
 		},
 	}
 }
+
+// fibForks returns the number of calls in fib(n) that make two more.
+func fibForks(n int) int { return int(fibLoop(n+1)) - 1 }
 
 func fibLoop(n int) uint64 {
 	a, b := uint64(0), uint64(1)

@@ -45,7 +45,7 @@ func pooled(run func(*harness.Trial, opener), names ...string) (cs []harness.Con
 		{byPond, openPond},
 		{byAnts, openAnts},
 		{"conc", openConc},
-		{"errgroup", openErrgroup},
+		{byErrgroup, openErrgroup},
 		{byGopool, openGopool},
 	} {
 		if len(names) == 0 || slices.Contains(names, e.name) {

@@ -15,6 +15,7 @@ import (
 // All returns the workloads in the order of the report.
 func All() []*harness.Workload {
 	return slices.Concat(
+		tasks(),
 		[]*harness.Workload{fib(), skynet(), queens(), utsT1(), utsT3(), treehash()},
 		executor(), latencies(), rings(),
 		timers(), graphs(),
@@ -46,12 +47,14 @@ const (
 	bySerial     = "serial"
 	byGoroutines = "goroutines"
 	byChannel    = "channel pool"
+	byErrgroup   = "errgroup"
+	bySemaphore  = "semaphore"
 	byRayon      = "Rayon"
 	byTBB        = "oneTBB"
 	byForkJoin   = "ForkJoinPool"
 )
 
-// background is the context of every task: a run ends with its process.
+// background is the context of work that nothing cancels: a run ends with its process.
 var background = context.Background()
 
 func check(err error) {
