@@ -14,11 +14,16 @@ import (
 func (s Snapshot) String() string {
 	var b strings.Builder
 	s.writeSummary(&b)
-	for _, write := range []func(io.Writer){s.writeQueues, s.writeLatencies, s.writeWorkers} {
-		b.WriteByte('\n')
-		table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', tabwriter.AlignRight)
+	for _, write := range []func(io.Writer){
+		s.writeQueues, s.writeUse, s.writeLevels, s.writeRunning, s.writeTenants, s.writeLatencies, s.writeWorkers,
+	} {
+		var text strings.Builder
+		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
 		write(table)
 		table.Flush()
+		if strings.Count(text.String(), "\n") > 1 { // more than its headings
+			b.WriteString("\n" + text.String())
+		}
 	}
 	return strings.TrimSuffix(b.String(), "\n")
 }
@@ -33,8 +38,18 @@ func (s Snapshot) writeSummary(w io.Writer) {
 	}
 	fmt.Fprintf(w, "runtime %q: %s, up %v\n", s.Name, state, brief(s.Uptime))
 	fmt.Fprintf(w, "workers: %d active, %d idle, %d suspended\n", s.ActiveWorkers, s.IdleWorkers, s.SuspendedWorkers)
-	fmt.Fprintf(w, "waiting: %d queued, %d deferred, %d timers\n", s.Depth, s.Deferred, s.PendingTimers)
-	fmt.Fprintf(w, "trouble: %d retried, %d panicked, %d dropped\n", s.Retried, s.Panicked, s.Dropped)
+	fmt.Fprintf(w, "waiting: %d queued, %d deferred, %d timers%s\n", s.Depth, s.Deferred, s.PendingTimers,
+		ifAny(s.Producers, "producers"))
+	fmt.Fprintf(w, "trouble: %d retried, %d panicked, %d dropped%s%s\n", s.Retried, s.Panicked, s.Dropped,
+		ifAny(s.Shed, "shed"), ifAny(s.Expired, "expired"))
+}
+
+// ifAny returns one more item for a line of the summary, unless n is zero.
+func ifAny[N int | uint64](n N, what string) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", %d %s", n, what)
 }
 
 func (s Snapshot) writeQueues(w io.Writer) {
@@ -51,6 +66,59 @@ func (s Snapshot) writeQueues(w io.Writer) {
 	}
 	if len(s.Queues) != 1 {
 		row(w, "all", "", s.Depth, s.PeakDepth, s.Submitted, s.Completed, s.Failed, s.Canceled, s.TimedOut, s.Rejected)
+	}
+}
+
+func (s Snapshot) writeUse(w io.Writer) {
+	row(w, "queue", "time used", "oldest task", "dropped", "shed", "expired")
+	for _, q := range s.Queues {
+		if q.Time > 0 || q.Oldest > 0 || q.Dropped+q.Shed+q.Expired > 0 {
+			row(w, cell(q.Name), brief(q.Time), brief(q.Oldest), q.Dropped, q.Shed, q.Expired)
+		}
+	}
+}
+
+// writeLevels lists the priorities whose room is in use.
+func (s Snapshot) writeLevels(w io.Writer) {
+	row(w, "queue", "priority", "state", "size", "queued", "suspended", "producers")
+	for _, q := range s.Queues {
+		size := "-"
+		if q.Size > 0 {
+			size = strconv.Itoa(q.Size)
+		}
+		for _, l := range q.Levels {
+			state := "open"
+			if l.Full {
+				state = "full"
+			}
+			if l.Full || l.Queued+l.Suspended+l.Producers > 0 {
+				row(w, cell(q.Name), l.Priority, state, size, l.Queued, l.Suspended, l.Producers)
+			}
+		}
+	}
+}
+
+// printedTasks keeps the whole to about one screen.
+const printedTasks = 10
+
+func (s Snapshot) writeRunning(w io.Writer) {
+	row(w, "oldest tasks", "id", "queue", "tenant", "state", "age")
+	for _, t := range s.Running[:min(len(s.Running), printedTasks)] {
+		id, state := "-", "running"
+		if t.ID != 0 {
+			id = strconv.FormatUint(t.ID, 10)
+		}
+		if t.Suspended {
+			state = "suspended"
+		}
+		row(w, optionalCell(t.Name), id, cell(t.Queue), optionalCell(t.Tenant), state, brief(t.Age))
+	}
+}
+
+func (s Snapshot) writeTenants(w io.Writer) {
+	row(w, "busiest tenants", "queue", "weight", "queued", "time used")
+	for _, t := range s.Tenants {
+		row(w, cell(t.Name), cell(t.Queue), t.Weight, t.Queued, brief(t.Time))
 	}
 }
 
@@ -103,12 +171,20 @@ func row(w io.Writer, cells ...any) {
 }
 
 // cell quotes a name that could otherwise break the table, drive the terminal or
-// pass for the row of totals.
+// pass for the row of totals or for no name.
 func cell(name string) string {
-	if quoted := strconv.Quote(name); name == "" || name == "all" || quoted[1:len(quoted)-1] != name {
+	if quoted := strconv.Quote(name); name == "" || name == "all" || name == "-" || quoted[1:len(quoted)-1] != name {
 		return quoted
 	}
 	return name
+}
+
+// optionalCell is cell for a name that need not be set.
+func optionalCell(name string) string {
+	if name == "" {
+		return "-"
+	}
+	return cell(name)
 }
 
 // brief rounds d to three significant digits, or to seconds if that is finer.

@@ -1,6 +1,7 @@
 package stats_test
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -69,4 +70,50 @@ func TestNamesCannotDisturbTheTables(t *testing.T) {
 		assert.Equal(t, 4, strings.Count(text, strconv.Quote(name)), "%q", name)
 		assert.Equal(t, lines, strings.Count(text, "\n"), "%q", name)
 	}
+}
+
+// stuckSnapshot has a full priority, started tasks and a tenant, which are all given the name.
+func stuckSnapshot(name string) stats.Snapshot {
+	return stats.Snapshot{
+		Producers: 5, Shed: 6, Expired: 7,
+		Queues: []stats.Queue{{
+			Name: "mail", Size: 32, Full: true, Shed: 6, Expired: 7, Time: time.Minute, Oldest: 20 * time.Second,
+			Levels: []stats.Level{{Priority: "low"}, {Priority: "high", Queued: 1, Suspended: 31, Producers: 5, Full: true}},
+		}},
+		Running: []stats.Task{
+			{ID: 9, Name: name, Queue: "mail", Tenant: name, Suspended: true, Age: 20 * time.Second},
+			{Queue: "mail", Age: time.Millisecond},
+		},
+		Tenants: []stats.Tenant{{Name: name, Queue: "mail", Weight: 4, Queued: 1, Time: 3 * time.Second}},
+	}
+}
+
+func TestTablesShowWhatIsStuck(t *testing.T) {
+	text := stuckSnapshot("acme").String()
+	assert.Contains(t, text, "0 timers, 5 producers\ntrouble: 0 retried, 0 panicked, 0 dropped, 6 shed, 7 expired\n")
+	assert.Contains(t, text, `
+  queue  time used  oldest task  dropped  shed  expired
+   mail       1m0s          20s        0     6        7
+
+  queue  priority  state  size  queued  suspended  producers
+   mail      high   full    32       1         31          5
+
+  oldest tasks  id  queue  tenant      state  age
+          acme   9   mail    acme  suspended  20s
+             -   -   mail       -    running  1ms
+
+  busiest tenants  queue  weight  queued  time used
+             acme   mail       4       1         3s
+`)
+}
+
+func TestNamesOfTasksAndTenantsStayText(t *testing.T) {
+	for _, name := range []string{"-", "a\tb\n", "\x1b[2J"} {
+		assert.Equal(t, 3, strings.Count(stuckSnapshot(name).String(), strconv.Quote(name)), "%q", name)
+	}
+}
+
+func TestOnlyTheTenOldestTasksArePrinted(t *testing.T) {
+	s := stats.Snapshot{Running: slices.Repeat([]stats.Task{{Name: "send"}}, 100)}
+	assert.Equal(t, 10, strings.Count(s.String(), "send"))
 }

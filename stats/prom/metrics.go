@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pilfer/pilfer/stats"
+	"github.com/pilfer/pilfer/stats/internal/export"
 )
 
 var runtimeMetrics = []metric[stats.Snapshot]{
@@ -56,6 +57,16 @@ var queueMetrics = []metric[stats.Queue]{
 		func(q *stats.Queue) uint64 { return q.Panicked }),
 	counter("tasks_dropped_total", "Canceled tasks that were dropped to make room.",
 		func(q *stats.Queue) uint64 { return q.Dropped }),
+	counter("tasks_shed_total", "Canceled tasks that did not start within MaxDelay.",
+		func(q *stats.Queue) uint64 { return q.Shed }),
+	counter("tasks_expired_total", "Canceled tasks whose context's deadline passed.",
+		func(q *stats.Queue) uint64 { return q.Expired }),
+	counter("queue_time_seconds_total", "Workers' time that the queue's tasks used; sampled unless time is shared.",
+		func(q *stats.Queue) float64 { return q.Time.Seconds() }),
+	gauge("task_oldest_age_seconds", "Age of the queue's oldest started task; 0 if there is none.",
+		func(q *stats.Queue) float64 { return q.Oldest.Seconds() }),
+	gauge("queue_producers_waiting", "Callers from outside that wait for room.",
+		func(q *stats.Queue) int { return q.Producers }),
 	gauge("queue_size_current", "Tasks in the queue.",
 		func(q *stats.Queue) int { return q.Depth }),
 	gauge("queue_size_max", "The most tasks ever seen in the queue; sampled.",
@@ -70,6 +81,27 @@ var queueMetrics = []metric[stats.Queue]{
 		func(q *stats.Queue) stats.Histogram { return q.QueueWait }),
 	histogram("task_execution_duration_seconds", "Run time of one attempt of a task; sampled.",
 		func(q *stats.Queue) stats.Histogram { return q.RunTime }),
+}
+
+var levelMetrics = []metric[stats.Level]{
+	gauge("priority_tasks_queued", "Tasks of the priority that have not started.",
+		func(l *stats.Level) int { return l.Queued }),
+	gauge("priority_tasks_suspended", "Suspended tasks that hold room at the priority.",
+		func(l *stats.Level) int { return l.Suspended }),
+	gauge("priority_producers_waiting", "Callers from outside that wait for room at the priority.",
+		func(l *stats.Level) int { return l.Producers }),
+	flag("priority_full", "Whether the priority has no room for outside work.",
+		func(l *stats.Level) bool { return l.Full }),
+}
+
+// A snapshot lists at most ten tenants, however many there are.
+var tenantMetrics = []metric[stats.Tenant]{
+	counter("tenant_time_seconds_total", "Workers' time that one of the busiest tenants used since it last had no work.",
+		func(t *stats.Tenant) float64 { return t.Time.Seconds() }),
+	gauge("tenant_tasks_queued", "Tasks of one of the busiest tenants that have not started.",
+		func(t *stats.Tenant) int { return t.Queued }),
+	gauge("tenant_weight", "The weight of one of the busiest tenants.",
+		func(t *stats.Tenant) int { return t.Weight }),
 }
 
 var workerMetrics = []metric[stats.Worker]{
@@ -116,12 +148,7 @@ func gauge[T any, N number](name, help string, get func(*T) N) metric[T] {
 }
 
 func flag[T any](name, help string, get func(*T) bool) metric[T] {
-	return gauge(name, help, func(from *T) int {
-		if get(from) {
-			return 1
-		}
-		return 0
-	})
+	return gauge(name, help, func(from *T) int { return export.Bit(get(from)) })
 }
 
 func histogram[T any](name, help string, get func(*T) stats.Histogram) metric[T] {

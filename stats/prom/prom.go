@@ -1,23 +1,22 @@
 // Package prom exports the statistics of runtimes to Prometheus.
 //
 // Every metric has the label "runtime". Those of tasks and queues also have
-// "queue", and those of workers "worker". A name that is not valid UTF-8, or
-// that starts with a double quote, appears as a quoted Go string, so that names
+// "queue", and those of workers "worker"; those of a queue's priorities and of
+// the busiest tenants add "priority" and "tenant". A name that is not valid UTF-8,
+// or that starts with a double quote, appears as a quoted Go string, so that names
 // that differ always give labels that differ.
 package prom
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pilfer/pilfer/stats"
+	"github.com/pilfer/pilfer/stats/internal/export"
 )
 
 // Config adjusts a collector. The zero value is the usual one.
@@ -40,25 +39,19 @@ func NewCollector(cfg Config, sources ...stats.Source) (prometheus.Collector, er
 	if !validPrefix.MatchString(prefix) {
 		return nil, fmt.Errorf("prom: Prefix %q does not match %v", prefix, validPrefix)
 	}
-	if len(sources) == 0 {
-		return nil, errors.New("prom: no source to collect from")
+	names, err := export.Runtimes(sources)
+	if err != nil {
+		return nil, fmt.Errorf("prom: %w", err)
 	}
 	var c collector
-	taken := map[string]bool{}
 	for i, src := range sources {
-		if src == nil {
-			return nil, fmt.Errorf("prom: source %d is nil", i)
-		}
-		name := src.Stats().Name
-		if taken[name] {
-			return nil, fmt.Errorf("prom: two runtimes are named %q; give each its own Config.Name", name)
-		}
-		taken[name] = true
-		runtime := prometheus.Labels{"runtime": label(name)}
+		runtime := prometheus.Labels{"runtime": names[i]}
 		c = append(c, target{
 			source:  src,
 			runtime: newFamily(runtimeMetrics, prefix, runtime),
 			queue:   newFamily(queueMetrics, prefix, runtime, "queue"),
+			level:   newFamily(levelMetrics, prefix, runtime, "queue", "priority"),
+			tenant:  newFamily(tenantMetrics, prefix, runtime, "queue", "tenant"),
 			worker:  newFamily(workerMetrics, prefix, runtime, "worker"),
 		})
 	}
@@ -73,6 +66,8 @@ type target struct {
 	source  stats.Source
 	runtime family[stats.Snapshot]
 	queue   family[stats.Queue]
+	level   family[stats.Level]
+	tenant  family[stats.Tenant]
 	worker  family[stats.Worker]
 }
 
@@ -81,6 +76,8 @@ func (c collector) Describe(ch chan<- *prometheus.Desc) {
 	for _, t := range c {
 		t.runtime.describe(ch)
 		t.queue.describe(ch)
+		t.level.describe(ch)
+		t.tenant.describe(ch)
 		t.worker.describe(ch)
 	}
 }
@@ -90,21 +87,20 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	for _, t := range c {
 		s := t.source.Stats()
 		t.runtime.collect(ch, &s)
-		for i := range s.Queues {
-			t.queue.collect(ch, &s.Queues[i], label(s.Queues[i].Name))
+		for _, q := range s.Queues {
+			queue := export.Label(q.Name)
+			t.queue.collect(ch, &q, queue)
+			for _, level := range q.Levels {
+				t.level.collect(ch, &level, queue, level.Priority)
+			}
+		}
+		for _, tenant := range s.Tenants {
+			t.tenant.collect(ch, &tenant, export.Label(tenant.Queue), export.Label(tenant.Name))
 		}
 		for i := range s.Workers {
 			t.worker.collect(ch, &s.Workers[i], strconv.Itoa(i))
 		}
 	}
-}
-
-// label turns a name into valid UTF-8, one to one.
-func label(name string) string {
-	if !utf8.ValidString(name) || strings.HasPrefix(name, `"`) {
-		return strconv.Quote(name)
-	}
-	return name
 }
 
 // A family is the metrics of a T, described for one runtime.

@@ -37,7 +37,11 @@ func sample(name string) fixed {
 			Name: "q", Size: 12, Full: true, Submitted: 13, Completed: 14, Failed: 15, Canceled: 16,
 			TimedOut: 17, Rejected: 18, Retried: 19, Panicked: 20, Dropped: 21, Depth: 22, PeakDepth: 23,
 			QueueWait: meter.Sum(&wait), RunTime: meter.Sum(&run),
+			Shed: 31, Expired: 32, Producers: 33, Time: 34 * time.Second, Oldest: 35 * time.Second,
+			Levels: []stats.Level{{Priority: "low", Queued: 36, Suspended: 37, Producers: 38, Full: true}},
 		}},
+		Tenants: []stats.Tenant{{Name: "t", Queue: "q", Weight: 39, Queued: 41, Time: 42 * time.Second}},
+		Running: []stats.Task{{ID: 43, Name: "invoice-4711", Queue: "q"}},
 		Workers: []stats.Worker{{
 			CPU: 24, Active: true, Tasks: 25, Forks: 26, Steals: 27, FailedSteals: 28, Parks: 29, Busy: 30 * time.Second,
 		}},
@@ -77,6 +81,14 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 			"tasks_timed_out_total": "17", "tasks_rejected_total": "18", "tasks_retried_total": "19",
 			"tasks_panicked_total": "20", "tasks_dropped_total": "21", "queue_size_current": "22", "queue_size_max": "23",
 			"task_wait_duration_seconds_sum": "40", "task_execution_duration_seconds_count": "6",
+			"tasks_shed_total": "31", "tasks_expired_total": "32", "queue_producers_waiting": "33",
+			"queue_time_seconds_total": "34", "task_oldest_age_seconds": "35",
+		},
+		`{priority="low",queue="q",runtime="r"}`: {
+			"priority_tasks_queued": "36", "priority_tasks_suspended": "37", "priority_producers_waiting": "38", "priority_full": "1",
+		},
+		`{queue="q",runtime="r",tenant="t"}`: {
+			"tenant_weight": "39", "tenant_tasks_queued": "41", "tenant_time_seconds_total": "42",
 		},
 		`{runtime="r",worker="0"}`: {
 			"worker_cpu": "24", "worker_active": "1", "worker_retired": "0", "worker_tasks_total": "25",
@@ -88,6 +100,10 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 			assert.Contains(t, text, "\npilfer_"+name+labels+" "+value+"\n")
 		}
 	}
+}
+
+func TestTaskNamesAreNeverLabels(t *testing.T) {
+	assert.NotContains(t, scrape(t, collector(t, prom.Config{}, sample("r"))), "invoice")
 }
 
 func TestBucketsAreCumulativeAndIncludeTheirBound(t *testing.T) {
@@ -134,11 +150,13 @@ func TestOddNamesGiveDistinctValidLabels(t *testing.T) {
 		src := fixed{Name: runtime}
 		for _, queue := range names {
 			src.Queues = append(src.Queues, stats.Queue{Name: queue})
+			src.Tenants = append(src.Tenants, stats.Tenant{Name: queue, Queue: runtime})
 		}
 		sources = append(sources, src)
 	}
 	c := collector(t, prom.Config{}, sources...)
 	assert.Equal(t, len(names)*len(names), testutil.CollectAndCount(c, "pilfer_queue_size_current"))
+	assert.Equal(t, len(names)*len(names), testutil.CollectAndCount(c, "pilfer_tenant_weight"))
 	assert.Contains(t, scrape(t, c), `pilfer_queue_full{queue="größe",runtime="\"\\xff\""} 0`)
 }
 
