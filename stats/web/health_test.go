@@ -50,6 +50,51 @@ func TestLivenessFailsOnlyWhenWorkWaitsAndNothingMoves(t *testing.T) {
 	}
 }
 
+func TestLivenessFailsWhenNoWorkCanGetIn(t *testing.T) {
+	const stalled = "stalled: nothing has moved for 1m0s, with "
+	for _, tc := range []struct {
+		queue stats.Queue
+		want  string
+	}{
+		{stats.Queue{Producers: 2}, stalled + "2 waiting\n"},
+		{stats.Queue{Depth: 1, Producers: 2, Full: true}, stalled + "3 waiting\n"},
+		{stats.Queue{Name: "mail", Full: true}, stalled + "queue \"mail\" full\n"},
+		{stats.Queue{Producers: 2, Full: true, Paused: true}, "ok\n"},
+		{stats.Queue{Levels: []stats.Level{{Suspended: 5}}}, "ok\n"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			h := web.Liveness(&fake{stats.Snapshot{Queues: []stats.Queue{tc.queue}}}, time.Minute)
+			get(h)
+			time.Sleep(time.Minute)
+			assert.Equal(t, tc.want, get(h).Body.String())
+		})
+	}
+}
+
+func TestLivenessFailsWhenSuspendedTasksHoldAllTheRoom(t *testing.T) {
+	for _, overflow := range []runtime.Overflow{runtime.Wait, runtime.Refuse} {
+		synctest.Test(t, func(t *testing.T) {
+			rt, err := runtime.New(runtime.Config{Workers: 2, QueueSize: 16, Overflow: overflow})
+			require.NoError(t, err)
+			defer rt.Close()
+			release := make(chan struct{})
+			for range 100 {
+				go func() { _ = rt.Go(t.Context(), func() { runtime.Blocking(func() { <-release }) }) }()
+				time.Sleep(time.Millisecond)
+			}
+			live := web.Liveness(rt, time.Minute)
+			get(live)
+			time.Sleep(time.Minute)
+			assert.Zero(t, rt.Stats().Depth, overflow)
+			assert.Equal(t, http.StatusServiceUnavailable, get(live).Code, overflow)
+
+			close(release)
+			synctest.Wait()
+			assert.Equal(t, http.StatusOK, get(live).Code, overflow)
+		})
+	}
+}
+
 func TestLivenessCountsNoPausedTimeAndRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		src := backlog()
