@@ -11,15 +11,15 @@ const sweepBlock = 64
 // A cursor sweeps over the nodes in order, as workers need work. A node whose
 // dependencies have all succeeded by then, the usual case in a wide graph, costs
 // no write. Any other waits on the list of one unfinished dependency,
-// and is examined further by whoever completes that. So each node is in the
-// hands of one worker or on one list, each edge is passed once, and nothing
+// and is examined further by whoever completes that. So each node is with
+// one worker or on one list, each edge is passed once, and nothing
 // recurses. A failure needs no propagation: its list is never emptied.
 type frontier struct {
 	graph *Graph
 
 	// lists has, for each node, the first of those that wait for it. Waiters
 	// push by compare-and-swap, and success swaps in the final mark. So a
-	// waiter is either handed to the completer, or sees the mark itself.
+	// waiter is either passed to the completer, or sees the mark itself.
 	lists []atomic.Int32
 
 	// waits belongs, for each node, to the worker that examines it.

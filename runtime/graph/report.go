@@ -59,7 +59,7 @@ type Report struct {
 type record struct {
 	start, took time.Duration
 	outcome     Outcome
-	culprit     id // if skipped, a failed node that this one depends on
+	blockedBy   id // if skipped, a failed node that this one depends on
 }
 
 // report returns the Report of a run that has ended.
@@ -73,7 +73,7 @@ func (r *run) report() *Report {
 		for _, d := range r.dependencies(n) {
 			switch before := r.records[d]; before.outcome {
 			case Failed:
-				r.records[n] = record{outcome: Skipped, culprit: d}
+				r.records[n] = record{outcome: Skipped, blockedBy: d}
 			case Skipped:
 				r.records[n] = before
 			}
@@ -112,7 +112,7 @@ func (r *Report) result(n id) Result {
 	case Canceled:
 		res.Err = r.stop
 	case Skipped:
-		res.Err = r.errs[rec.culprit]
+		res.Err = r.errs[rec.blockedBy]
 	case Failed:
 		res.Err = r.errs[n]
 	}

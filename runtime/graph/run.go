@@ -8,7 +8,7 @@ import (
 
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/internal/cause"
-	"github.com/pilfer/pilfer/runtime/internal/crew"
+	"github.com/pilfer/pilfer/runtime/internal/helpers"
 )
 
 // A Mode says what a run does when a node fails.
@@ -43,7 +43,7 @@ func (g *Graph) Run(w *runtime.Worker, mode Mode) (*Report, error) {
 		records:  make([]record, len(g.nodes)),
 		began:    time.Now(),
 	}
-	crew.New(r.work).Run(w)
+	helpers.New(r.work).Run(w)
 	return r.report(), r.err()
 }
 
@@ -56,37 +56,37 @@ type run struct {
 
 	frontier *frontier
 	records  []record // each is written by the worker that runs its node
-	piles    piles
+	queues   queueList
 	stopped  atomic.Bool // no further node is to start
 
 	mu       sync.Mutex
 	failures map[id]error // guarded by mu
 }
 
-// work runs ready nodes until it finds none. It keeps the rules of [crew.Crew].
-func (r *run) work(h crew.Hand) {
-	own := r.piles.acquire()
+// work runs ready nodes until it finds none. It keeps the rules of [helpers.Set].
+func (r *run) work(h helpers.Helper) {
+	own := r.queues.acquire()
 	returned := false
 	defer func() {
 		if !returned {
 			r.stopped.Store(true)
 		}
-		r.piles.release(own)
+		r.queues.release(own)
 	}()
 
-	var ready []id // found, and not yet on the pile
+	var ready []id // found, and not yet on the queue
 	for !r.stopped.Load() {
-		call := len(ready) > 1
+		more := len(ready) > 1
 		n, ok := own.exchange(ready)
 		if ready = ready[:0]; !ok {
 			if ready = r.find(h.Worker, own, ready); len(ready) == 0 {
 				break
 			}
 			n, _ = own.exchange(ready)
-			ready, call = ready[:0], true // there may be more where these came from
+			ready, more = ready[:0], true // there may be more where these came from
 		}
-		if call {
-			h.Call()
+		if more {
+			h.Request()
 		}
 		if r.execute(h.Worker, n) {
 			ready = r.frontier.succeed(n, ready)
@@ -97,12 +97,12 @@ func (r *run) work(h crew.Hand) {
 }
 
 // find appends to the empty ready some nodes that nobody has found yet, or some
-// from another worker's pile. A sweep that runs far ahead of the work only puts
-// nodes on lists, so while sweeps find little, the piles come first.
-func (r *run) find(w *runtime.Worker, own *pile, ready []id) []id {
+// from another worker's queue. A sweep that runs far ahead of the work only puts
+// nodes on lists, so while sweeps find little, the queues come first.
+func (r *run) find(w *runtime.Worker, own *readyQueue, ready []id) []id {
 	for !r.frontier.swept() && !r.stopped.Load() {
 		if r.frontier.ahead.Load() {
-			ready = r.piles.steal(own, ready)
+			ready = r.queues.steal(own, ready)
 		}
 		if len(ready) == 0 {
 			ready = r.frontier.sweep(ready)
@@ -112,7 +112,7 @@ func (r *run) find(w *runtime.Worker, own *pile, ready []id) []id {
 		}
 		w.Checkpoint()
 	}
-	return r.piles.steal(own, ready)
+	return r.queues.steal(own, ready)
 }
 
 // execute runs a node unless the run is canceled, and reports whether it succeeded.
@@ -160,17 +160,17 @@ func (r *run) err() error {
 		return nil
 	}
 	e := &runError{wrapped: []error{root}}
-	others, culprit := len(r.failures), id(-1)
+	others, rootNode := len(r.failures), id(-1)
 	if failure, ok := root.(*nodeError); ok { //nolint:errorlint // One that is wrapped belongs to another run.
-		others, culprit, e.wrapped[0] = others-1, failure.node, failure.error
-		e.text = fmt.Sprintf("graph: %q: node %q: %v", r.name, r.names[culprit], root)
+		others, rootNode, e.wrapped[0] = others-1, failure.node, failure.error
+		e.text = fmt.Sprintf("graph: %q: node %q: %v", r.name, r.names[rootNode], root)
 	} else {
 		e.text = fmt.Sprintf("graph: %q: %v", r.name, root)
 	}
 	if r.mode == KeepGoing && others > 0 {
 		e.text += fmt.Sprintf(" (and %d more failed)", others)
 		for _, n := range r.given {
-			if n != culprit && r.records[n].outcome == Failed {
+			if n != rootNode && r.records[n].outcome == Failed {
 				e.wrapped = append(e.wrapped, r.failures[n])
 			}
 		}

@@ -12,11 +12,11 @@ import (
 // A loop shares a range of indices among workers, and combines their results
 // in index order.
 //
-// Every span with unclaimed indices has exactly one ticket: a forked half that
-// lets whoever runs it split the span. A thief that does so offers two new
-// tickets, one for its own span and one for what its victim has left. So an
+// Every span with unclaimed indices has exactly one splitter: a forked half
+// that splits the span when it is run. A thief that runs it offers two new
+// splitters, one for its own span and one for what its victim has left. So an
 // idle worker finds every unclaimed index without its owner's help, and a loop
-// that nobody helps with costs a single fork. Spans halve as tickets nest,
+// that nobody helps with costs a single fork. Spans halve as splitters nest,
 // which keeps the depth logarithmic.
 type loop[R any] struct {
 	// drain works through a span as its owner.
@@ -84,27 +84,27 @@ func gather[R any](w *runtime.Worker, n int,
 	return l.run(w, 0, n)
 }
 
-// An offer is a span with its ticket. Workers recycle them, so that the ticket's
+// An offer is a span with its splitter. Workers recycle them, so that the
 // closure is allocated once: in a short loop it would be a tenth of the cost.
 type offer[R any] struct {
-	span   span
-	loop   *loop[R]
-	ticket func(*runtime.Worker) partial[R] // redeem
+	span     span
+	loop     *loop[R]
+	splitter func(*runtime.Worker) partial[R] // split
 }
 
-func (o *offer[R]) redeem(w *runtime.Worker) partial[R] {
+func (o *offer[R]) split(w *runtime.Worker) partial[R] {
 	if o.span.hi-o.span.lo <= shortSpan {
 		o.span.watch()
 	}
 	return o.loop.help(w, &o.span)
 }
 
-// run owns the span [lo, hi), with its ticket on offer, and returns the result
+// run owns the span [lo, hi), with its splitter on offer, and returns the result
 // of all of it.
 func (l *loop[R]) run(w *runtime.Worker, lo, hi int) partial[R] {
 	o := runtime.Borrow[offer[R]](w)
-	if o.loop = l; o.ticket == nil {
-		o.ticket = o.redeem
+	if o.loop = l; o.splitter == nil {
+		o.splitter = o.split
 	}
 	s := &o.span
 	s.lo, s.hi, s.limit = lo, hi, &l.limit
@@ -115,7 +115,7 @@ func (l *loop[R]) run(w *runtime.Worker, lo, hi int) partial[R] {
 	if hi-lo == 1 {
 		return l.own(w, s)
 	}
-	return l.merge(runtime.Join(w, func(w *runtime.Worker) partial[R] { return l.own(w, s) }, o.ticket))
+	return l.merge(runtime.Join(w, func(w *runtime.Worker) partial[R] { return l.own(w, s) }, o.splitter))
 }
 
 // own returns the result of the indices of s that no thief takes.
@@ -128,8 +128,8 @@ func (l *loop[R]) own(w *runtime.Worker, s *span) partial[R] {
 	return p
 }
 
-// help redeems victim's ticket. It returns the result of all that is taken
-// from victim from now on.
+// help is the work of victim's splitter. It returns the result of all that is
+// taken from victim from now on.
 func (l *loop[R]) help(w *runtime.Worker, victim *span) partial[R] {
 	lo, hi := victim.split()
 	if lo == hi {

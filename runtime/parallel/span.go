@@ -29,11 +29,11 @@ const (
 	// clock would cost more than the body.
 	untimedChunk = 32
 
-	// A thief watches a span of at most shortSpan indices for about patience
+	// A thief watches a span of at most shortSpan indices for about watchCycles
 	// cycles, some 3 µs, before it first splits it. A split costs both sides
 	// several cache misses, which is more than a span that ends so soon gains.
-	shortSpan = 512
-	patience  = 8192
+	shortSpan   = 512
+	watchCycles = 8192
 )
 
 // A span is a run of indices that its owner claims from the bottom while
@@ -106,7 +106,7 @@ func (s *span) split() (lo, hi int) {
 
 // watch gives the owner of a short span a moment to finish alone.
 func (s *span) watch() {
-	for i := range patience {
+	for i := range watchCycles {
 		if i%64 == 0 && s.done.Load() {
 			return
 		}

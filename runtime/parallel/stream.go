@@ -9,7 +9,7 @@ import (
 
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/internal/cause"
-	"github.com/pilfer/pilfer/runtime/internal/crew"
+	"github.com/pilfer/pilfer/runtime/internal/helpers"
 	"github.com/pilfer/pilfer/task"
 )
 
@@ -84,10 +84,10 @@ func (s *stream[E]) stop() {
 
 // run calls body for the items of seq until they end or the stream is stopped.
 func (s *stream[E]) run(w *runtime.Worker, seq iter.Seq[E], body func(*runtime.Worker, E)) {
-	hands := crew.New(func(h crew.Hand) { s.consume(h, body, s.poll) })
-	go s.produce(seq, hands)
+	set := helpers.New(func(h helpers.Helper) { s.consume(h, body, s.poll) })
+	go s.produce(seq, set)
 	defer s.awaitSource()
-	hands.RunOpen(w, func(h crew.Hand) { s.consume(h, body, s.await) })
+	set.RunOpen(w, func(h helpers.Helper) { s.consume(h, body, s.await) })
 
 	s.awaitSource()
 	switch {
@@ -99,7 +99,7 @@ func (s *stream[E]) run(w *runtime.Worker, seq iter.Seq[E], body func(*runtime.W
 }
 
 // produce runs the source.
-func (s *stream[E]) produce(seq iter.Seq[E], hands *crew.Crew) {
+func (s *stream[E]) produce(seq iter.Seq[E], set *helpers.Set) {
 	defer close(s.items)
 	defer func() {
 		if v := recover(); v != nil {
@@ -114,7 +114,7 @@ func (s *stream[E]) produce(seq iter.Seq[E], hands *crew.Crew) {
 			break
 		}
 		if len(s.items) > 0 {
-			hands.Call()
+			set.Request()
 		}
 	}
 	s.returned = true
@@ -134,7 +134,7 @@ func (s *stream[E]) send(e E) bool {
 }
 
 // consume processes the items that take gives it.
-func (s *stream[E]) consume(h crew.Hand, body func(*runtime.Worker, E), take func() (E, bool)) {
+func (s *stream[E]) consume(h helpers.Helper, body func(*runtime.Worker, E), take func() (E, bool)) {
 	returned := false
 	defer func() {
 		if !returned {
@@ -147,7 +147,7 @@ func (s *stream[E]) consume(h crew.Hand, body func(*runtime.Worker, E), take fun
 			break
 		}
 		if len(s.items) > 0 {
-			h.Call()
+			h.Request()
 		}
 		body(h.Worker, e)
 		h.Worker.Checkpoint()
