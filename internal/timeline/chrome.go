@@ -39,8 +39,15 @@ type args struct {
 	Thief  string `json:"thief,omitempty"`
 }
 
-// pid numbers the trace's only process.
-const pid = 1
+const (
+	// pid numbers the trace's only process.
+	pid = 1
+
+	// markLead is how long a steal's mark comes before its half. Perfetto orders
+	// slices of one timestamp by falling duration, whatever their order in the
+	// file, and discards an arrow whose end it meets before its start.
+	markLead = time.Nanosecond
+)
 
 // WriteJSON writes the spans recorded so far as a Chrome trace, with a track for
 // each worker and an arrow from victim to thief for each steal.
@@ -84,11 +91,14 @@ func events(title string, spans []*Span) iter.Seq[event] {
 		tracks := map[int]bool{}
 		for i, s := range spans {
 			tracks[s.Track] = true
-			e := s.slice()
+			// Time counts from the first possible mark. So none is negative, which
+			// Perfetto drops, and a float64 holds each nanosecond at any uptime.
+			start := s.Start - spans[0].Start + markLead
+			e := s.slice(start)
 			if s.Kind == Half {
 				tracks[s.From] = true
 				e.Flow, e.FlowIn, e.Args.Victim = i+1, true, trackName(s.From)
-				if !yield(s.theft(e.Flow)) {
+				if !yield(s.theft(start-markLead, e.Flow)) {
 					return
 				}
 			}
@@ -113,10 +123,10 @@ var kinds = [...]struct{ category, name string }{
 }
 
 // slice returns the event that draws s.
-func (s *Span) slice() event {
+func (s *Span) slice(start time.Duration) event {
 	e := event{
 		Phase: "X", Name: kinds[s.Kind].name, Category: kinds[s.Kind].category,
-		Thread: tid(s.Track), Start: micros(s.Start), Duration: micros(s.End - s.Start),
+		Thread: tid(s.Track), Start: micros(start), Duration: micros(s.End - s.Start),
 		Args: args{Queue: s.Queue, Task: s.ID},
 	}
 	if s.Kind == Task || s.Kind == Half {
@@ -127,9 +137,9 @@ func (s *Span) slice() event {
 
 // theft returns the mark on the victim's track at which the arrow to the Half s
 // starts. The victim's own span will not do, since it may never be recorded.
-func (s *Span) theft(flow int) event {
+func (s *Span) theft(start time.Duration, flow int) event {
 	return event{
-		Phase: "X", Name: "stolen", Category: "steal", Thread: tid(s.From), Start: micros(s.Start),
+		Phase: "X", Name: "stolen", Category: "steal", Thread: tid(s.From), Start: micros(start),
 		Args: args{Thief: trackName(s.Track)}, Flow: flow, FlowOut: true,
 	}
 }

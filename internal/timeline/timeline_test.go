@@ -2,10 +2,14 @@ package timeline
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
+	"math"
+	"slices"
 	"sync"
 	"testing"
+	"time"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
@@ -35,18 +39,54 @@ func TestTraceShowsTasksStealsAndParks(t *testing.T) {
 
 	text, _ := written(t, r)
 	assert.JSONEq(t, `{"displayTimeUnit": "ns", "otherData": {"spans": 5, "dropped": 0}, "traceEvents": [
-		{"ph":"M", "pid":1, "tid":0, "ts":0, "dur":0,     "name":"process_name", "args":{"name":"api"}},
-		{"ph":"X", "pid":1, "tid":3, "ts":0, "dur":1.5,   "name":"parked", "cat":"park"},
-		{"ph":"X", "pid":1, "tid":2, "ts":1, "dur":5,     "name":"sort", "cat":"task", "args":{"queue":"bulk", "task":7}},
-		{"ph":"X", "pid":1, "tid":2, "ts":1, "dur":0.001, "name":"suspended", "cat":"suspend"},
-		{"ph":"X", "pid":1, "tid":2, "ts":2, "dur":0,     "name":"stolen", "cat":"steal", "bind_id":4, "flow_out":true,
+		{"ph":"M", "pid":1, "tid":0, "ts":0,     "dur":0,     "name":"process_name", "args":{"name":"api"}},
+		{"ph":"X", "pid":1, "tid":3, "ts":0.001, "dur":1.5,   "name":"parked", "cat":"park"},
+		{"ph":"X", "pid":1, "tid":2, "ts":1.001, "dur":5,     "name":"sort", "cat":"task", "args":{"queue":"bulk", "task":7}},
+		{"ph":"X", "pid":1, "tid":2, "ts":1.001, "dur":0.001, "name":"suspended", "cat":"suspend"},
+		{"ph":"X", "pid":1, "tid":2, "ts":2,     "dur":0,     "name":"stolen", "cat":"steal", "bind_id":4, "flow_out":true,
 			"args":{"thief":"worker 1"}},
-		{"ph":"X", "pid":1, "tid":3, "ts":2, "dur":3,     "name":"sort", "cat":"half", "bind_id":4, "flow_in":true,
+		{"ph":"X", "pid":1, "tid":3, "ts":2.001, "dur":3,     "name":"sort", "cat":"half", "bind_id":4, "flow_in":true,
 			"args":{"queue":"bulk", "task":7, "victim":"worker 0"}},
-		{"ph":"X", "pid":1, "tid":2, "ts":7, "dur":0,     "name":"task", "cat":"task"},
-		{"ph":"M", "pid":1, "tid":2, "ts":0, "dur":0,     "name":"thread_name", "args":{"name":"worker 0"}},
-		{"ph":"M", "pid":1, "tid":3, "ts":0, "dur":0,     "name":"thread_name", "args":{"name":"worker 1"}}
+		{"ph":"X", "pid":1, "tid":2, "ts":7.001, "dur":0,     "name":"task", "cat":"task"},
+		{"ph":"M", "pid":1, "tid":2, "ts":0,     "dur":0,     "name":"thread_name", "args":{"name":"worker 0"}},
+		{"ph":"M", "pid":1, "tid":3, "ts":0,     "dur":0,     "name":"thread_name", "args":{"name":"worker 1"}}
 	]}`, text)
+}
+
+// arrowsInPerfetto returns the victim's and thief's tids of the arrows that
+// Perfetto's importer keeps. It rounds times to nanoseconds, drops negative ones,
+// sorts by time and then by falling duration, and needs an arrow's start first.
+func arrowsInPerfetto(events []event) (arrows [][2]int) {
+	nanos := func(micros float64) int64 { return int64(math.Round(micros * 1000)) }
+	slices.SortStableFunc(events, func(a, b event) int {
+		return cmp.Or(cmp.Compare(nanos(a.Start), nanos(b.Start)), cmp.Compare(nanos(b.Duration), nanos(a.Duration)))
+	})
+	starts := map[int]int{}
+	for _, e := range events {
+		switch from, started := starts[e.Flow]; {
+		case e.Start < 0:
+		case e.FlowOut:
+			starts[e.Flow] = e.Thread
+		case e.FlowIn && started:
+			arrows = append(arrows, [2]int{from, e.Thread})
+		}
+	}
+	return arrows
+}
+
+func TestPerfettoKeepsEveryArrow(t *testing.T) {
+	for _, uptime := range []time.Duration{0, time.Second, 5 * 365 * 24 * time.Hour} {
+		const steals = 100
+		r := New("api", steals)
+		var want [][2]int
+		for i := range steals {
+			start := uptime + time.Duration(i/2) // two at a time, and some of no length
+			r.Record(Span{Kind: Half, Track: i + 1, From: i, Start: start, End: start + time.Duration(i%3*1000)})
+			want = append(want, [2]int{tid(i), tid(i + 1)})
+		}
+		_, got := written(t, r)
+		assert.ElementsMatch(t, want, arrowsInPerfetto(got.TraceEvents), "after %v", uptime)
+	}
 }
 
 func TestFullRecorderCountsWhatItDrops(t *testing.T) {
