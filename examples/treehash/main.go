@@ -26,7 +26,8 @@
 //     asks for one.
 //   - A directory that cannot be read is an error, where git warns and goes on.
 //     So is a file whose size changes while it is read.
-//   - An inner repository that keeps its refs in a reftable is an error.
+//   - An inner repository that keeps its refs in a reftable is an error. One
+//     whose absolute path is too long for git is not.
 package main
 
 import (

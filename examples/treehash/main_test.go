@@ -133,6 +133,8 @@ func TestConversionsAreNotAppliedButWarnedOf(t *testing.T) {
 		"*.bat eol=crlf":                true,
 		"*.bin filter=lfs -text\r\n":    true,
 		"* -text\n# * text\n\ntext foo": false,
+		"a\u00a0text -diff":             false,
+		"\ufeff# text":                  false,
 		"*.png binary !eol":             false,
 	} {
 		got := command(t, tree{"d/.gitattributes": file(attributes)}.make(t))

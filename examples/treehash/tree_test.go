@@ -46,12 +46,17 @@ func repo(dir, head string, others tree) tree {
 func (tr tree) make(t *testing.T) (dir string) {
 	t.Helper()
 	dir = t.TempDir()
+	tr.makeIn(t, dir)
+	return dir
+}
+
+func (tr tree) makeIn(t *testing.T, dir string) {
+	t.Helper()
 	for name, create := range tr {
 		path := filepath.Join(dir, name)
 		require.NoError(t, folder(filepath.Dir(path)))
 		require.NoError(t, create(path))
 	}
-	return dir
 }
 
 type result struct {
@@ -127,6 +132,9 @@ func TestIDIsGits(t *testing.T) {
 			"\xff\xfe": a, "new\nline": a, " ": a, "-rf": a, `back\slash`: a, `\.git`: a, "git~2": a, ".git x": a,
 			".gitmodules": a, "gitmod~5": link("a"), ".GIT": folder,
 		}},
+		{"only ASCII has case", "7a2fbadeba19d9268850e7907fa34dbed256621a", tree{
+			".gitmoduleſ": link("a"), `a\.gitmoduleſ`: link("a"), "d/.gİtmodules/l": link("a"), ".gİt": a, ".gıt": a,
+		}},
 		{"sizes around the buffer's", "b0588936e4650094ec07c549181f3b4e7dd7a00d", tree{
 			"under": file(strings.Repeat("u", chunk-1)), "exact": file(strings.Repeat("e", chunk)),
 			"over": file(strings.Repeat("o", chunk+1)), "several": file(strings.Repeat("abc", chunk)),
@@ -147,6 +155,9 @@ func TestIDIsGits(t *testing.T) {
 		{"gitlink, on a branch", subGitlink, repo("sub/.git", onMain, tree{
 			"sub/.git/refs/heads/main": file(commit + "\n"),
 			"sub/.git/packed-refs":     file(emptyTree + " refs/heads/main\n"),
+		})},
+		{"gitlink, on a branch that ends in a Unicode space", subGitlink, repo("sub/.git", onMain+"\u00a0", tree{
+			"sub/.git/refs/heads/main\u00a0": file(commit), "sub/.git/refs/heads/main": file(emptyTree),
 		})},
 		{"gitlink, packed", subGitlink, repo("sub/.git", onMain, tree{
 			"sub/.git/packed-refs": file("# pack-refs with: peeled\n" + emptyTree + " refs/heads/ma\n" + commit + " refs/heads/main\n"),
@@ -180,6 +191,26 @@ func TestIDIsGits(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Git works from inside the tree, so only the rest of a path has to fit in PATH_MAX.
+func TestWayToTheTreeDoesNotCountTowardsAPathsLength(t *testing.T) {
+	const longest = syscall.PathMax - 1
+	deep := strings.Repeat(strings.Repeat("n", 254)+"/", 16)
+	dir := t.TempDir()
+	t.Chdir(dir)
+	tree{
+		deep + strings.Repeat("f", longest-len(deep)): file("a\n"),
+		deep + "link":           link(strings.Repeat("t", longest)),
+		deep + ".gitattributes": file("*.c text"),
+	}.makeIn(t, ".")
+	t.Chdir("/")
+
+	want, err := git(t, dir)
+	require.NoError(t, err)
+	got := command(t, dir)
+	assert.Equal(t, want, got.stdout, got.stderr)
+	assert.Contains(t, got.stderr, ".gitattributes asks for conversions")
 }
 
 func TestWhatGitRefusesIsAnError(t *testing.T) {

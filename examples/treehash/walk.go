@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	pilfer "github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
@@ -19,11 +17,11 @@ import (
 
 var errChanged = errors.New("file changed while it was being read")
 
-// A hasher hashes one tree. It holds no descriptor across a fork, so a worker
-// has at most one open, however deep or wide the tree is.
+// A hasher hashes one tree. It holds no descriptor across a fork but the top's,
+// so a worker has at most one open, however deep or wide the tree is.
 type hasher struct {
 	// Set before the first fork.
-	root string                  // ends in a separator, like every directory path here
+	tree workTree
 	ctx  context.Context         // ends at an interrupt or at the first error
 	fail context.CancelCauseFunc // ends ctx
 
@@ -34,15 +32,17 @@ type hasher struct {
 }
 
 // hashTree returns the id of dir.
-func (h *hasher) hashTree(ctx context.Context, rt *pilfer.Runtime, dir string) (objectID, error) {
-	// Not filepath.Clean: link/.. is not where the link is.
-	h.root = strings.TrimSuffix(dir, separator) + separator
+func (h *hasher) hashTree(ctx context.Context, rt *pilfer.Runtime, dir string) (id objectID, err error) {
+	if h.tree, err = openWorkTree(dir); err != nil {
+		return id, err
+	}
+	defer h.tree.top.Close()
 	h.ctx, h.fail = context.WithCancelCause(ctx)
 	defer h.fail(nil)
 
 	var root entry
-	err := rt.Run(ctx, func(w *pilfer.Worker) (err error) {
-		root, err = h.hashDir(w, h.root)
+	err = rt.Run(ctx, func(w *pilfer.Worker) (err error) {
+		root, err = h.hashDir(w, "")
 		return err
 	}, task.WithName("hash"))
 	return root.id, err
@@ -50,14 +50,14 @@ func (h *hasher) hashTree(ctx context.Context, rt *pilfer.Runtime, dir string) (
 
 // hashDir returns the entry for a directory, which is absent if it is empty.
 func (h *hasher) hashDir(w *pilfer.Worker, dir string) (entry, error) {
-	list, err := os.ReadDir(dir)
+	list, err := h.tree.readDir(dir)
 	if err != nil {
 		return entry{}, err
 	}
 	if i := slices.IndexFunc(list, isDotGit); i >= 0 {
 		list = slices.Delete(list, i, i+1)
-		if dir != h.root {
-			if commit, ok, err := checkedOut(dir); ok || err != nil {
+		if dir != "" {
+			if commit, ok, err := h.tree.checkedOut(dir); ok || err != nil {
 				return entry{mode: modeGitlink, id: commit}, err
 			}
 		}
@@ -114,16 +114,14 @@ func (h *hasher) hashEntry(w *pilfer.Worker, dir string, d fs.DirEntry) (e entry
 		e, err = h.hashSymlink(w, path)
 	}
 	e.name = d.Name()
-	if err == nil && e.mode != absent && refusedByGit(dir[len(h.root):], e) {
-		err = fmt.Errorf("%s: git refuses this path, which could be taken for one of its own", path)
+	if err == nil && e.mode != absent && refusedByGit(dir, e) {
+		err = fmt.Errorf("%s: git refuses this path, which could be taken for one of its own", h.tree.full(path))
 	}
 	return e, err
 }
 
 func (h *hasher) hashFile(w *pilfer.Worker, path string) (entry, error) {
-	// O_NONBLOCK keeps a file that has just become a pipe from hanging the open,
-	// and spares os the system calls that set the flag and clear it again.
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := h.tree.open(path)
 	if err != nil {
 		return entry{}, err
 	}
@@ -142,13 +140,13 @@ func (h *hasher) hashFile(w *pilfer.Worker, path string) (entry, error) {
 		e.id, err = h.hashBlob(w, f, info.Size())
 	}
 	if errors.Is(err, errChanged) && h.ctx.Err() == nil {
-		err = &fs.PathError{Op: "read", Path: path, Err: err}
+		err = &fs.PathError{Op: "read", Path: f.Name(), Err: err}
 	}
 	return e, err
 }
 
 func (h *hasher) hashSymlink(w *pilfer.Worker, path string) (entry, error) {
-	target, err := os.Readlink(path)
+	target, err := h.tree.readlink(path)
 	if err != nil {
 		return entry{}, err
 	}
@@ -183,15 +181,13 @@ func (h *hasher) hashBlob(w *pilfer.Worker, r io.Reader, size int64) (objectID, 
 }
 
 func (h *hasher) noteConversions(path string) error {
-	text, err := os.ReadFile(path)
-	if err == nil && asksForConversion(string(text)) {
+	text, err := h.tree.readText(path)
+	if err == nil && asksForConversion(text) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.converting = append(h.converting, path)
+		h.converting = append(h.converting, h.tree.full(path))
 	}
 	return err
 }
-
-const separator = string(os.PathSeparator)
 
 func isDotGit(d fs.DirEntry) bool { return d.Name() == ".git" }
