@@ -48,6 +48,7 @@ const (
 )
 
 func TestChaos(t *testing.T) {
+	needsStats(t)
 	length, seed := 2*time.Second, *chaosSeed
 	if testing.Short() {
 		length /= 4

@@ -177,15 +177,16 @@ func TestLongJobsShareOneWorker(t *testing.T) {
 func TestLongJobGoesOnUnderAFloodOfTasks(t *testing.T) {
 	rt := newRuntime(t, runtime.Config{Workers: 1})
 	var done atomic.Bool
+	var calls atomic.Int64
 	var flood func()
 	flood = func() {
-		if !done.Load() {
+		if calls.Add(1); !done.Load() {
 			assert.NoError(t, rt.Go(context.Background(), flood))
 		}
 	}
 	fjRun(t, rt, func(w *runtime.Worker) {
 		defer done.Store(true)
-		for flood(); rt.Stats().Completed == 0; {
+		for flood(); calls.Load() < 2; {
 			fjSomeForks(w)
 		}
 		assert.Equal(t, 6765, fjFib(w, 20))

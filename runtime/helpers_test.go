@@ -66,6 +66,13 @@ func assertBalanced(t testing.TB, s stats.Snapshot) {
 	assert.Zero(t, s.Deferred, "deferred tasks at rest")
 }
 
+// needsStats skips a test of what the tag pilfer_nostats switches off.
+func needsStats(t *testing.T) {
+	if !build.Stats {
+		t.Skip("the statistics are off")
+	}
+}
+
 func newQueue(t testing.TB, rt *runtime.Runtime, cfg runtime.QueueConfig) *runtime.Queue {
 	t.Helper()
 	if cfg.Name == "" {

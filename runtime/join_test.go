@@ -381,6 +381,7 @@ func TestHungryMeansNothingIsOnOffer(t *testing.T) {
 }
 
 func TestStatsCountEveryForkAndSteal(t *testing.T) {
+	needsStats(t)
 	fjEachFork(t, func(t *testing.T, fork fjFork) {
 		synctest.Test(t, func(t *testing.T) {
 			rt := newRuntime(t, runtime.Config{Workers: 2})

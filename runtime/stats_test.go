@@ -38,6 +38,7 @@ func endInEveryWay(t *testing.T, to executor) {
 }
 
 func TestStatsCountEachOutcomeForTheRuntimeAndEachQueue(t *testing.T) {
+	needsStats(t)
 	for kind, build := range laneKinds {
 		inBubble(t, kind, func(t *testing.T) {
 			rt, to := build(t, runtime.Config{})
@@ -108,6 +109,7 @@ func TestStatsShowWhatWaitsAndWhoWorks(t *testing.T) {
 }
 
 func TestStatsTimeQueueWaitAndRunTime(t *testing.T) {
+	needsStats(t)
 	for name, enter := range entrances {
 		inBubble(t, name, func(t *testing.T) {
 			rt := newRuntime(t, runtime.Config{})

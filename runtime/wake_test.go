@@ -75,6 +75,7 @@ func TestBurstWakesAsManyWorkersAsItHasTasks(t *testing.T) {
 }
 
 func TestOneTaskAMillisecondWakesOneWorkerEach(t *testing.T) {
+	needsStats(t)
 	synctest.Test(t, func(t *testing.T) {
 		const tasks = 500
 		rt := newRuntime(t, runtime.Config{Workers: 16})
