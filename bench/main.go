@@ -5,7 +5,7 @@
 //
 //	go run -C bench . [flags]
 //
-// docs/performance.md explains the method and holds the results.
+// docs/performance.md explains the method, and docs/results.md holds the results.
 package main
 
 import (
@@ -68,6 +68,9 @@ func run(ctx context.Context, o options, out io.Writer) error {
 		list(out, selected)
 		return nil
 	}
+	if o.render {
+		return write(report.New(workloads.All()))
+	}
 	runner, err := o.runner(selected)
 	if err != nil {
 		return err
@@ -116,7 +119,7 @@ func list(out io.Writer, ws []*harness.Workload) {
 		for _, c := range w.Contestants {
 			names = append(names, c.Name)
 		}
-		fmt.Fprintf(out, "%-18s %s\n", w.Name, strings.Join(names, "; "))
+		fmt.Fprintf(out, "%-22s %s\n", w.Name, strings.Join(names, "; "))
 	}
 }
 
@@ -134,7 +137,7 @@ func write(results *report.Report) error {
 	if err := results.Save(store); err != nil {
 		return err
 	}
-	return results.WriteDocs(filepath.Join(root, "docs"))
+	return results.WriteDocs(root)
 }
 
 // statusLine returns a function that shows what a workload is doing, or clears

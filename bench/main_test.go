@@ -70,17 +70,29 @@ func madeUp(ws []*harness.Workload) *report.Report {
 	return r
 }
 
-func TestThePageHasAPlaceForEveryTableAndChart(t *testing.T) {
-	page, err := os.ReadFile("../docs/performance.md")
-	require.NoError(t, err)
-	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "performance.md"), page, 0o644))
-	require.NoError(t, madeUp(workloads.All()).WriteDocs(dir))
+func TestThePagesHaveAPlaceForEveryTableAndChart(t *testing.T) {
+	root := t.TempDir()
+	read := func(elem ...string) string {
+		text, err := os.ReadFile(filepath.Join(elem...))
+		require.NoError(t, err)
+		return string(text)
+	}
+	require.NoError(t, os.Mkdir(filepath.Join(root, "docs"), 0o755))
+	for _, page := range []string{"README.md", "docs/performance.md"} {
+		require.NoError(t, os.WriteFile(filepath.Join(root, page), []byte(read("..", page)), 0o644))
+	}
+	require.NoError(t, madeUp(workloads.All()).WriteDocs(root))
 
-	charts, err := os.ReadDir(filepath.Join(dir, "img"))
+	charts, err := os.ReadDir(filepath.Join(root, "docs", "img"))
 	require.NoError(t, err)
 	assert.Len(t, charts, 3)
 	for _, chart := range charts {
-		assert.Contains(t, string(page), "(img/"+chart.Name()+")")
+		assert.Contains(t, read(root, "docs", "performance.md"), "(img/"+chart.Name()+")")
+	}
+	for _, h := range report.Headlines {
+		assert.Contains(t, read(root, "README.md"), "| "+h.Work+" | "+h.Contestants[1]+" |")
+	}
+	for _, w := range workloads.All() {
+		assert.Contains(t, read(root, "docs", "results.md"), "\n## "+w.Group()+"\n")
 	}
 }

@@ -18,11 +18,12 @@ import (
 const maxWorkers = 1024
 
 type options struct {
-	run, only          string
-	quick, write, list bool
-	rounds, workers    int
-	cpuProfile         string
-	command            string // as typed
+	run, only       string
+	quick, list     bool
+	write, render   bool
+	rounds, workers int
+	cpuProfile      string
+	command         string // as typed
 }
 
 func (o *options) register(fs *flag.FlagSet) {
@@ -32,7 +33,8 @@ func (o *options) register(fs *flag.FlagSet) {
 	fs.BoolVar(&o.quick, "quick", false, "use smaller inputs and fewer rounds")
 	fs.IntVar(&o.rounds, "rounds", 0, "rounds of an ordinary workload, however long they take (default 7, or 3 with -quick; fewer for a slow contestant)")
 	fs.IntVar(&o.workers, "workers", 2, "workers and GOMAXPROCS of each contestant; the targets are set for 2")
-	fs.BoolVar(&o.write, "write", false, "rewrite the tables and charts of docs/performance.md for the workloads that ran")
+	fs.BoolVar(&o.write, "write", false, "store the results of the workloads that ran, and rewrite the documentation's tables and charts")
+	fs.BoolVar(&o.render, "render", false, "rewrite the tables and charts from the stored results, and run nothing")
 	fs.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of the workload's first selected pilfer contestant to `file`")
 }
 

@@ -50,12 +50,20 @@ const (
 // Values are the measurements of one round.
 type Values map[Metric]float64
 
+// IsDuration reports whether m is in nanoseconds.
+func (m Metric) IsDuration() bool {
+	return slices.Contains([]Metric{Time, Each, CPU, CPUEach, P50, P95, P99, P99FromDue}, m)
+}
+
+// MoreIsBetter reports whether m is a gain, where most metrics are costs.
+func (m Metric) MoreIsBetter() bool { return m == Speedup }
+
 // Format writes v with its unit, to three significant digits.
 func (m Metric) Format(v float64) string {
-	switch m {
-	case Time, Each, CPU, CPUEach, P50, P95, P99, P99FromDue:
+	switch {
+	case m.IsDuration():
 		return scaled(v, 1000, "ns", "µs", "ms", "s")
-	case Peak, HeapEach, Heap, Growth:
+	case m == Peak, m == HeapEach, m == Heap, m == Growth:
 		return scaled(v, 1024, "B", "KiB", "MiB", "GiB")
 	default:
 		return Number(v)

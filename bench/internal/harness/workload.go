@@ -33,6 +33,9 @@ type Workload struct {
 	Name string
 	// Title says what is done, with a %s in place of the size if it needs one.
 	Title string
+	// Note is what a reader needs to judge the results. One that several
+	// workloads of a group share is printed once.
+	Note  string
 	Sizes Sizes
 	// Item names what the job has many of, and Items counts them. A nil Items
 	// means that the size is the count.

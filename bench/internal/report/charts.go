@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -21,9 +22,10 @@ import (
 )
 
 var (
-	blue = color.RGBA{0x09, 0x69, 0xda, 0xff}
-	grey = color.RGBA{0xaf, 0xb8, 0xc1, 0xff}
-	pale = color.RGBA{0xe6, 0xea, 0xee, 0xff}
+	blue  = color.RGBA{0x09, 0x69, 0xda, 0xff}
+	grey  = color.RGBA{0xaf, 0xb8, 0xc1, 0xff}
+	slate = color.RGBA{0x57, 0x60, 0x6a, 0xff}
+	pale  = color.RGBA{0xe6, 0xea, 0xee, 0xff}
 )
 
 func init() {
@@ -80,33 +82,21 @@ func (c chart) write(file string) error {
 	return os.WriteFile(file, portable, 0o644)
 }
 
-// headlines are the panels of the headline chart: for each kind of work, the
-// libraries that do the same job.
-var headlines = []struct {
-	workload, title string
-	contestants     []string
-}{
-	{"fib", "Fork-join: fib, time per fork", []string{"pilfer Split", "pilfer Join", "Rayon", "oneTBB", "ForkJoinPool"}},
-	{"uts/t3", "Unbalanced tree (UTS T3): time per node", []string{"pilfer Split", "Rayon", "oneTBB", "ForkJoinPool", "serial"}},
-	{"go/1", "Executor: time per empty task", []string{"pilfer Go", "channel pool", "pond", "ants", "errgroup"}},
-	{"sort/uint64", "Sort: time for random uint64", []string{"pilfer Sort", "Rayon", "oneTBB", "slices.Sort"}},
-	{"timers/fill", "Timers: time to add and stop one", []string{"pilfer timerwheel", "time.AfterFunc"}},
-	{"neighbour", "Echo server in a busy process: median reply", []string{"pilfer Split", "pilfer Go", "busy goroutines"}},
-}
-
+// headlineChart has a panel for each workload of the README's table.
 func (r *Report) headlineChart() (chart, error) {
-	c := chart{columns: 2, width: 340, height: 135}
-	for _, h := range headlines {
-		for w, record := range r.measured {
-			if w.Name != h.workload {
-				continue
-			}
-			p, err := barPlot(h.title+" (lower is better)", record.Result, w.Metrics()[0], h.contestants)
-			if err != nil {
-				return c, err
-			}
-			c.plots = append(c.plots, p)
+	c := chart{columns: 2, width: 380, height: 150}
+	plain := strings.NewReplacer("`", "")
+	for _, f := range slices.CompactFunc(r.features(), func(a, b feature) bool { return a.Workload == b.Workload }) {
+		work, why := f.Work, f.Why
+		if f.worst { // a title may be too long for a panel, and a link is of no use in one
+			work, why = "The worst loss: "+f.Workload, lossReason(f.workload)
 		}
+		p, err := barPlot(plain.Replace(work)+" ("+heading(f.workload, f.metric())+")", f.record.Result, f.metric(), f.Contestants)
+		if err != nil {
+			return c, err
+		}
+		p.X.Label.Text, p.X.Label.TextStyle.Font.Size, p.X.Label.TextStyle.Color = plain.Replace(why), 8, slate
+		c.plots = append(c.plots, p)
 	}
 	return c, nil
 }

@@ -1,5 +1,5 @@
 // Package report turns results into tables and charts, for the terminal and
-// for docs/performance.md.
+// for the documentation.
 package report
 
 import (

@@ -12,13 +12,13 @@ import (
 	"github.com/pilfer/pilfer/bench/internal/harness"
 )
 
-// duel returns a report on the workloads one and two, with a record for each
+// contest returns a report on the workloads one and two, with a record for each
 // that pilfer has a time for. Its rival always takes 100 ns.
-func duel(times map[string]float64) *Report {
+func contest(times map[string]float64) *Report {
 	r := New(nil)
 	for _, name := range []string{"one", "two"} {
 		r.Workloads = append(r.Workloads, &harness.Workload{
-			Name: name, Columns: []harness.Metric{harness.Time},
+			Name: name, Title: "Job " + name, Note: "About " + name + ".", Columns: []harness.Metric{harness.Time},
 			Targets: []harness.Target{harness.Ratio(harness.Time, "pilfer", "rival").Below(1)},
 		})
 		if ns, ok := times[name]; ok {
@@ -32,31 +32,32 @@ func duel(times map[string]float64) *Report {
 }
 
 func TestAPartialRunKeepsTheOtherResultsAndTheProse(t *testing.T) {
-	dir := t.TempDir()
-	page, store := filepath.Join(dir, "performance.md"), filepath.Join(dir, "results.jsonl")
-	var blank string
-	for _, name := range []string{"targets", "standings", "one", "two"} {
-		blank += "About " + name + ".\n<!-- bench:" + name + " -->\n<!-- /bench -->\n"
+	root := t.TempDir()
+	store := filepath.Join(root, "results.jsonl")
+	require.NoError(t, os.Mkdir(filepath.Join(root, "docs"), 0o755))
+	for page, part := range map[string]string{"README.md": "headlines", "docs/performance.md": "targets"} {
+		blank := "Before.\n<!-- bench:" + part + " -->\n<!-- /bench -->\nAfter.\n"
+		require.NoError(t, os.WriteFile(filepath.Join(root, page), []byte(blank), 0o644))
 	}
-	require.NoError(t, os.WriteFile(page, []byte(blank), 0o644))
 	for _, times := range []map[string]float64{{"one": 50, "two": 70}, {"two": 300}} {
-		r := duel(times)
+		r := contest(times)
 		require.NoError(t, r.Load(store))
 		require.NoError(t, r.Save(store))
-		require.NoError(t, r.WriteDocs(dir))
+		require.NoError(t, r.WriteDocs(root))
 	}
 
-	text, err := os.ReadFile(page)
-	require.NoError(t, err)
-	for _, want := range []string{
-		"About two.", "1 of 2 targets are met",
-		"| two | time: pilfer ÷ rival | < 1 × | 3 × | **MISSED** |",
-		"| 50 ns | 100 ns | 0.5 × | ahead |",
-		"| 300 ns | 100 ns | 3 × | **behind** |",
+	for page, wants := range map[string][]string{
+		"README.md":           {"Before.", "| The worst loss. Job two | rival | See [two](docs/results.md#two) | 3 |", "After."},
+		"docs/performance.md": {"1 of 2 targets are met", "| two | time: pilfer ÷ rival | < 1 × | 3 × | **MISSED** |"},
+		"docs/results.md":     {"## two\n\nAbout two.", "| 50 ns | 100 ns | 0.5 × | ahead |", "| 300 ns | 100 ns | 3 × | **behind** |"},
 	} {
-		assert.Contains(t, string(text), want)
+		text, err := os.ReadFile(filepath.Join(root, page))
+		require.NoError(t, err)
+		for _, want := range wants {
+			assert.Contains(t, string(text), want, page)
+		}
+		assert.NotContains(t, string(text), "70 ns", page)
 	}
-	assert.NotContains(t, string(text), "70 ns")
 }
 
 func TestBrokenMarkersAreAnError(t *testing.T) {

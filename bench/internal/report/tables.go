@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/pilfer/pilfer/bench/internal/harness"
@@ -28,6 +27,10 @@ func title(w *harness.Workload, r harness.Result) string {
 	return strings.Replace(w.Title, "%s", harness.Number(float64(r.Size)), 1)
 }
 
+func heading(w *harness.Workload, m harness.Metric) string {
+	return strings.Replace(string(m), "each", "per "+w.Item, 1)
+}
+
 func ours(contestant string) bool { return strings.HasPrefix(contestant, "pilfer") }
 
 func resultTable(w *harness.Workload, r harness.Result) *table {
@@ -35,7 +38,7 @@ func resultTable(w *harness.Workload, r harness.Result) *table {
 	repeated := w.Rounds != harness.Once
 	headings := []string{""}
 	for i, m := range metrics {
-		headings = append(headings, strings.Replace(string(m), "each", "per "+w.Item, 1))
+		headings = append(headings, heading(w, m))
 		if i == 0 && repeated {
 			headings = append(headings, "spread", "ratio")
 		}
@@ -111,65 +114,34 @@ func targetTable(w *harness.Workload, r harness.Result) *table {
 	return t
 }
 
-// openTargets counts the targets that are met, and lists the required ones
-// that are not.
-func (r *Report) openTargets() (tally string, open *table) {
-	open = newTable(2, "workload", "target", "bound", "measured", "verdict")
-	var required, stretch struct{ met, all int }
+// targetsOf lists the targets that pass the filter, with their workloads.
+func (r *Report) targetsOf(filter func(*harness.Workload, harness.Target, harness.Verdict) bool) *table {
+	t := newTable(2, "workload", "target", "bound", "measured", "verdict")
 	for w, record := range r.measured {
 		for _, target := range w.Targets {
-			count := &required
-			if target.Stretch {
-				count = &stretch
-			}
-			count.all++
-			if row, verdict := targetRow(target, record.Result); verdict == harness.Met {
-				count.met++
-			} else if !target.Stretch {
-				open.add(append([]string{w.Name}, row...)...)
+			if row, verdict := targetRow(target, record.Result); filter(w, target, verdict) {
+				t.add(append([]string{w.Name}, row...)...)
 			}
 		}
-	}
-	return fmt.Sprintf("%d of %d targets are met, and %d of %d stretch targets.",
-		required.met, required.all, stretch.met, stretch.all), open
-}
-
-// standings sets pilfer's first contestant in each workload against the best
-// of those that are not pilfer's, whatever the targets ask.
-func (r *Report) standings() *table {
-	t := newTable(4, "workload", "measure", "pilfer's", "best of the others", "pilfer", "other", "ratio", "")
-	for w, record := range r.measured {
-		m := w.Metrics()[0]
-		first := slices.IndexFunc(record.Entries, func(e harness.Entry) bool { return ours(e.Name) })
-		var rival harness.Entry
-		for _, e := range record.Entries {
-			v, ok := e.Value(m)
-			if best, found := rival.Value(m); ok && !ours(e.Name) && (!found || v < best) {
-				rival = e
-			}
-		}
-		if first < 0 || rival.Name == "" || w.Group() == curveGroup {
-			continue
-		}
-		own := record.Entries[first]
-		t.add(w.Name, strings.Replace(string(m), "each", "per "+w.Item, 1), own.Name, rival.Name,
-			cell(own, m), cell(rival, m), ratio(own, rival, m), standing(own, rival, m))
 	}
 	return t
 }
 
-// standing calls a difference within the two spreads level.
-func standing(own, rival harness.Entry, m harness.Metric) string {
-	a, _ := own.Value(m)
-	b, _ := rival.Value(m)
-	spreadA, _ := own.Spread(m)
-	spreadB, _ := rival.Spread(m)
-	switch {
-	case a*(1+spreadA) < b*(1-spreadB):
-		return "ahead"
-	case a*(1-spreadA) > b*(1+spreadB):
-		return "**behind**"
-	default:
-		return "level"
-	}
+// openTargets counts the targets that are met, and lists the required ones
+// that are not.
+func (r *Report) openTargets() (tally string, open *table) {
+	var required, stretch struct{ met, all int }
+	open = r.targetsOf(func(_ *harness.Workload, target harness.Target, verdict harness.Verdict) bool {
+		count := &required
+		if target.Stretch {
+			count = &stretch
+		}
+		count.all++
+		if verdict == harness.Met {
+			count.met++
+		}
+		return verdict != harness.Met && !target.Stretch
+	})
+	return fmt.Sprintf("%d of %d targets are met, and %d of %d stretch targets.",
+		required.met, required.all, stretch.met, stretch.all), open
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +38,22 @@ func neighbours() []*harness.Workload {
 			return sum.Load()
 		})
 	}
+	goroutines := func(between func()) func(*harness.Trial) {
+		return besideEcho(total(func(p harness.Params, run func(lo, hi int)) {
+			// Pieces on demand, so that no goroutine finishes early.
+			var next atomic.Int64
+			chunks(p.Workers, p.Workers, func(_, _ int) {
+				for {
+					lo := int(next.Add(tasksInEach)) - tasksInEach
+					if lo >= p.Size {
+						return
+					}
+					run(lo, min(lo+tasksInEach, p.Size))
+					between()
+				}
+			})
+		}))
+	}
 	w := &harness.Workload{
 		Name:    "neighbour",
 		Title:   "Round trips to an echo server, while its process works through %s pieces of about 5 µs",
@@ -53,19 +70,8 @@ func neighbours() []*harness.Workload {
 				}
 				tasks.drain()
 			}))},
-			{Name: byBusy, Run: besideEcho(total(func(p harness.Params, run func(lo, hi int)) {
-				// Pieces on demand, so that no goroutine finishes early.
-				var next atomic.Int64
-				chunks(p.Workers, p.Workers, func(_, _ int) {
-					for {
-						lo := int(next.Add(tasksInEach)) - tasksInEach
-						if lo >= p.Size {
-							return
-						}
-						run(lo, min(lo+tasksInEach, p.Size))
-					}
-				})
-			}))},
+			{Name: byBusy, Run: goroutines(func() {})},
+			{Name: "goroutines that call Gosched", Run: goroutines(runtime.Gosched)},
 		},
 	}
 	for _, name := range []string{bySplit, byGo} {

@@ -2,6 +2,7 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
@@ -14,7 +15,7 @@ import (
 
 // All returns the workloads in the order of the report.
 func All() []*harness.Workload {
-	return slices.Concat(
+	all := slices.Concat(
 		tasks(),
 		[]*harness.Workload{fib(), skynet(), queens(), utsT1(), utsT3(), treehash()},
 		executor(), latencies(), rings(),
@@ -22,6 +23,10 @@ func All() []*harness.Workload {
 		sorts(), loops(),
 		curve(), neighbours(), oversubscribed(), simulations(), statistics(),
 	)
+	for _, w := range all {
+		w.Note = cmp.Or(w.Note, notes[w.Group()])
+	}
+	return all
 }
 
 // The Go builds that hold the contestants.
