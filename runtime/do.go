@@ -45,6 +45,37 @@ func Do(fn func(*Worker)) {
 	})
 }
 
+// DoContext is [Do] with w.Context() = ctx. In a task it goes on with the
+// caller's workers, priority and labels. Elsewhere it uses Do's shared workers.
+func DoContext(ctx context.Context, fn func(*Worker) error) (err error) {
+	if ctx == nil {
+		return errNilContext
+	}
+	if fn == nil {
+		return ErrNilFunc
+	}
+	nest := func(c *sched.Worker) {
+		c.Nest(c.Scheduler(), &contextTask{c.Task(), ctx}, func(c *sched.Worker) {
+			w := enterTask(c)
+			defer w.leave()
+			err = fn(w)
+		})
+	}
+	if c := sched.Current(); c != nil {
+		nest(c)
+	} else {
+		Do(func(w *Worker) { nest(w.core()) })
+	}
+	return err
+}
+
+type contextTask struct {
+	sched.Task
+	ctx context.Context
+}
+
+func (t *contextTask) Context() context.Context { return t.ctx }
+
 // keepStack sees to it that the stack of a stolen half's panic is not lost when
 // the panic leaves Do.
 func keepStack(f *sched.Failure) {

@@ -83,3 +83,6 @@ func (w *Worker) Nest(s *Scheduler, task Task, body func(*Worker)) {
 		body(guest)
 	})
 }
+
+// Scheduler returns the Scheduler that w belongs to.
+func (w *Worker) Scheduler() *Scheduler { return w.s }
