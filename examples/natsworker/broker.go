@@ -92,16 +92,20 @@ func (b *broker) declare(ctx context.Context, ackWait time.Duration) (err error)
 
 func (b *broker) close() { b.conn.Close() }
 
-// publish returns once the server has stored v. It cannot be interrupted, since
-// the caller would not know whether a message was still on its way.
-func publish[T span | result](b *broker, subject string, v T) error {
-	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
-	defer cancel()
+// publish returns once the server has stored v, perhaps twice. The end of ctx
+// stops it only between tries, or the caller would not know whether a message
+// was still on its way.
+func publish[T span | result](ctx context.Context, b *broker, subject string, v T) error {
 	data, err := json.Marshal(v)
-	if err == nil {
-		_, err = b.js.Publish(ctx, subject, data)
+	if err != nil {
+		return err
 	}
-	return err
+	return b.retry(ctx, func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+		defer cancel()
+		_, err := b.js.Publish(ctx, subject, data)
+		return err
+	})
 }
 
 // count submits a job for each of spans, which must differ, and adds up the results.
@@ -113,13 +117,17 @@ func (b *broker) count(ctx context.Context, spans []span) (primes int64, err err
 		if err := ctx.Err(); err != nil {
 			return 0, err
 		}
-		if err := publish(b, jobSubject+batch, s); err != nil {
+		if err := publish(ctx, b, jobSubject+batch, s); err != nil {
 			return 0, fmt.Errorf("submitting a job: %w", err)
 		}
 		open[s] = true
 	}
 
-	consumer, err := b.results.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: []string{resultSubject + batch}})
+	var consumer jetstream.Consumer
+	err = b.retry(ctx, func() (err error) {
+		consumer, err = b.results.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: []string{resultSubject + batch}})
+		return err
+	})
 	if err != nil {
 		return 0, err
 	}

@@ -17,8 +17,14 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-// minAckWait leaves a sign of life the time to reach the server.
-const minAckWait = 100 * time.Millisecond
+const (
+	// minAckWait leaves a sign of life the time to reach the server.
+	minAckWait = 100 * time.Millisecond
+
+	// pullTime is how long a request for a job lasts, and so how long a process
+	// takes to stop: too short to notice.
+	pullTime = 250 * time.Millisecond
+)
 
 // A worker takes jobs from a broker and runs them on a runtime.
 type worker struct {
@@ -51,17 +57,21 @@ func (w *worker) run(ctx context.Context) error {
 	return context.Cause(working)
 }
 
+// pull lets each request run its course, and only the server ends one. The
+// client drops a job that arrives for a canceled request, such as one that this
+// process has just handed back, and the server would wait for it until AckWait.
 func (w *worker) pull(ctx context.Context) error {
 	for ctx.Err() == nil {
-		switch msg, err := w.broker.consumer.Next(jetstream.FetchContext(ctx)); {
+		var msg jetstream.Msg
+		switch err := w.broker.retry(ctx, func() (err error) {
+			msg, err = w.broker.consumer.Next(jetstream.FetchMaxWait(pullTime))
+			return err
+		}); {
 		case err == nil:
 			if err := w.handle(ctx, msg); err != nil {
 				w.log.Warn("a job will be delivered again", "err", err)
 			}
-		case errors.Is(err, nats.ErrTimeout): // There was no job.
-		case errors.Is(err, jetstream.ErrNoHeartbeat), errors.Is(err, jetstream.ErrServerShutdown),
-			errors.Is(err, jetstream.ErrConsumerLeadershipChanged): // The connection mends itself, or closes.
-		default:
+		case !errors.Is(err, nats.ErrTimeout): // which means that there was no job
 			return fmt.Errorf("pulling a job: %w", err)
 		}
 	}
@@ -88,16 +98,16 @@ func (w *worker) handle(ctx context.Context, msg jetstream.Msg) error {
 	}
 
 	// Work that is done is delivered, even by a process that is stopping.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
-	defer cancel()
 	// An error or a panic is a result too, since it would recur in any process.
-	if r.Primes, err = future.Wait(ctx); err != nil {
+	if r.Primes, err = future.Wait(context.WithoutCancel(ctx)); err != nil {
 		r.Error = err.Error()
 	}
 	batch := strings.TrimPrefix(msg.Subject(), jobSubject)
-	if err := publish(w.broker, resultSubject+batch, r); err != nil {
+	if err := publish(ctx, w.broker, resultSubject+batch, r); err != nil {
 		return fmt.Errorf("storing the result: %w", err)
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+	defer cancel()
 	return msg.DoubleAck(ctx)
 }
 

@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"io"
 	"log/slog"
+	"net"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,6 +16,9 @@ import (
 	pilfer "github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
+
+// patience only turns a hang into a failure.
+const patience = time.Minute
 
 var quiet = slog.New(slog.DiscardHandler)
 
@@ -27,16 +33,21 @@ func newBroker(t *testing.T, ackWait time.Duration) *broker {
 	return b
 }
 
-// startWorker runs a worker that has room for two jobs.
-func startWorker(t *testing.T, b *broker, compute func(*pilfer.Worker, span) (int64, error)) (stop func()) {
+// newWorker returns a worker that has room for two jobs.
+func newWorker(t *testing.T, b *broker, compute func(*pilfer.Worker, span) (int64, error)) *worker {
 	rt, err := pilfer.New(pilfer.Config{Workers: 1, OnPanic: func(*task.PanicError) {}})
 	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, rt.Close()) })
+	return &worker{broker: b, rt: rt, log: quiet, compute: compute}
+}
+
+func startWorker(t *testing.T, b *broker, compute func(*pilfer.Worker, span) (int64, error)) (stop func()) {
+	w := newWorker(t, b, compute)
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		assert.NoError(t, (&worker{broker: b, rt: rt, log: quiet, compute: compute}).run(ctx))
-		assert.NoError(t, rt.Close())
+		assert.NoError(t, w.run(ctx))
 	}()
 	stop = func() { cancel(); <-done }
 	t.Cleanup(stop)
@@ -72,7 +83,7 @@ func consumerInfo(t *testing.T, b *broker) *jetstream.ConsumerInfo {
 func TestWorkerTakesOnlyWhatItHasRoomFor(t *testing.T) {
 	b := newBroker(t, time.Hour)
 	for _, s := range divide(100, 10) {
-		require.NoError(t, publish(b, jobSubject+"test", s))
+		require.NoError(t, publish(t.Context(), b, jobSubject+"test", s))
 	}
 	started := make(chan struct{}, 10)
 	startWorker(t, b, hold(func() { started <- struct{}{} }))
@@ -97,11 +108,65 @@ func TestStoppedWorkerHandsItsJobsBackAtOnce(t *testing.T) {
 	assert.EqualValues(t, 25, total())
 }
 
+// slowLink returns a connection to b's server that delivers nothing while held is locked.
+func slowLink(t *testing.T, b *broker, held *sync.Mutex) *broker {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	server, err := net.Dial("tcp", b.conn.ConnectedAddr())
+	require.NoError(t, err)
+	go func() {
+		defer server.Close()
+		client, err := listener.Accept()
+		if !assert.NoError(t, err) {
+			return
+		}
+		defer client.Close()
+		go func() { _, _ = io.Copy(heldWriter{client, held}, server) }()
+		_, _ = io.Copy(server, client)
+	}()
+	slow, err := dial(t.Context(), listener.Addr().String(), time.Hour, quiet)
+	require.NoError(t, err)
+	t.Cleanup(slow.close)
+	return slow
+}
+
+type heldWriter struct {
+	io.Writer
+	held *sync.Mutex
+}
+
+func (w heldWriter) Write(p []byte) (int, error) {
+	w.held.Lock()
+	defer w.held.Unlock()
+	return w.Writer.Write(p)
+}
+
+// So is a job that the worker itself hands back, if it has another request open.
+func TestJobOnItsWayToAStoppingWorkerIsHandedBack(t *testing.T) {
+	b := newBroker(t, time.Hour)
+	var held sync.Mutex
+	w := newWorker(t, slowLink(t, b, &held), hold(func() {}))
+	ctx, stop := context.WithCancel(t.Context())
+	stopped := make(chan error)
+	go func() { stopped <- w.run(ctx) }()
+
+	held.Lock()
+	require.NoError(t, publish(t.Context(), b, jobSubject+"test", span{0, 10}))
+	assert.Eventually(t, func() bool { return consumerInfo(t, b).NumAckPending == 1 }, patience, time.Millisecond)
+	stop()
+	held.Unlock()
+	require.NoError(t, <-stopped)
+
+	_, err := b.consumer.Next(jetstream.FetchMaxWait(patience))
+	assert.NoError(t, err)
+}
+
 func TestLongJobSendsSignsOfLife(t *testing.T) {
 	b := newBroker(t, minAckWait)
 	acks, err := b.conn.SubscribeSync("$JS.ACK.>")
 	require.NoError(t, err)
-	require.NoError(t, publish(b, jobSubject+"test", span{0, 10}))
+	require.NoError(t, publish(t.Context(), b, jobSubject+"test", span{0, 10}))
 	startWorker(t, b, hold(func() {}))
 	for range 2 {
 		msg, err := acks.NextMsgWithContext(t.Context())
