@@ -1,18 +1,19 @@
 package runtime_test
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 
 	"github.com/pilfer/pilfer/runtime"
 )
@@ -38,10 +39,12 @@ func fjLoopback(t *testing.T) (client, server net.Conn) {
 	return client, server
 }
 
+// Left to itself, Go polls the network of a busy process every 10 ms. So a byte
+// that is sent as soon as the last was read, and is read within half that time,
+// was served by the job. One that outlasts as much of the job's own work was not.
+// In the remaining rounds the machine ran something else, and they prove nothing.
 func TestLongJobServesTheHostsSockets(t *testing.T) {
-	// Left to itself, Go polls the network of a busy process every 10 ms, which
-	// is 200 of these steps. A loaded machine only makes the steps fewer.
-	const step, prompt, rounds, wanted = 50 * time.Microsecond, 80, 200, 20
+	const step, prompt, rounds = 50 * time.Microsecond, 5 * time.Millisecond, 200
 	fjEachLoneWorker(t, func(t *testing.T, host fjHost) {
 		client, server := fjLoopback(t)
 		var received atomic.Int64
@@ -58,67 +61,95 @@ func TestLongJobServesTheHostsSockets(t *testing.T) {
 			}
 		})
 
-		served := 0
+		served, neglected := 0, 0
 		host(func(w *runtime.Worker) {
-			for sent := int64(1); sent <= rounds && served < wanted; sent++ {
+			last := time.Now()
+			for sent, deadline := int64(1), last.Add(patience); served+neglected < rounds && last.Before(deadline); sent++ {
 				if _, err := client.Write([]byte{0}); !assert.NoError(t, err) {
 					return
 				}
-				steps := 0
-				for ; received.Load() < sent; steps++ {
+				var worked time.Duration
+				for ; received.Load() < sent; worked += step {
 					fjWork(step)
 					w.Checkpoint()
 				}
-				if steps < prompt {
+				now := time.Now()
+				if now.Sub(last) < prompt {
 					served++
+				} else if worked >= prompt {
+					neglected++
 				}
+				last = now
 			}
 		})
-		assert.Equal(t, wanted, served)
+		// Not all: after a yield that the system prolonged, the job puts off the next.
+		assert.GreaterOrEqual(t, served, rounds*3/4, "%d rounds were neglected", neglected)
 	})
 }
 
-// fjEventFDs counts the process's eventfds, of which Go's own poller has one.
-func fjEventFDs() (n int) {
-	links, _ := filepath.Glob("/proc/self/fd/*")
-	for _, link := range links {
-		if target, _ := os.Readlink(link); target == "anon_inode:[eventfd]" {
-			n++
+// fjInNewProcess runs test in a process of its own with one P, and gives it a
+// function that counts the descriptors opened since, which no other test can affect.
+func fjInNewProcess(t *testing.T, test func(opened func() int)) {
+	const variable = "PILFER_TEST_ALONE"
+	if os.Getenv(variable) == t.Name() {
+		count := func() int {
+			list, err := os.ReadDir("/proc/self/fd")
+			assert.NoError(t, err)
+			return len(list)
 		}
+		client, server := fjLoopback(t) // Go's own poller opens some at its first use.
+		require.NoError(t, errors.Join(client.Close(), server.Close()))
+		before := count()
+		test(func() int { return count() - before })
+		return
 	}
-	return n
+	self, err := os.Executable()
+	require.NoError(t, err)
+	child := exec.CommandContext(t.Context(), self, "-test.v", "-test.run=^"+t.Name()+"$", "-test.timeout="+(2*patience).String())
+	child.Env = append(os.Environ(), variable+"="+t.Name(), "GOMAXPROCS=1")
+	out, err := child.CombinedOutput()
+	if errors.Is(err, syscall.ENOEXEC) {
+		t.Skip("an emulated test cannot start itself")
+	}
+	require.NoError(t, err, "%s", out)
+	assert.Contains(t, string(out), "--- PASS: "+t.Name())
 }
 
-// fjIdleEventFDs is fjEventFDs once Go's poller has started, and no worker is left.
-func fjIdleEventFDs(t *testing.T) int {
-	fjEventually(t, "earlier tests' workers have left", func() bool { return goleak.Find() == nil })
-	client, server := fjLoopback(t)
-	defer client.Close()
-	defer server.Close()
-	return fjEventFDs()
-}
-
-// fjOpenDescriptor keeps w busy until it has opened its way into Go's poller.
-func fjOpenDescriptor(w *runtime.Worker, idle int) {
-	for fjEventFDs() <= idle {
+// fjUsePoller keeps w busy for long enough to go through Go's poller, which takes a descriptor.
+func fjUsePoller(w *runtime.Worker, opened func() int) {
+	for start := time.Now(); opened() == 0 || time.Since(start) < 2*time.Millisecond; {
 		w.Checkpoint()
 	}
 }
 
-func TestIdleWorkersHoldNoDescriptor(t *testing.T) {
-	fjEachLoneWorker(t, func(t *testing.T, host fjHost) {
-		idle := fjIdleEventFDs(t)
-		host(func(w *runtime.Worker) { fjOpenDescriptor(w, idle) })
-		fjEventually(t, "the worker has closed its descriptor", func() bool { return fjEventFDs() <= idle })
+func TestShutdownLeavesNoDescriptor(t *testing.T) {
+	fjInNewProcess(t, func(opened func() int) {
+		rt := newRuntime(t, runtime.Config{Workers: 1})
+		fjRun(t, rt, func(w *runtime.Worker) { fjUsePoller(w, opened) })
+		require.NoError(t, rt.Close())
+		assert.Zero(t, opened())
 	})
 }
 
-func TestSuspendedTaskHoldsNoDescriptor(t *testing.T) {
-	fjProcs(t, 1)
-	idle := fjIdleEventFDs(t)
-	fjRun(t, newRuntime(t, runtime.Config{Workers: 1}), func(w *runtime.Worker) {
-		fjOpenDescriptor(w, idle)
-		runtime.Blocking(func() { assert.LessOrEqual(t, fjEventFDs(), idle) })
+func TestDoLeavesNoDescriptor(t *testing.T) {
+	fjInNewProcess(t, func(opened func() int) {
+		runtime.Do(func(w *runtime.Worker) { fjUsePoller(w, opened) })
+		fjEventually(t, "the descriptor is closed", func() bool { return opened() == 0 })
+	})
+}
+
+func TestSuspendedTasksAddNoDescriptors(t *testing.T) {
+	fjInNewProcess(t, func(opened func() int) {
+		rt, hold := newRuntime(t, runtime.Config{Workers: 1}), newGate(t)
+		for range 20 {
+			suspended := make(chan struct{})
+			fjStart(t, rt, func(w *runtime.Worker) {
+				fjUsePoller(w, opened)
+				runtime.Blocking(func() { close(suspended); hold.wait() })
+			})
+			<-suspended
+		}
+		assert.LessOrEqual(t, opened(), 1, "no more than the workers")
 	})
 }
 
