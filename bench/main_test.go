@@ -46,7 +46,7 @@ func TestAFilteredRunReportsAndProfiles(t *testing.T) {
 	out, err := runWith(t, "-quick -rounds 2 -run ^fib$ -only split -cpuprofile "+profile)
 	require.NoError(t, err)
 	assert.Regexp(t, `pilfer Split, 1 worker +[\d.]+ .?s`, out)
-	assert.Regexp(t, `Split ÷ Rayon +≤ 0.6 × +not measured`, out)
+	assert.Regexp(t, `Split ÷ Rayon +≤ 0.4 × +not measured`, out)
 	assert.NotContains(t, out, "goroutines")
 	info, err := os.Stat(profile)
 	require.NoError(t, err)

@@ -51,6 +51,18 @@ func toy(names ...string) *Workload {
 	return w
 }
 
+func TestNetTimeLeavesOutAWorkersShareOfTheBaseline(t *testing.T) {
+	w := &Workload{Contestants: []Contestant{{Name: "parallel", Baseline: "serial"}, {Name: "serial"}, {Name: "alone", Baseline: "absent"}}}
+	r := Result{Workers: 2}
+	for i, each := range [][]float64{{55, 60}, {90, 100, 200}, {70}} {
+		r.Entries = append(r.Entries, Entry{Name: w.Contestants[i].Name, Series: map[Metric][]float64{Each: each}})
+	}
+	r.addNet(w)
+	assert.Equal(t, []float64{5, 10}, r.Entry("parallel").Series[Net])
+	assert.Empty(t, r.Entry("serial").Series[Net])
+	assert.Empty(t, r.Entry("alone").Series[Net])
+}
+
 // The test binary is also the contestants' program.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "toy" {

@@ -14,6 +14,7 @@ type Metric string
 const (
 	Time       Metric = "time"
 	Each       Metric = "time each"
+	Net        Metric = "net time each" // see [Contestant.Baseline]
 	CPU        Metric = "CPU"
 	CPUEach    Metric = "CPU each"
 	P50        Metric = "p50"
@@ -52,7 +53,7 @@ type Values map[Metric]float64
 
 // IsDuration reports whether m is in nanoseconds.
 func (m Metric) IsDuration() bool {
-	return slices.Contains([]Metric{Time, Each, CPU, CPUEach, P50, P95, P99, P99FromDue}, m)
+	return slices.Contains([]Metric{Time, Each, Net, CPU, CPUEach, P50, P95, P99, P99FromDue}, m)
 }
 
 // MoreIsBetter reports whether m is a gain, where most metrics are costs.

@@ -16,7 +16,8 @@ const Module = "github.com/pilfer/pilfer"
 
 // A Program is an executable that holds contestants.
 type Program struct {
-	Name string
+	Name     string
+	Language string // unless it is Go
 	// Tools and Files are what the build needs: programs on the PATH, and glob
 	// patterns. Without them the program is skipped, and Install is the advice.
 	Tools, Files []string

@@ -51,6 +51,18 @@ func (e Entry) Spread(m Metric) (float64, bool) {
 	return (Quantile(xs, 0.75) - Quantile(xs, 0.25)) / 2 / median, true
 }
 
+// addNet works out [Net] for each of w's contestants whose baseline has run.
+func (r Result) addNet(w *Workload) {
+	for i, c := range w.Contestants {
+		if serial, ok := r.Entry(c.Baseline).Value(Each); ok {
+			e := &r.Entries[i]
+			for _, each := range e.Series[Each] {
+				e.add(Values{Net: each - serial/float64(r.Workers)})
+			}
+		}
+	}
+}
+
 func (e *Entry) add(values Values) {
 	if e.Series == nil {
 		e.Series = make(map[Metric][]float64)

@@ -91,6 +91,7 @@ func (r *Runner) Run(ctx context.Context, w *Workload) (_ Result, err error) {
 			p.entry.add(Values{Peak: peak})
 		}
 	}
+	result.addNet(w)
 	return result, nil
 }
 

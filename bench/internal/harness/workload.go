@@ -77,6 +77,9 @@ type Contestant struct {
 	Workers, Procs int
 	// Times multiplies the workload's size.
 	Times int
+	// Baseline names a serial contestant with the same code for the work itself.
+	// [Net] is this one's time, less the baseline's shared evenly among the workers.
+	Baseline string
 	// Tune lists settings. The fastest on this machine is the one measured.
 	Tune []int
 }

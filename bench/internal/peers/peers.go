@@ -28,10 +28,11 @@ const (
 
 // Rayon is Rust's work-stealing library.
 var Rayon = &harness.Program{
-	Name:    "rayon",
-	Tools:   []string{"cargo"},
-	Files:   []string{crates + "/rayon-1.*", sha1Header},
-	Install: "Debian's cargo, librust-rayon-dev and libssl-dev",
+	Name:     "rayon",
+	Language: "Rust",
+	Tools:    []string{"cargo"},
+	Files:    []string{crates + "/rayon-1.*", sha1Header},
+	Install:  "Debian's cargo, librust-rayon-dev and libssl-dev",
 	Build: func(ctx context.Context, dir string) ([]string, error) {
 		exe := filepath.Join(dir, "target", "release", "peer")
 		return []string{exe}, build(ctx, "rayon", dir, exe,
@@ -43,10 +44,11 @@ var Rayon = &harness.Program{
 
 // TBB is oneTBB, for C++.
 var TBB = &harness.Program{
-	Name:    "tbb",
-	Tools:   []string{"g++"},
-	Files:   []string{"/usr/include/oneapi/tbb.h", sha1Header},
-	Install: "Debian's g++, libtbb-dev and libssl-dev",
+	Name:     "tbb",
+	Language: "C++",
+	Tools:    []string{"g++"},
+	Files:    []string{"/usr/include/oneapi/tbb.h", sha1Header},
+	Install:  "Debian's g++, libtbb-dev and libssl-dev",
 	Build: func(ctx context.Context, dir string) ([]string, error) {
 		exe := filepath.Join(dir, "peer")
 		return []string{exe}, build(ctx, "tbb", dir, exe,
@@ -56,9 +58,10 @@ var TBB = &harness.Program{
 
 // ForkJoin is the JDK's ForkJoinPool.
 var ForkJoin = &harness.Program{
-	Name:    "forkjoin",
-	Tools:   []string{"javac", "java"},
-	Install: "Debian's default-jdk-headless",
+	Name:     "forkjoin",
+	Language: "Java",
+	Tools:    []string{"javac", "java"},
+	Install:  "Debian's default-jdk-headless",
 	Build: func(ctx context.Context, dir string) ([]string, error) {
 		// The throughput collector, and a stack that holds UTS T3.
 		argv := []string{"java", "-XX:+UseParallelGC", "-Xss64m", "-cp", dir, "Peer"}

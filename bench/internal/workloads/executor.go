@@ -23,7 +23,6 @@ func count(n int, noun string) string {
 }
 
 func emptyTasks(producers int) *harness.Workload {
-	toChannel := harness.Ratio(harness.Each, byGo, byChannel)
 	return &harness.Workload{
 		Name:        fmt.Sprint("go/", producers),
 		Title:       "%s empty tasks from " + count(producers, "producer"),
@@ -31,11 +30,8 @@ func emptyTasks(producers int) *harness.Workload {
 		Item:        "task",
 		Want:        itself,
 		Contestants: pooled(func(t *harness.Trial, open opener) { runEmpty(t, open, producers) }),
-		Targets: []harness.Target{
-			toChannel.AtMost(0.67),
-			toChannel.AtMost(0.5).AsStretch(),
-			harness.Value(harness.Allocs, byGo).AtMost(noAllocs),
-		},
+		Targets: append(aimed(harness.Ratio(harness.Each, byGo, byChannel), 0.67, 0.5),
+			harness.Value(harness.Allocs, byGo).AtMost(noAllocs)),
 	}
 }
 
@@ -86,10 +82,9 @@ func futures(producers int) *harness.Workload {
 			{Name: byChannel, Run: func(t *harness.Trial) { runChannelBatches(t, producers, openChannel) }},
 			{Name: byGoroutines, Run: func(t *harness.Trial) { runChannelBatches(t, producers, openGoroutines) }},
 		},
-		Targets: []harness.Target{
+		Targets: append(aimed(harness.Ratio(harness.Each, bySubmit, byChannel), 1, 0.5),
 			harness.Ratio(harness.Each, bySubmit, byPond).AtMost(0.5),
-			harness.Value(harness.Allocs, bySubmit).AtMost(1 + noAllocs),
-		},
+			harness.Value(harness.Allocs, bySubmit).AtMost(1+noAllocs)),
 	}
 }
 

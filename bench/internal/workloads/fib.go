@@ -6,7 +6,7 @@ import (
 )
 
 func fib() *harness.Workload {
-	const byJoin, byOne = "pilfer Join", "pilfer Split, 1 worker"
+	const byJoin, byOne, byClosures = "pilfer Join", "pilfer Split, 1 worker", "serial, with Join's closures"
 	return &harness.Workload{
 		Name:  "fib",
 		Title: "fib(%s), forking at every call",
@@ -19,7 +19,7 @@ func fib() *harness.Workload {
 			{Name: byOne, Run: forked(fibSplit), Workers: 1},
 			{Name: byJoin, Run: forked(fibJoin)},
 			{Name: bySerial, Run: timed(func(p harness.Params) uint64 { return fibSerial(p.Size) })},
-			{Name: "serial, with Join's closures", Run: timed(func(p harness.Params) uint64 { return fibClosures(p.Size) })},
+			{Name: byClosures, Run: timed(func(p harness.Params) uint64 { return fibClosures(p.Size) })},
 			{Name: byGoroutines, Run: timed(func(p harness.Params) uint64 { return fibGo(p.Size, p.Size) })},
 			{
 				Name: byCutoff, Tune: []int{1, 2, 4, 6, 8, 10, 12, 14},
@@ -27,11 +27,12 @@ func fib() *harness.Workload {
 			},
 		}, foreign()...),
 		Targets: []harness.Target{
-			harness.Ratio(harness.Each, bySplit, byRayon).AtMost(0.6),
+			harness.Ratio(harness.Each, bySplit, byRayon).AtMost(0.4),
 			harness.Ratio(harness.Each, bySplit, byRayon).AtMost(0.3).AsStretch(),
 			harness.Ratio(harness.Each, bySplit, byOne).AtMost(0.6),
 			harness.Value(harness.Allocs, bySplit).AtMost(noAllocs),
-			harness.Ratio(harness.Each, byJoin, byRayon).AtMost(4),
+			harness.Ratio(harness.Each, byJoin, byClosures).AtMost(0.9),
+			harness.Ratio(harness.Each, byJoin, byClosures).AtMost(0.6).AsStretch(),
 			harness.Value(harness.Allocs, byJoin).AtMost(1 + noAllocs),
 		},
 	}

@@ -14,6 +14,9 @@ import (
 // taskLength is the length of a task wherever a workload needs a load.
 const taskLength = 100 * time.Microsecond
 
+// prompt holds the targets for the time from submission to start.
+var prompt = aimed(harness.Ratio(harness.P50, byGo, byChannel), 1.5, 1)
+
 // latencies returns the workloads that run by the clock, not flat out.
 func latencies() []*harness.Workload {
 	return []*harness.Workload{
@@ -66,7 +69,7 @@ func fromIdle(producers int) *harness.Workload {
 				t.Answer(uint64(len(waits)))
 			}
 		}, byGo, byChannel, byGoroutines, byPond, byAnts),
-		Targets: []harness.Target{harness.Ratio(harness.P50, byGo, byChannel).AtMost(1.5)},
+		Targets: prompt,
 	}
 }
 
@@ -109,6 +112,7 @@ func underLoad(percent, producers int) *harness.Workload {
 				t.Answer(ran.Load())
 			}
 		}, byGo, byChannel, byPond),
+		Targets: prompt,
 	}
 }
 

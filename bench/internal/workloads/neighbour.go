@@ -74,10 +74,13 @@ func neighbours() []*harness.Workload {
 			{Name: "goroutines that call Gosched", Run: goroutines(runtime.Gosched)},
 		},
 	}
-	for _, name := range []string{bySplit, byGo} {
+	// The bounds on p99 are what the first release measured.
+	for i, name := range []string{bySplit, byGo} {
+		released := []time.Duration{2900 * time.Microsecond, 3400 * time.Microsecond}[i]
 		w.Targets = append(w.Targets,
 			harness.Ratio(harness.P50, name, byBusy).AtMost(0.1),
 			harness.Ratio(harness.Time, byBusy, name).AtLeast(0.95),
+			harness.Value(harness.P99, name).AtMost(float64(released)),
 			harness.Value(harness.P99, name).Below(float64(2*time.Millisecond)).AsStretch())
 	}
 	return []*harness.Workload{w}

@@ -13,9 +13,10 @@ code below a depth or, for Skynet, a number of leaves. Split gets the same call 
 decides by itself to run most of them in place. Join's one allocation is the caller's closure. The serial contestant
 with those closures has no scheduler at all, so no Join on two workers can take less than half its time.`,
 
-	"uts": `Unbalanced Tree Search. Each node costs one SHA-1, so these times compare implementations of SHA-1 as well:
-Go's and the JDK's own, and OpenSSL's for Rust and C++. No depth suits T3, which is deep and narrow, so a second tuned
-contestant starts a goroutine whenever fewer than a limit are running.`,
+	"uts": `Unbalanced Tree Search. Most of a node's cost is one SHA-1, and the languages hash at different speeds: Go and
+Java with their own code, Rust and C++ with OpenSSL's. So they are compared by net time, which is what remains after
+taking off the serial search in the same language, shared evenly among the workers. No depth suits T3, which is deep and
+narrow, so a second tuned contestant starts a goroutine whenever fewer than a limit are running.`,
 
 	"treehash": `The whole program is timed, from start to exit.`,
 
@@ -25,6 +26,8 @@ workers. The time runs from the first submission to the end of the drain. The an
 tasks that count.`,
 
 	"submit": `The channel pool and the goroutines return each result through a channel.`,
+
+	"unrelated": `Each idle queue has run one task. The delayed tasks are in another queue than the one that is cleared.`,
 
 	"latency": `Under load, tasks arrive on a Poisson schedule. A producer that gets no CPU submits late, which flatters
 the time from submission, so "p99 from due" counts from the schedule instead. It includes the rounding of Go's sleeps.`,

@@ -17,7 +17,7 @@ func rings() []*harness.Workload { return []*harness.Workload{ring(1), ring(8)} 
 // ring passes numbers one at a time, to as many consumers as there are
 // workers. Where a queue cannot wait, a miss yields the CPU and tries again.
 func ring(producers int) *harness.Workload {
-	const byRing, byChan, byXsync = "pilfer Ring", "channel", "xsync MPMCQueue"
+	const byRing, byUnbounded, byChan, byXsync = "pilfer Ring", "pilfer Queue, unbounded", "channel", "xsync MPMCQueue"
 	through := func(open func() (push func(int), pop func() int)) func(*harness.Trial) {
 		return func(t *harness.Trial) {
 			push, pop := open()
@@ -32,12 +32,14 @@ func ring(producers int) *harness.Workload {
 		Want:  sumBelow,
 		Contestants: []harness.Contestant{
 			{Name: byRing, Run: through(openRing)},
+			{Name: byUnbounded, Run: through(openUnbounded)},
 			{Name: byChan, Run: through(openChan)},
 			{Name: byXsync, Run: through(openXsync)},
 		},
 		Targets: []harness.Target{
 			harness.Ratio(harness.Each, byRing, byChan).Below(1),
 			harness.Ratio(harness.Each, byRing, byXsync).Below(1),
+			harness.Ratio(harness.Each, byUnbounded, byChan).AtMost(1),
 		},
 	}
 }
@@ -73,6 +75,11 @@ func openChan() (push func(int), pop func() int) {
 func openRing() (push func(int), pop func() int) {
 	r := must(deque.NewRing[int](queueSize))
 	return retrying(r.TryPush, r.TryPop)
+}
+
+func openUnbounded() (push func(int), pop func() int) {
+	q := deque.NewUnboundedQueue[int]()
+	return func(v int) { check(q.Push(background, v)) }, func() int { return must(q.Pop(background)) }
 }
 
 func openXsync() (push func(int), pop func() int) {

@@ -19,8 +19,7 @@ func oversubscribed() []*harness.Workload {
 				harness.Contestant{Name: fmt.Sprintf("pilfer, %d workers", n), Run: run, Workers: n},
 				harness.Contestant{Name: fmt.Sprintf("pilfer, %d workers and threads", n), Run: run, Workers: n, Procs: n})
 		}
-		slowdown := harness.Ratio(harness.Each, "pilfer, 64 workers", byUsual)
-		w.Targets = []harness.Target{slowdown.AtMost(1.5), slowdown.AtMost(1.1).AsStretch()}
+		w.Targets = aimed(harness.Ratio(harness.Each, "pilfer, 64 workers", byUsual), 1.5, 1.1)
 		return w
 	}
 	return []*harness.Workload{crowd("fib", fib()), crowd("t3", utsT3()), crowd("go", emptyTasks(1))}

@@ -16,7 +16,7 @@ func simulations() []*harness.Workload {
 	t3.Targets = []harness.Target{speedup.AtLeast(24), speedup.AtLeast(29).AsStretch()}
 
 	calls := func(n int) int { return 2*int(fibLoop(n+1)) - 1 }
-	return []*harness.Workload{t3, simulation("fib", "Simulation of fib(%s), 3 ns a call", fib().Sizes, calls,
+	return []*harness.Workload{costs(), t3, simulation("fib", "Simulation of fib(%s), 3 ns a call", fib().Sizes, calls,
 		func(n int) *sim.Tree { return sim.Fib(n, 3*time.Nanosecond) })}
 }
 

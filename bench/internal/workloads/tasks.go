@@ -153,7 +153,6 @@ func (tr *tree) errgroups(ctx context.Context, depth int) (uint64, error) {
 }
 
 func futureFib() *harness.Workload {
-	toGoroutines := harness.Ratio(harness.Each, byPilfer, byGoroutines)
 	return &harness.Workload{
 		Name:    "tasks/futurefib",
 		Title:   "fib(%s): submit n−1, compute n−2, wait",
@@ -168,7 +167,7 @@ func futureFib() *harness.Workload {
 			}))},
 			{Name: byGoroutines, Run: cancelable(climbed((*tree).channels))},
 		},
-		Targets: []harness.Target{toGoroutines.AtMost(1.2), toGoroutines.AtMost(0.5).AsStretch(), fewGoroutines},
+		Targets: append(aimed(harness.Ratio(harness.Each, byPilfer, byGoroutines), 1.2, 0.5), fewGoroutines),
 	}
 }
 
@@ -201,7 +200,7 @@ func (tr *tree) channels(n int) uint64 {
 
 func spawnTree() *harness.Workload {
 	grown := climbed(func(tr *tree, depth int) uint64 {
-		s := &spread{tree: tr, blocks: make([]leafCount, 1<<depth/leavesInBlock)}
+		s := &spread{tree: tr, blocks: make([]paddedCount, 1<<depth/leavesInBlock)}
 		s.unfinished.Add(len(s.blocks))
 		s.start(0, 1<<depth)
 		s.unfinished.Wait()
@@ -228,14 +227,14 @@ func spawnTree() *harness.Workload {
 // since one counter that all of them shared would cost more than the tasks.
 type spread struct {
 	*tree
-	blocks     []leafCount
+	blocks     []paddedCount
 	unfinished sync.WaitGroup // blocks
 }
 
 const leavesInBlock = 256
 
-// A leafCount has a cache line to itself.
-type leafCount struct {
+// A paddedCount has a cache line to itself.
+type paddedCount struct {
 	atomic.Uint64
 	_ [56]byte
 }
@@ -264,10 +263,10 @@ func (s *spread) node(first, n int) {
 func flatGroup() *harness.Workload {
 	const width = 500
 	// Each member leaves a mark, on a cache line of its own, as the proof that it ran.
-	grouped := func(group func(h host, marks []leafCount) error) func(*harness.Trial, host) {
+	grouped := func(group func(h host, marks []paddedCount) error) func(*harness.Trial, host) {
 		return func(t *harness.Trial, h host) {
 			timed(func(p harness.Params) (ran uint64) {
-				marks := make([]leafCount, width)
+				marks := make([]paddedCount, width)
 				for range p.Size {
 					check(group(h, marks))
 				}
@@ -286,14 +285,14 @@ func flatGroup() *harness.Workload {
 		Items: func(groups int) int { return groups * width },
 		Want:  func(groups int) uint64 { return uint64(groups * width) },
 		Contestants: []harness.Contestant{
-			{Name: byPilfer, Run: hosted(grouped(func(h host, marks []leafCount) error {
+			{Name: byPilfer, Run: hosted(grouped(func(h host, marks []paddedCount) error {
 				g := h.rt.NewGroup(h.ctx)
 				for i := range marks {
 					g.Go(func(context.Context) error { marks[i].Add(1); return nil })
 				}
 				return g.Wait()
 			}))},
-			{Name: byErrgroup, Run: cancelable(grouped(func(h host, marks []leafCount) error {
+			{Name: byErrgroup, Run: cancelable(grouped(func(h host, marks []paddedCount) error {
 				g, _ := errgroup.WithContext(h.ctx)
 				for i := range marks {
 					g.Go(func() error { marks[i].Add(1); return nil })

@@ -199,6 +199,7 @@ func lateness(name, title string, backlog int) *harness.Workload {
 			}),
 		},
 	}
+	w.Targets = aimed(harness.Ratio(harness.P50, byDelay, byAfterFunc), 1.5, 1)
 	for _, name := range []string{byDelay, byWheel} {
 		w.Targets = append(w.Targets,
 			harness.Value(harness.Early, name).AtMost(0),

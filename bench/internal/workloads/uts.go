@@ -36,14 +36,15 @@ func utsWorkload(name, title string, tree func(size int) *uts.Tree, sizes harnes
 			return visit(t, t.Root(), p.Setting).Answer()
 		})
 	}
-	return &harness.Workload{
-		Name:  name,
-		Title: title,
-		Sizes: sizes,
-		Item:  "node",
-		Items: func(size int) int { return int(count(size).Nodes) },
-		Want:  func(size int) uint64 { return count(size).Answer() },
-		Contestants: append([]harness.Contestant{
+	w := &harness.Workload{
+		Name:    name,
+		Title:   title,
+		Sizes:   sizes,
+		Item:    "node",
+		Items:   func(size int) int { return int(count(size).Nodes) },
+		Want:    func(size int) uint64 { return count(size).Answer() },
+		Columns: []harness.Metric{harness.Each, harness.Net, harness.Time, harness.Allocs, harness.CPU, harness.Peak},
+		Contestants: []harness.Contestant{
 			{Name: bySplit, Run: forked(func(w *pilfer.Worker, size int) uint64 {
 				t := tree(size)
 				return utsSplit(w, t, t.Root()).Answer()
@@ -52,10 +53,25 @@ func utsWorkload(name, title string, tree func(size int) *uts.Tree, sizes harnes
 			{Name: byGoroutines, Run: search(func(t *uts.Tree, root uts.Node, _ int) uts.Count { return utsGo(t, root, math.MaxInt32) })},
 			{Name: byCutoff, Run: search(utsGo), Tune: depths},
 			{Name: byLimit, Run: search(utsLimited), Tune: []int{2, 4, 16, 64}},
-		}, foreign()...),
-		Targets: treeTargets(append(nearTuned(byCutoff, byLimit),
-			harness.Ratio(harness.Each, bySerial, bySplit).AtLeast(1.7))...),
+		},
+		Targets: append(nearTuned(byCutoff, byLimit),
+			harness.Ratio(harness.Each, bySerial, bySplit).AtLeast(1.7),
+			harness.Ratio(harness.Each, bySplit, byGoroutines).Below(1),
+			harness.Excess(harness.Net, bySplit, byTBB).Below(0),
+			harness.Excess(harness.Net, bySplit, byForkJoin).Below(0),
+			harness.Excess(harness.Net, bySplit, byRayon).Below(0).AsStretch()),
 	}
+	for i := range w.Contestants {
+		if c := &w.Contestants[i]; c.Name != bySerial {
+			c.Baseline = bySerial
+		}
+	}
+	// The languages hash at different speeds, so each has a serial search of its own.
+	for _, c := range foreign() {
+		c.Baseline = bySerial + " " + c.Program.Language
+		w.Contestants = append(w.Contestants, c, harness.Contestant{Name: c.Baseline, Program: c.Program, Workers: 1})
+	}
+	return w
 }
 
 // A brood is the children [lo, hi) of a node. It refers to that, as the peers'

@@ -18,7 +18,7 @@ func All() []*harness.Workload {
 	all := slices.Concat(
 		tasks(),
 		[]*harness.Workload{fib(), skynet(), queens(), utsT1(), utsT3(), treehash()},
-		executor(), latencies(), rings(),
+		executor(), unrelated(), latencies(), rings(),
 		timers(), graphs(),
 		sorts(), loops(),
 		curve(), neighbours(), oversubscribed(), simulations(), statistics(),
@@ -134,6 +134,11 @@ func chunks(parts, n int, body func(lo, hi int)) {
 		wg.Go(func() { body(p*n/parts, (p+1)*n/parts) })
 	}
 	wg.Wait()
+}
+
+// aimed returns the required target q ≤ bar, and the stretch q ≤ stretch.
+func aimed(q harness.Quantity, bar, stretch float64) []harness.Target {
+	return []harness.Target{q.AtMost(bar), q.AtMost(stretch).AsStretch()}
 }
 
 // itself is the Want of a workload whose answer is a count of its items.

@@ -10,7 +10,8 @@ import java.util.concurrent.ForkJoinWorkerThread;
 import java.util.concurrent.RecursiveAction;
 
 /**
- * The ForkJoinPool contestant. Arguments: WORKLOAD SIZE WORKERS. Each line of input asks for one round.
+ * The ForkJoinPool contestant. Arguments: WORKLOAD SIZE WORKERS SETTING CONTESTANT.
+ * Each line of input asks for one round.
  *
  * <p>Results travel in fields, so nothing is boxed. Only a forked half is an object, and a half that
  * nobody stole is taken back and called directly.
@@ -150,6 +151,17 @@ public final class Peer {
             return 1 + (k == 0 ? (long) depth << 48 | 1L << 24 : visitChildren(state, depth, 0, k));
         }
 
+        long visitSerially(byte[] state, int depth) {
+            int k = children(state, depth);
+            long c = 1 + (k == 0 ? (long) depth << 48 | 1L << 24 : 0);
+            for (int i = 0; i < k; i++) c = plus(c, visitSerially(Worker.derive(state, i), depth + 1));
+            return c;
+        }
+
+        static long plus(long a, long b) {
+            return Math.max(a & ~SUMS, b & ~SUMS) | (a + b) & SUMS;
+        }
+
         long visitChildren(byte[] parent, int depth, int lo, int hi) {
             if (hi - lo == 1) return visit(Worker.derive(parent, lo), depth + 1);
             int mid = (lo + hi) / 2;
@@ -161,24 +173,24 @@ public final class Peer {
             };
             other.fork();
             long a = visitChildren(parent, depth, lo, mid);
-            long b = other.tryUnfork() ? other.value() : other.stolenResult();
-            return Math.max(a & ~SUMS, b & ~SUMS) | (a + b) & SUMS;
+            return plus(a, other.tryUnfork() ? other.value() : other.stolenResult());
         }
 
         /** Returns depth, leaves and nodes side by side in one decimal number. */
-        long search() {
-            long c = visit(Worker.derive(new byte[16], geometric ? 19 : 42), 0);
+        long search(boolean serial) {
+            byte[] root = Worker.derive(new byte[16], geometric ? 19 : 42);
+            long c = serial ? visitSerially(root, 0) : visit(root, 0);
             return ((c >>> 48) * 10_000_000 + (c >>> 24 & FIELD)) * 10_000_000 + (c & FIELD);
         }
     }
 
-    static long run(String workload, int size) {
+    static long run(String workload, int size, boolean serial) {
         return switch (workload) {
             case "fib" -> Fib.fib(size);
             case "skynet" -> Skynet.sum(0, size, 1);
             case "queens" -> Queens.count(-1 << size, 0, 0, (1 << size) - 1);
-            case "uts/t1" -> new Tree(true, size).search();
-            case "uts/t3" -> new Tree(false, size).search();
+            case "uts/t1" -> new Tree(true, size).search(serial);
+            case "uts/t3" -> new Tree(false, size).search(serial);
             default -> throw new IllegalArgumentException("unknown workload " + workload);
         };
     }
@@ -186,19 +198,20 @@ public final class Peer {
     public static void main(String[] args) throws IOException {
         String workload = args[0];
         int size = Integer.parseInt(args[1]);
+        boolean serial = args[4].startsWith("serial");
         var pool = new ForkJoinPool(Integer.parseInt(args[2]), Worker::new, null, false);
         var os = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
 
         // Warm up until the compiler has settled: 30 runs, or 2 s if that comes first.
         long deadline = System.nanoTime() + 2_000_000_000L;
         for (int i = 0; i < 30 && System.nanoTime() < deadline; i++) {
-            pool.submit(() -> run(workload, size)).join();
+            pool.submit(() -> run(workload, size, serial)).join();
         }
 
         var requests = new BufferedReader(new InputStreamReader(System.in));
         while (requests.readLine() != null) {
             long cpu = os.getProcessCpuTime(), time = System.nanoTime();
-            long answer = pool.submit(() -> run(workload, size)).join();
+            long answer = pool.submit(() -> run(workload, size, serial)).join();
             time = System.nanoTime() - time;
             cpu = os.getProcessCpuTime() - cpu;
             System.out.printf("{\"answer\":%s,\"values\":{\"time\":%s,\"CPU\":%s}}%n", answer, time, cpu);

@@ -1,4 +1,5 @@
-// The oneTBB contestant. Arguments: WORKLOAD SIZE WORKERS. Each line of input asks for one round.
+// The oneTBB contestant. Arguments: WORKLOAD SIZE WORKERS SETTING CONTESTANT.
+// Each line of input asks for one round.
 
 // The one-call SHA1 of OpenSSL 3 looks the algorithm up each time, which costs more than the hash.
 #define OPENSSL_SUPPRESS_DEPRECATED
@@ -107,6 +108,13 @@ struct Tree {
         return k == 0 ? Count{1, 1, n.depth} : Count{1, 0, 0} + visit_children(n, 0, k);
     }
 
+    Count visit_serially(const Node& n) const {
+        u32 k = children(n);
+        Count c{1, k == 0, n.depth};
+        for (u32 i = 0; i < k; i++) c = c + visit_serially({derive(n.state, 20, i), n.depth + 1});
+        return c;
+    }
+
     Count visit_children(const Node& parent, u32 lo, u32 hi) const {
         if (hi - lo == 1) return visit({derive(parent.state, 20, lo), parent.depth + 1});
         u32 mid = (lo + hi) / 2;
@@ -115,8 +123,9 @@ struct Tree {
     }
 
     // Returns depth, leaves and nodes side by side in one decimal number.
-    u64 search() const {
-        Count c = visit({derive({}, 16, geometric ? 19 : 42), 0});
+    u64 search(bool serial) const {
+        Node root{derive({}, 16, geometric ? 19 : 42), 0};
+        Count c = serial ? visit_serially(root) : visit(root);
         return (u64{c.depth} * 10'000'000 + c.leaves) * 10'000'000 + c.nodes;
     }
 };
@@ -135,14 +144,14 @@ std::int64_t nanos(clockid_t clock) {
     return std::int64_t{ts.tv_sec} * 1'000'000'000 + ts.tv_nsec;
 }
 
-u64 run(const std::string& workload, u32 size, std::vector<u64>& keys) {
+u64 run(const std::string& workload, u32 size, bool serial, std::vector<u64>& keys) {
     tbb::task_group_context shared;
     context = &shared;
     if (workload == "fib") return fib(size);
     if (workload == "skynet") return skynet(0, size, 1);
     if (workload == "queens") return queens({~u32{0} << size, 0, 0}, (1u << size) - 1);
-    if (workload == "uts/t1") return Tree{true, size}.search();
-    if (workload == "uts/t3") return Tree{false, size}.search();
+    if (workload == "uts/t1") return Tree{true, size}.search(serial);
+    if (workload == "uts/t3") return Tree{false, size}.search(serial);
     if (workload != "sort/uint64") throw std::invalid_argument("unknown workload " + workload);
     tbb::parallel_sort(keys);
     return 0;
@@ -154,6 +163,7 @@ int main(int, char** argv) {
     const std::string workload = argv[1];
     const u32 size = std::stoul(argv[2]);
     const int workers = std::stoi(argv[3]);
+    const bool serial = std::string(argv[5]).rfind("serial", 0) == 0;
     tbb::global_control threads(tbb::global_control::max_allowed_parallelism, workers);
     tbb::global_control stack(tbb::global_control::thread_stack_size, 64 << 20);  // UTS T3 is deep
     tbb::task_arena arena(workers);
@@ -164,7 +174,7 @@ int main(int, char** argv) {
     for (std::string line; std::getline(std::cin, line);) {
         std::vector<u64> keys = input;
         auto cpu = nanos(CLOCK_PROCESS_CPUTIME_ID), time = nanos(CLOCK_MONOTONIC);
-        u64 answer = arena.execute([&] { return run(workload, size, keys); });
+        u64 answer = arena.execute([&] { return run(workload, size, serial, keys); });
         time = nanos(CLOCK_MONOTONIC) - time, cpu = nanos(CLOCK_PROCESS_CPUTIME_ID) - cpu;
         if (std::is_sorted(keys.begin(), keys.end())) {
             for (u64 k : keys) answer += mix(k);

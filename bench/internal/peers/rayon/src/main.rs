@@ -1,4 +1,5 @@
-//! The Rayon contestant. Arguments: WORKLOAD SIZE WORKERS. Each line of input asks for one round.
+//! The Rayon contestant. Arguments: WORKLOAD SIZE WORKERS SETTING CONTESTANT.
+//! Each line of input asks for one round.
 
 mod uts;
 
@@ -70,6 +71,7 @@ fn cpu_nanos() -> i64 {
 fn main() {
     let args: Vec<String> = std::env::args().collect();
     let workload = args[1].as_str();
+    let serial = args[5].starts_with("serial");
     let size: u64 = args[2].parse().expect("SIZE");
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(args[3].parse().expect("WORKERS"))
@@ -89,8 +91,8 @@ fn main() {
             "fib" => fib(size),
             "skynet" => skynet(0, size, 1),
             "queens" => queens(Board { columns: u32::MAX << size, left: 0, right: 0 }, (1 << size) - 1),
-            "uts/t1" => uts::search(&uts::Tree::t1(size as u32)),
-            "uts/t3" => uts::search(&uts::Tree::t3(size as u32)),
+            "uts/t1" => uts::search(&uts::Tree::t1(size as u32), serial),
+            "uts/t3" => uts::search(&uts::Tree::t3(size as u32), serial),
             "sort/uint64" => {
                 keys.par_sort_unstable();
                 0

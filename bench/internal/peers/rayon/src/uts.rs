@@ -37,10 +37,22 @@ struct Node {
     depth: u32,
 }
 
+impl Node {
+    fn child(&self, i: u32) -> Node {
+        Node { state: derive(&self.state, i), depth: self.depth + 1 }
+    }
+}
+
 struct Count {
     nodes: u64,
     leaves: u64,
     depth: u32,
+}
+
+impl Count {
+    fn plus(self, o: Count) -> Count {
+        Count { nodes: self.nodes + o.nodes, leaves: self.leaves + o.leaves, depth: self.depth.max(o.depth) }
+    }
 }
 
 impl Tree {
@@ -74,22 +86,29 @@ impl Tree {
         }
     }
 
+    fn visit_serially(&self, n: &Node) -> Count {
+        let k = self.children(n);
+        let own = Count { nodes: 1, leaves: u64::from(k == 0), depth: n.depth };
+        (0..k).fold(own, |count, i| count.plus(self.visit_serially(&n.child(i))))
+    }
+
     fn visit_children(&self, parent: &Node, lo: u32, hi: u32) -> Count {
         if hi - lo == 1 {
-            return self.visit(&Node { state: derive(&parent.state, lo), depth: parent.depth + 1 });
+            return self.visit(&parent.child(lo));
         }
         let mid = (lo + hi) / 2;
         let (a, b) = rayon::join(|| self.visit_children(parent, lo, mid), || self.visit_children(parent, mid, hi));
-        Count { nodes: a.nodes + b.nodes, leaves: a.leaves + b.leaves, depth: a.depth.max(b.depth) }
+        a.plus(b)
     }
 }
 
 /// Returns depth, leaves and nodes side by side in one decimal number.
-pub fn search(tree: &Tree) -> u64 {
+pub fn search(tree: &Tree, serial: bool) -> u64 {
     let seed = match tree {
         Tree::Geometric { .. } => 19,
         Tree::Binomial { .. } => 42,
     };
-    let c = tree.visit(&Node { state: derive(&[0; 16], seed), depth: 0 });
+    let root = Node { state: derive(&[0; 16], seed), depth: 0 };
+    let c = if serial { tree.visit_serially(&root) } else { tree.visit(&root) };
     (u64::from(c.depth) * 10_000_000 + c.leaves) * 10_000_000 + c.nodes
 }
