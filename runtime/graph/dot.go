@@ -13,7 +13,7 @@ import (
 // WriteDOT writes the graph in Graphviz's DOT language. Arrows point from a
 // node to those that come after it.
 func (g *Graph) WriteDOT(w io.Writer) error {
-	return g.writeDOT(w, label(g.name), func(n id) string { return "label=" + label(g.names[n]) })
+	return g.writeDOT(w, label(g.name), func(n id) string { return "label=" + label(g.nodeName(n)) })
 }
 
 // WriteDOT is [Graph.WriteDOT] with each node's outcome, time and error.
@@ -43,17 +43,17 @@ func (g *Graph) writeDOT(w io.Writer, title string, attributes func(id) string) 
 	b := bufio.NewWriter(w) // keeps the first error for Flush
 	fmt.Fprintf(b, "digraph {\n\tgraph [label=%s, labelloc=t, rankdir=LR, fontname=Helvetica];\n", title)
 	fmt.Fprint(b, "\tnode [shape=box, margin=0.15, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica];\n")
-	for _, n := range g.given {
+	for n := range g.given {
 		fmt.Fprintf(b, "\tn%d [%s];\n", n, attributes(n))
 	}
-	for _, n := range g.given {
+	for n := range g.given {
 		for _, d := range g.dependencies(n) {
 			fmt.Fprintf(b, "\tn%d -> n%d;\n", d, n)
 		}
 	}
 	fmt.Fprint(b, "}\n")
 	if err := b.Flush(); err != nil {
-		return fmt.Errorf("graph: %q: writing DOT: %w", g.name, err)
+		return g.errorf("writing DOT: %w", err)
 	}
 	return nil
 }

@@ -69,3 +69,30 @@ func ExampleGraph_WriteDOT() {
 	// 	n0 -> n1;
 	// }
 }
+
+// Each cell of a grid counts the paths to it, from the cells above and to the left.
+func ExampleNewIndexed() {
+	const side = 4
+	before := func(deps []int, i int) []int {
+		if i >= side {
+			deps = append(deps, i-side)
+		}
+		if i%side > 0 {
+			deps = append(deps, i-1)
+		}
+		return deps
+	}
+	paths := [side * side]int{0: 1}
+	g, err := graph.NewIndexed("paths", len(paths), before, func(_ *runtime.Worker, i int) error {
+		for _, d := range before(nil, i) {
+			paths[i] += paths[d]
+		}
+		return nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	runtime.Do(func(w *runtime.Worker) { _, err = g.Run(w, graph.StopAtFirstError) })
+	fmt.Println(paths[len(paths)-1], err)
+	// Output: 20 <nil>
+}

@@ -46,7 +46,7 @@ type wait struct {
 }
 
 func newFrontier(g *Graph) *frontier {
-	return &frontier{graph: g, lists: make([]atomic.Int32, len(g.nodes)), waits: make([]wait, len(g.nodes))}
+	return &frontier{graph: g, lists: make([]atomic.Int32, g.size()), waits: make([]wait, g.size())}
 }
 
 // swept reports whether the cursor has passed every node.

@@ -1,16 +1,15 @@
-// Package graph runs named steps in parallel, each after those it depends on.
+// Package graph runs steps in parallel, each after those it depends on.
 //
-// [New] checks a graph and compiles it once. [Graph.Run] then runs it any
-// number of times, also concurrently, inside a task or under [runtime.Do]. A run
-// gives a [Report] with each node's outcome and time, which Graphviz can draw.
+// [New], or [NewIndexed] for nodes that are known by number, checks a graph and
+// compiles it once. [Graph.Run] then runs it any number of times, also
+// concurrently, inside a task or under [runtime.Do]. A run gives a [Report] with
+// each node's outcome and time, which Graphviz can draw.
 package graph
 
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pilfer/pilfer/runtime"
 )
@@ -34,29 +33,29 @@ type Node struct {
 // A Graph is a checked set of nodes. It never changes, and is safe for
 // concurrent use.
 type Graph struct {
-	name string
+	name    string
+	runNode func(w *runtime.Worker, index int) error
 
-	// Each node's number is above those of its dependencies. As far as that
-	// allows, nodes keep the order given, which a run roughly follows: it is
-	// usually the order in which the caller's data lies in memory.
-	nodes []node
-	names []string
-	after []id // the dependencies of each node in turn, in rising order
+	// A node has an index, which is its position as the caller gave it, and an
+	// id, which is above those of its dependencies. As far as that allows, ids
+	// keep the order given, which a run roughly follows: it is usually the order
+	// in which the caller's data lies in memory.
+	ids     []id    // by index; nil if each id equals its index
+	indices []int32 // by id; nil likewise
 
-	given  []id // the nodes in the order given to New
-	byName map[string]id
+	after  []id    // the dependencies of each node in turn, in rising order
+	bounds []int32 // node n has after[bounds[n]:bounds[n+1]]
+
+	// Both are nil if nodes are named by their indices.
+	names  []string // by index
+	byName map[string]int32
 }
 
 // An id numbers a node.
 type id = int32
 
-// node is what a run needs to know of a Node.
-type node struct {
-	run    func(*runtime.Worker) error
-	lo, hi int32 // its part of Graph.after
-}
-
-func (g *Graph) dependencies(n id) []id { return g.after[g.nodes[n].lo:g.nodes[n].hi] }
+// maxCount is the limit of nodes, and of dependencies.
+const maxCount = math.MaxInt32
 
 // New returns the graph of the given nodes, which may come in any order.
 //
@@ -64,152 +63,148 @@ func (g *Graph) dependencies(n id) []id { return g.after[g.nodes[n].lo:g.nodes[n
 // dependency on an unknown name, a cycle (as a [*CycleError]), and more than
 // 2³¹-1 nodes or dependencies.
 func New(name string, nodes ...Node) (*Graph, error) {
-	g, err := link(name, nodes)
-	if err != nil {
-		return nil, err
-	}
-	order, err := g.sort()
-	if err != nil {
-		return nil, err
-	}
-	g.renumber(order)
-	return g, nil
-}
-
-// Name returns the name given to [New].
-func (g *Graph) Name() string { return g.name }
-
-// link checks the nodes and resolves their names. It numbers them as given.
-func link(name string, nodes []Node) (*Graph, error) {
-	refuse := func(format string, args ...any) error {
-		return fmt.Errorf("graph: %q: %s", name, fmt.Sprintf(format, args...))
-	}
+	g := &Graph{name: name}
 	var edges int64
 	for _, n := range nodes {
 		edges += int64(len(n.After))
 	}
-	if max(int64(len(nodes)), edges) > math.MaxInt32 {
-		return nil, refuse("%d nodes with %d dependencies: the limit for each is %d", len(nodes), edges, math.MaxInt32)
+	if err := g.checkSize(len(nodes), edges); err != nil {
+		return nil, err
 	}
 
-	g := &Graph{
-		name:   name,
-		nodes:  make([]node, len(nodes)),
-		names:  make([]string, len(nodes)),
-		after:  make([]id, 0, edges),
-		byName: make(map[string]id, len(nodes)),
-	}
+	runs := make([]func(*runtime.Worker) error, len(nodes))
+	g.runNode = func(w *runtime.Worker, index int) error { return runs[index](w) }
+	g.names, g.byName = make([]string, len(nodes)), make(map[string]int32, len(nodes))
 	for i, n := range nodes {
 		switch _, taken := g.byName[n.Name]; {
 		case n.Name == "":
-			return nil, refuse("node %d has no name", i)
+			return nil, g.errorf("node %d has no name", i)
 		case taken:
-			return nil, refuse("two nodes are named %q", n.Name)
+			return nil, g.errorf("two nodes are named %q", n.Name)
 		case n.Run == nil:
-			return nil, refuse("node %q has a nil Run", n.Name)
+			return nil, g.errorf("node %q has a nil Run", n.Name)
 		}
-		g.byName[n.Name], g.names[i], g.nodes[i].run = id(i), n.Name, n.Run
+		g.byName[n.Name], g.names[i], runs[i] = int32(i), n.Name, n.Run
 	}
 
+	g.after, g.bounds = make([]id, 0, edges), make([]int32, len(nodes)+1)
 	for i, n := range nodes {
-		g.nodes[i].lo = int32(len(g.after))
 		for _, dependency := range n.After {
 			d, known := g.byName[dependency]
 			if !known {
-				return nil, refuse("node %q comes after %q, which is not a node", n.Name, dependency)
+				return nil, g.errorf("node %q comes after %q, which is not a node", n.Name, dependency)
 			}
 			g.after = append(g.after, d)
 		}
-		g.nodes[i].hi = int32(len(g.after))
+		g.bounds[i+1] = int32(len(g.after))
 	}
-	return g, nil
+	return g.ordered()
 }
 
-// sort returns the nodes with each after its dependencies, or a cycle. It is a
-// depth-first search on a stack of its own, since paths may be very long.
-func (g *Graph) sort() ([]id, error) {
-	const unseen, onPath, placed = 0, 1, 2
-	var (
-		order    = make([]id, 0, len(g.nodes))
-		state    = make([]uint8, len(g.nodes))
-		followed = make([]int32, len(g.nodes)) // how many of each node's dependencies
-		path     []id                          // each comes after the next
-	)
-	for start := range id(len(g.nodes)) {
-		if state[start] == unseen {
-			state[start], path = onPath, append(path, start)
+// NewIndexed returns a graph of the nodes 0 to n-1, for the cells of a grid or
+// the rows of a table. It makes no name and no closure for a node. Reports,
+// errors and drawings call each by its index in decimal.
+//
+// after appends to the empty deps the nodes that must succeed before node i
+// starts, and returns the result. It is called once for each node, in order,
+// before NewIndexed returns. run does the work of node i, as [Node.Run] does.
+//
+// NewIndexed refuses a negative n, a nil function, a dependency outside [0, n),
+// and cycles and sizes as [New] does.
+func NewIndexed(name string, n int,
+	after func(deps []int, i int) []int, run func(w *runtime.Worker, i int) error,
+) (*Graph, error) {
+	g := &Graph{name: name, runNode: run}
+	switch {
+	case n < 0:
+		return nil, g.errorf("negative count %d", n)
+	case after == nil:
+		return nil, g.errorf("after is nil")
+	case run == nil:
+		return nil, g.errorf("run is nil")
+	}
+	if err := g.checkSize(n, 0); err != nil {
+		return nil, err
+	}
+
+	g.after, g.bounds = make([]id, 0, n), make([]int32, n+1)
+	// The result of after is never passed back to it, since it may be the
+	// caller's own slice, which a later append would overwrite.
+	var scratch []int
+	for i := range n {
+		deps := after(scratch, i)
+		if len(deps) > cap(scratch) {
+			scratch = make([]int, 0, 2*len(deps))
 		}
-		for len(path) > 0 {
-			n := path[len(path)-1]
-			rest := g.dependencies(n)[followed[n]:]
-			if len(rest) == 0 {
-				state[n], path, order = placed, path[:len(path)-1], append(order, n)
-				continue
+		if err := g.checkSize(n, int64(len(g.after))+int64(len(deps))); err != nil {
+			return nil, err
+		}
+		for _, d := range deps {
+			if d < 0 || d >= n {
+				return nil, g.errorf("node %d comes after %d, which is not in [0, %d)", i, d, n)
 			}
-			followed[n]++
-			switch d := rest[0]; state[d] {
-			case unseen:
-				state[d], path = onPath, append(path, d)
-			case onPath:
-				return nil, g.cycleError(append(path[slices.Index(path, d):], d))
-			}
+			g.after = append(g.after, id(d))
 		}
+		g.bounds[i+1] = int32(len(g.after))
 	}
-	return order, nil
+	return g.ordered()
 }
 
-// renumber gives the node order[i] the number i, and drops repeated dependencies.
-func (g *Graph) renumber(order []id) {
-	g.given = make([]id, len(order))
-	for i, old := range order {
-		g.given[old] = id(i)
+// Name returns the name that the graph was given.
+func (g *Graph) Name() string { return g.name }
+
+func (g *Graph) checkSize(nodes int, edges int64) error {
+	if max(int64(nodes), edges) > maxCount {
+		return g.errorf("%d nodes with %d dependencies: the limit for each is %d", nodes, edges, maxCount)
 	}
-	nodes, names := make([]node, len(order)), make([]string, len(order))
-	after := make([]id, 0, len(g.after))
-	for i, old := range order {
-		lo := len(after)
-		for _, d := range g.dependencies(old) {
-			after = append(after, g.given[d])
-		}
-		slices.Sort(after[lo:])
-		after = after[:lo+len(slices.Compact(after[lo:]))]
-		nodes[i], names[i] = node{g.nodes[old].run, int32(lo), int32(len(after))}, g.names[old]
-		if old != id(i) {
-			g.byName[names[i]] = id(i)
-		}
-	}
-	g.nodes, g.names, g.after = nodes, names, after
+	return nil
 }
 
-func (g *Graph) cycleError(cycle []id) error {
-	e := &CycleError{Graph: g.name}
-	for _, n := range cycle {
-		e.Path = append(e.Path, g.names[n])
-	}
-	return e
+func (g *Graph) errorf(format string, args ...any) error {
+	return fmt.Errorf("graph: %q: %w", g.name, fmt.Errorf(format, args...))
 }
 
-// A CycleError reports nodes that wait for each other.
-type CycleError struct {
-	_ [0]func()
+// size returns the number of nodes.
+func (g *Graph) size() int { return max(len(g.bounds)-1, 0) }
 
-	Graph string
-	Path  []string // each node comes after the next, and the last is the first again
+func (g *Graph) dependencies(n id) []id { return g.after[g.bounds[n]:g.bounds[int(n)+1]] }
+
+func (g *Graph) idOf(index int) id {
+	if g.ids == nil {
+		return id(index)
+	}
+	return g.ids[index]
 }
 
-// maxCycleShown is how many nodes of a cycle its message names.
-const maxCycleShown = 16
-
-func (e *CycleError) Error() string {
-	var steps []string
-	for _, name := range e.Path[:min(len(e.Path), maxCycleShown)] {
-		steps = append(steps, strconv.Quote(name))
+func (g *Graph) indexOf(n id) int {
+	if g.indices == nil {
+		return int(n)
 	}
-	if hidden := len(e.Path) - 1 - maxCycleShown; hidden >= 0 {
-		if hidden > 0 {
-			steps = append(steps, fmt.Sprintf("%d more", hidden))
+	return int(g.indices[n])
+}
+
+// given yields the nodes in the order in which they were given.
+func (g *Graph) given(yield func(id) bool) {
+	for index := range g.size() {
+		if !yield(g.idOf(index)) {
+			return
 		}
-		steps = append(steps, steps[0])
 	}
-	return fmt.Sprintf("graph: %q: cycle: %s", e.Graph, strings.Join(steps, " after "))
+}
+
+func (g *Graph) nodeName(n id) string {
+	if g.names == nil {
+		return strconv.Itoa(g.indexOf(n))
+	}
+	return g.names[g.indexOf(n)]
+}
+
+// indexNamed returns the index that a name stands for, which may be out of range.
+func (g *Graph) indexNamed(name string) (index int, ok bool) {
+	if g.names == nil {
+		index, err := strconv.Atoi(name)
+		return index, err == nil && strconv.Itoa(index) == name
+	}
+	i, ok := g.byName[name]
+	return int(i), ok
 }

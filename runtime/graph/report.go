@@ -87,17 +87,26 @@ func (r *Report) Duration() time.Duration { return r.took }
 
 // Result returns the result of the named node, if the graph has one.
 func (r *Report) Result(name string) (Result, bool) {
-	n, ok := r.graph.byName[name]
+	index, ok := r.graph.indexNamed(name)
 	if !ok {
 		return Result{}, false
 	}
-	return r.result(n), true
+	return r.ResultAt(index)
 }
 
-// Results yields the result of every node, in the order given to [New].
+// ResultAt returns the result of node i of [NewIndexed], or of the i'th node
+// given to [New], if the graph has one.
+func (r *Report) ResultAt(i int) (Result, bool) {
+	if i < 0 || i >= r.graph.size() {
+		return Result{}, false
+	}
+	return r.result(r.graph.idOf(i)), true
+}
+
+// Results yields the result of every node, in the order given to [New] or by index.
 func (r *Report) Results() iter.Seq[Result] {
 	return func(yield func(Result) bool) {
-		for _, n := range r.graph.given {
+		for n := range r.graph.given {
 			if !yield(r.result(n)) {
 				return
 			}
@@ -107,7 +116,7 @@ func (r *Report) Results() iter.Seq[Result] {
 
 func (r *Report) result(n id) Result {
 	rec := r.records[n]
-	res := Result{Name: r.graph.names[n], Outcome: rec.outcome, Start: rec.start, Duration: rec.took}
+	res := Result{Name: r.graph.nodeName(n), Outcome: rec.outcome, Start: rec.start, Duration: rec.took}
 	switch rec.outcome {
 	case Canceled:
 		res.Err = r.stop

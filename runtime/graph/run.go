@@ -33,14 +33,14 @@ const (
 // A node's panic stops the run in either mode, and is repeated in the caller.
 func (g *Graph) Run(w *runtime.Worker, mode Mode) (*Report, error) {
 	if mode != StopAtFirstError && mode != KeepGoing {
-		return nil, fmt.Errorf("graph: %q: unknown mode %d", g.name, mode)
+		return nil, g.errorf("unknown mode %d", mode)
 	}
 	r := &run{
 		Graph:    g,
 		mode:     mode,
 		root:     cause.New(w.Context()),
 		frontier: newFrontier(g),
-		records:  make([]record, len(g.nodes)),
+		records:  make([]record, g.size()),
 		began:    time.Now(),
 	}
 	helpers.New(r.work).Run(w)
@@ -122,7 +122,7 @@ func (r *run) execute(w *runtime.Worker, n id) bool {
 		return false
 	}
 	start := time.Since(r.began)
-	err := r.nodes[n].run(w)
+	err := r.runNode(w, r.indexOf(n))
 	r.records[n] = record{start: start, took: time.Since(r.began) - start, outcome: Succeeded}
 	if err != nil {
 		r.fail(n, err)
@@ -163,13 +163,13 @@ func (r *run) err() error {
 	others, rootNode := len(r.failures), id(-1)
 	if failure, ok := root.(*nodeError); ok { //nolint:errorlint // One that is wrapped belongs to another run.
 		others, rootNode, e.wrapped[0] = others-1, failure.node, failure.error
-		e.text = fmt.Sprintf("graph: %q: node %q: %v", r.name, r.names[rootNode], root)
+		e.text = fmt.Sprintf("graph: %q: node %q: %v", r.name, r.nodeName(rootNode), root)
 	} else {
 		e.text = fmt.Sprintf("graph: %q: %v", r.name, root)
 	}
 	if r.mode == KeepGoing && others > 0 {
 		e.text += fmt.Sprintf(" (and %d more failed)", others)
-		for _, n := range r.given {
+		for n := range r.given {
 			if n != rootNode && r.records[n].outcome == Failed {
 				e.wrapped = append(e.wrapped, r.failures[n])
 			}
