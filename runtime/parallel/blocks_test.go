@@ -3,6 +3,8 @@ package parallel_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -67,10 +69,62 @@ func TestBlockSizeBelowOneIsReportedWithItsValue(t *testing.T) {
 	p := newPool(t, 1)
 	for want, call := range map[string]func(*runtime.Worker){
 		"ForBlocks: block size 0":     func(w *runtime.Worker) { parallel.ForBlocks(w, 0, 0, nil) },
+		"ForTilesOf: block size -1":   func(w *runtime.Worker) { parallel.ForTilesOf(w, 0, 0, 1, -1, nil) },
 		"ReduceBlocks: block size -3": func(w *runtime.Worker) { parallel.ReduceBlocks[int](w, 9, -3, nil, nil) },
 	} {
 		assert.Equal(t, "parallel: "+want+" is less than 1", fmt.Sprint(panicValue(t, p.try(call))))
 	}
+}
+
+func TestTilesHaveTheCallersSize(t *testing.T) {
+	checkOnPools(t, func(t *rapid.T, p pool) {
+		sides, sizes := rapid.IntRange(0, 130), rapid.IntRange(1, 140)
+		rows, cols, height, width := sides.Draw(t, "rows"), sides.Draw(t, "cols"), sizes.Draw(t, "height"), sizes.Draw(t, "width")
+		want := []parallel.Tile{}
+		for r := 0; r < rows; r += height {
+			for c := 0; c < cols; c += width {
+				want = append(want, parallel.Tile{RowLo: r, RowHi: min(r+height, rows), ColLo: c, ColHi: min(c+width, cols)})
+			}
+		}
+		got, across := make([]parallel.Tile, len(want)), (cols+width-1)/width
+		p.do(t, func(w *runtime.Worker) {
+			parallel.ForTilesOf(w, rows, cols, height, width, func(_ *runtime.Worker, tile parallel.Tile) {
+				got[tile.RowLo/height*across+tile.ColLo/width] = tile
+			})
+		})
+		require.True(t, slices.Equal(want, got))
+	})
+}
+
+func TestPrefixSumMatchesARunningSum(t *testing.T) {
+	type offset uint16 // which wraps around
+	checkOnPools(t, func(t *rapid.T, p pool) {
+		n := rapid.IntRange(0, 9).Draw(t, "blocks")<<14 + rapid.IntRange(0, 9).Draw(t, "rest")
+		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		got, want := make([]offset, n), make([]offset, n+1)
+		for i := range got {
+			got[i] = offset(rng.Uint32())
+			want[i+1] = want[i] + got[i]
+		}
+		p.do(t, func(w *runtime.Worker) { got = append(got, parallel.PrefixSum(w, got)) })
+		require.True(t, slices.Equal(want, got))
+	})
+}
+
+func TestPrefixSumHasTheSameBitsOnAnyNumberOfWorkers(t *testing.T) {
+	rng, terms := newRand(t), make([]float64, 200_003)
+	for i := range terms {
+		terms[i] = rng.NormFloat64()
+	}
+	var first []float64
+	onPools(t, func(t *testing.T, p pool) {
+		s := slices.Clone(terms)
+		p.do(t, func(w *runtime.Worker) { assert.InDelta(t, parallel.Sum(w, terms), parallel.PrefixSum(w, s), 1e-8) })
+		if first == nil {
+			first = s
+		}
+		assert.True(t, slices.Equal(first, s))
+	})
 }
 
 func TestForWithSharesNoStateAndReturnsThemAll(t *testing.T) {

@@ -57,59 +57,6 @@ func ForErr(w *runtime.Worker, n int, body func(w *runtime.Worker, i int) error)
 	return root.Err()
 }
 
-// A Tile is the part of a grid with rows in [RowLo, RowHi) and columns in
-// [ColLo, ColHi).
-type Tile struct {
-	RowLo, RowHi int
-	ColLo, ColHi int
-}
-
-const (
-	// maxTileCells lets a source and a destination tile of 8-byte cells share
-	// a 32 KiB cache.
-	maxTileCells = 2048
-
-	// minTiles is how many tiles a grid is cut into at least, if it has the
-	// cells: several for each worker of a large machine.
-	minTiles = 256
-)
-
-// ForTiles calls body for non-empty, disjoint tiles that together cover a grid.
-// It panics if rows or cols is negative.
-//
-// Tiles are close to square and small enough for the first-level cache. They
-// depend only on the size of the grid, and are shared out as [For] does.
-func ForTiles(w *runtime.Worker, rows, cols int, body func(w *runtime.Worker, t Tile)) {
-	mustCount("ForTiles", rows)
-	mustCount("ForTiles", cols)
-	if rows == 0 || cols == 0 {
-		return
-	}
-	height, width := tileShape(rows, cols)
-	For(w, pieces(rows, height), func(w *runtime.Worker, r int) {
-		For(w, pieces(cols, width), func(w *runtime.Worker, c int) {
-			var t Tile
-			t.RowLo, t.RowHi = piece(rows, height, r)
-			t.ColLo, t.ColHi = piece(cols, width, c)
-			body(w, t)
-		})
-	})
-}
-
-// tileShape doubles a single cell's width and height in turn while it may.
-func tileShape(rows, cols int) (height, width int) {
-	cells := min(float64(rows)*float64(cols)/minTiles, maxTileCells)
-	height, width = 1, 1
-	for float64(2*height*width) <= cells {
-		if height >= rows || (width <= height && width < cols) {
-			width = min(2*width, cols)
-		} else {
-			height = min(2*height, rows)
-		}
-	}
-	return height, width
-}
-
 // pieces returns how many pieces of the given size cover n items.
 func pieces(n, size int) int { return n/size + min(n%size, 1) }
 

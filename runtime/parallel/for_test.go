@@ -62,6 +62,15 @@ var loops = map[string]loop{
 	"Find": func(w *runtime.Worker, n int, visit func(int)) {
 		parallel.Find(w, n, func(_ *runtime.Worker, i int) bool { visit(i); return false })
 	},
+	"FindRange": func(w *runtime.Worker, n int, visit func(int)) {
+		parallel.FindRange(w, n, func(_ *runtime.Worker, lo, hi int) int { visitRange(lo, hi, visit); return -1 })
+	},
+	"FindAny": func(w *runtime.Worker, n int, visit func(int)) {
+		anyOf(w, n, func(_ *runtime.Worker, i int) bool { visit(i); return false })
+	},
+	"ForTilesOf": func(w *runtime.Worker, n int, visit func(int)) {
+		parallel.ForTilesOf(w, n, 1, 1, 1, func(_ *runtime.Worker, t parallel.Tile) { visitRange(t.RowLo, t.RowHi, visit) })
+	},
 	"Map": func(w *runtime.Worker, n int, visit func(int)) {
 		parallel.Map(w, upTo(n), func(_ *runtime.Worker, i int) int { visit(i); return i })
 	},
@@ -74,7 +83,10 @@ var loops = map[string]loop{
 }
 
 // counted names those that take a count, which may be huge or negative.
-var counted = []string{"For", "ForRange", "ForWith", "ForBlocks", "ReduceBlocks", "ForTiles", "Reduce", "Fold", "Find"}
+var counted = []string{
+	"For", "ForRange", "ForWith", "ForBlocks", "ForTiles", "ForTilesOf",
+	"Reduce", "ReduceBlocks", "Fold", "Find", "FindRange", "FindAny",
+}
 
 // errLoops are those that have one.
 var errLoops = map[string]func(w *runtime.Worker, n int, visit func(i int) error) error{
@@ -148,7 +160,7 @@ func TestIdleWorkerTakesEverythingBesideABlockedIteration(t *testing.T) {
 	}{
 		{"For", 2, 1}, {"For", 3, 1}, {"For", 100, 1}, {"For", 30001, 3750},
 		{"Map", 100, 1}, {"Reduce", 100, 1}, {"Filter", 100, 9}, {"Find", 100, 9}, {"ForTiles", 100, 9},
-		{"ForBlocks", 100, 9},
+		{"ForBlocks", 100, 9}, {"FindAny", 100, 9},
 		{"ForSeq", 2, 1}, {"ForSeq", 1000, 111},
 	} {
 		t.Run(fmt.Sprint(tc.loop, " of ", tc.n), func(t *testing.T) {

@@ -26,6 +26,10 @@ type loop[R any] struct {
 	// has no results.
 	combine func(R, R) R
 
+	// beforeSplit, unless nil, is called by a thief before each split. It may
+	// wait, so that the owner leaves nothing to take.
+	beforeSplit func(*runtime.Worker, *span)
+
 	limit limit
 }
 
@@ -64,11 +68,18 @@ func each(w *runtime.Worker, n int, drain func(*runtime.Worker, *span) none) {
 func gather[R any](w *runtime.Worker, n int,
 	drain func(*runtime.Worker, *span) partial[R], combine func(R, R) R,
 ) partial[R] {
+	return gatherPaced(w, n, drain, combine, nil)
+}
+
+// gatherPaced is gather for a loop in which a split is costly. See loop.beforeSplit.
+func gatherPaced[R any](w *runtime.Worker, n int,
+	drain func(*runtime.Worker, *span) partial[R], combine func(R, R) R, beforeSplit func(*runtime.Worker, *span),
+) partial[R] {
 	if n == 0 {
 		return partial[R]{}
 	}
 	l := runtime.Borrow[loop[R]](w)
-	l.drain, l.combine = drain, combine
+	l.drain, l.combine, l.beforeSplit = drain, combine, beforeSplit
 	defer func() {
 		*l = loop[R]{} // lest it keep the callbacks alive
 		runtime.Return(w, l)
@@ -131,6 +142,9 @@ func (l *loop[R]) own(w *runtime.Worker, s *span) partial[R] {
 // help is the work of victim's splitter. It returns the result of all that is
 // taken from victim from now on.
 func (l *loop[R]) help(w *runtime.Worker, victim *span) partial[R] {
+	if l.beforeSplit != nil {
+		l.beforeSplit(w, victim)
+	}
 	lo, hi := victim.split()
 	if lo == hi {
 		return partial[R]{}

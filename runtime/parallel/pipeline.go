@@ -1,9 +1,7 @@
 package parallel
 
 import (
-	"fmt"
 	"iter"
-	"sync"
 
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/internal/cause"
@@ -19,12 +17,13 @@ import (
 // while seq blocks. seq runs as in [ForSeq].
 //
 // Pipeline stops as [ForSeqErr] does. If fn fails for an item, the items before
-// it are still delivered, and none after it.
+// it are still delivered, and none after it. Pipeline returns only after seq
+// has, so for a source that can go quiet, push to a [Stage] instead.
 func Pipeline[E, R any](w *runtime.Worker, seq iter.Seq[E], limit int,
 	fn func(w *runtime.Worker, e E) (R, error), deliver func(w *runtime.Worker, r R) error,
 ) error {
-	if limit < 1 {
-		return fmt.Errorf("parallel: Pipeline: limit %d is less than 1", limit)
+	if err := checkLimit("Pipeline", limit); err != nil {
+		return err
 	}
 	root := cause.New(w.Context())
 	if root.Canceled() {
@@ -33,38 +32,18 @@ func Pipeline[E, R any](w *runtime.Worker, seq iter.Seq[E], limit int,
 	var (
 		s        = newStream[numbered[E]]()
 		inFlight = make(chan struct{}, limit)
-		results  = sequencer[R]{early: make(map[uint64]R)}
+		results  = newSequencer(root, fn, deliver, func() { <-inFlight })
 	)
 	s.run(w, admit(seq, inFlight, s.stopping), func(w *runtime.Worker, item numbered[E]) {
-		if root.Canceled() {
+		if !results.process(w, item) {
 			s.stop()
-			return
-		}
-		r, err := fn(w, item.value)
-		if root.Failed(err) {
-			s.stop()
-			return
-		}
-		for due := results.put(item.number, r); due; r, due = results.advance() {
-			if root.Canceled() || root.Failed(deliver(w, r)) {
-				s.stop()
-				return
-			}
-			<-inFlight
-			w.Checkpoint()
 		}
 	})
 	root.Canceled()
 	return root.Err()
 }
 
-// numbered is an item with its position in the sequence.
-type numbered[E any] struct {
-	number uint64
-	value  E
-}
-
-// admit numbers the items of seq. Before it asks for each it takes a place in
+// admit numbers the items of seq. Before it asks for each it sends to
 // inFlight, and it ends early if stopping is closed first.
 func admit[E any](seq iter.Seq[E], inFlight chan<- struct{}, stopping <-chan struct{}) iter.Seq[numbered[E]] {
 	return func(yield func(numbered[E]) bool) {
@@ -82,33 +61,4 @@ func admit[E any](seq iter.Seq[E], inFlight chan<- struct{}, stopping <-chan str
 			}
 		}
 	}
-}
-
-// A sequencer puts results back in order. Whoever holds the result that is due
-// has the turn: it delivers that one, then the early ones that follow it. If
-// an item fails, the turn never passes it.
-type sequencer[R any] struct {
-	mu    sync.Mutex
-	due   uint64       // the result that is being delivered, or is next
-	early map[uint64]R // results after due; a map, so that a generous limit costs nothing
-}
-
-// put gives the caller the turn if its result is due, and otherwise keeps it.
-func (q *sequencer[R]) put(number uint64, r R) (due bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if number != q.due {
-		q.early[number] = r
-	}
-	return number == q.due
-}
-
-// advance follows a delivery. The caller keeps the turn if the next result is in.
-func (q *sequencer[R]) advance() (r R, due bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.due++
-	r, due = q.early[q.due]
-	delete(q.early, q.due)
-	return r, due
 }

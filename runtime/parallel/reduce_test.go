@@ -167,12 +167,28 @@ func TestFindReturnsTheLowestMatch(t *testing.T) {
 				s[len(s)-1-i] = true
 			}
 		}
-		var got int
+		var got, byRange int
 		p.do(t, func(w *runtime.Worker) {
 			got = parallel.Find(w, len(s), func(_ *runtime.Worker, i int) bool { return s[i] })
+			byRange = parallel.FindRange(w, len(s), func(_ *runtime.Worker, lo, hi int) int {
+				if i := slices.Index(s[lo:hi], true); i >= 0 {
+					return lo + i
+				}
+				return -1
+			})
 		})
 		require.Equal(t, slices.Index(s, true), got)
+		require.Equal(t, got, byRange)
 	})
+}
+
+func TestFindRangeRefusesAResultOutsideItsRange(t *testing.T) {
+	for _, wrong := range []int{-2, 1} {
+		err := newPool(t, 1).try(func(w *runtime.Worker) {
+			parallel.FindRange(w, 1, func(*runtime.Worker, int, int) int { return wrong })
+		})
+		assert.ErrorContains(t, err, "parallel: FindRange: search of [0, 1) returned "+strconv.Itoa(wrong))
+	}
 }
 
 func TestFindWaitsForALowerMatchThatIsSlow(t *testing.T) {

@@ -30,10 +30,11 @@ const (
 	untimedChunk = 32
 
 	// A thief watches a span of at most shortSpan indices for about watchCycles
-	// cycles, some 3 µs, before it first splits it. A split costs both sides
+	// cycles, some watchTime, before it first splits it. A split costs both sides
 	// several cache misses, which is more than a span that ends so soon gains.
 	shortSpan   = 512
 	watchCycles = 8192
+	watchTime   = 3 * time.Microsecond
 )
 
 // A span is a run of indices that its owner claims from the bottom while
@@ -90,18 +91,24 @@ func (s *span) split() (lo, hi int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	hi = s.end()
-	unclaimed := func() int { return s.lo + int(min(s.claimed.Load(), uint64(hi-s.lo))) }
-	next := unclaimed()
+	firstUnclaimed := func() int { return s.lo + int(min(s.claimed.Load(), uint64(hi-s.lo))) }
+	next := firstUnclaimed()
 	if next == hi || !s.limit.admits(next) {
 		return 0, 0
 	}
 	lo = next + (hi-next)/2
 	s.taken.Store(uint64(s.hi - lo))
-	if next = unclaimed(); next > lo {
+	if next = firstUnclaimed(); next > lo {
 		lo = next
 		s.taken.Store(uint64(s.hi - lo))
 	}
 	return lo, hi
+}
+
+// unclaimed returns how many indices neither side has taken, a moment ago.
+func (s *span) unclaimed() int {
+	length := uint64(s.end() - s.lo)
+	return int(length - min(s.claimed.Load(), length))
 }
 
 // watch gives the owner of a short span a moment to finish alone.

@@ -33,8 +33,10 @@ func ForSeq[E any](w *runtime.Worker, seq iter.Seq[E], body func(w *runtime.Work
 // and makes the next yield of seq return false. Items that were read ahead are
 // then dropped.
 //
-// A source that can block for long should watch the task's context. Since that
-// cuts the sequence short, the result is never nil if the context has ended.
+// A source learns of a failure only at that yield, since a failure does not end
+// the task's context. One that can block for long should watch a context that is
+// derived from the task's, and that body cancels before it fails. Since the end
+// of the task's context cuts such a sequence short, the result is then never nil.
 func ForSeqErr[E any](w *runtime.Worker, seq iter.Seq[E], body func(w *runtime.Worker, e E) error) error {
 	root := cause.New(w.Context())
 	if root.Canceled() {

@@ -235,3 +235,20 @@ func TestPipelineRefusesALimitBelowOne(t *testing.T) {
 		assert.EqualError(t, err, "parallel: Pipeline: limit 0 is less than 1")
 	})
 }
+
+// This is the advice of ForSeqErr's documentation.
+func TestQuietSourceEndsWithAContextThatTheBodyCancels(t *testing.T) {
+	err := newPool(t, 2).Run(t.Context(), func(w *runtime.Worker) error {
+		ctx, cancel := context.WithCancel(w.Context())
+		defer cancel()
+		return parallel.Pipeline(w, func(yield func(int) bool) {
+			if yield(0) {
+				<-ctx.Done()
+			}
+		}, 4, identity, func(*runtime.Worker, int) error {
+			cancel()
+			return errBoom
+		})
+	})
+	assert.Same(t, errBoom, err)
+}

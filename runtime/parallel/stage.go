@@ -1,0 +1,260 @@
+package parallel
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+
+	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/cause"
+	"github.com/pilfer/pilfer/runtime/internal/helpers"
+	"github.com/pilfer/pilfer/task"
+)
+
+// errStageClosed matches [runtime.ErrClosed], whose text speaks of a runtime.
+type errStageClosed struct{}
+
+func (errStageClosed) Error() string { return "parallel: Stage: Push after Close" }
+func (errStageClosed) Unwrap() error { return runtime.ErrClosed }
+
+// A Stage is a [Pipeline] that is pushed to. It suits a producer that does not
+// own its loop, such as the Write method of an [io.Writer], and one that must
+// hear of a failure while it waits for input.
+//
+// Items are processed between the producer's calls, on the workers that
+// [runtime.Do] shares and on one goroutine that exists only while items are in
+// flight. The methods are safe for concurrent use, but not from the Stage's own
+// callbacks. In a task they wait as [runtime.Blocking] does.
+type Stage[E any] struct {
+	// These are read-only.
+	ctx     context.Context // the callbacks'
+	limit   uint64
+	process func(*runtime.Worker, numbered[E])
+	root    *cause.Root
+
+	// stopped ends at the first failure, with ctx, or when Close returns.
+	stopped context.Context
+	stop    context.CancelCauseFunc
+
+	close   func() error   // drainAndStop, once
+	drivers sync.WaitGroup // added to under mu, unless closed
+
+	// mu guards the rest. It is never held across a wait or a callback.
+	mu        sync.Mutex
+	waiting   []numbered[E] // pushed and not yet taken, oldest first
+	pushed    uint64
+	delivered uint64
+	closed    bool
+	helpers   *helpers.Set // the driver's; not nil from a push until nothing is in flight
+	progress  signal       // for producers: delivered has risen
+	work      signal       // for the driver: an item waits, or none is in flight
+}
+
+// NewStage returns a stage that maps the items pushed to it through fn in
+// parallel, and passes the results to deliver in the order of the pushes. At most
+// limit items are in flight, from Push until deliver has returned. A limit below
+// 1 is an error. The callbacks' Workers have the context ctx.
+//
+// Calls of deliver never overlap, and each happens before the next. The stage
+// fails when ctx ends or a callback fails. If fn fails for an item, the items
+// before it are still delivered, and none after it. A callback's panic becomes a
+// [task.PanicError], and its Goexit [task.ErrGoexit].
+func NewStage[E, R any](ctx context.Context, limit int,
+	fn func(w *runtime.Worker, e E) (R, error), deliver func(w *runtime.Worker, r R) error,
+) (*Stage[E], error) {
+	if err := checkLimit("NewStage", limit); err != nil {
+		return nil, err
+	}
+	if fn == nil || deliver == nil {
+		return nil, fmt.Errorf("parallel: NewStage: %w", runtime.ErrNilFunc)
+	}
+	s := &Stage[E]{ctx: ctx, limit: uint64(limit), root: cause.New(ctx)}
+	s.stopped, s.stop = context.WithCancelCause(ctx)
+	results := newSequencer(s.root, fn, deliver, s.countDelivery)
+	s.process = func(w *runtime.Worker, item numbered[E]) {
+		if !results.process(w, item) {
+			s.stop(s.root.Err())
+		}
+	}
+	s.close = sync.OnceValue(s.drainAndStop)
+	return s, nil
+}
+
+// Push adds an item, first waiting for room if the stage is at its limit.
+//
+// If the stage has failed, or fails during the wait, Push drops the item and
+// returns the cause at once, though callbacks may still be running. After Close
+// has been called it returns an error that matches [runtime.ErrClosed].
+func (s *Stage[E]) Push(e E) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.await(&s.progress, func() bool { return s.closed || s.pushed-s.delivered < s.limit })
+	if s.closed {
+		return errStageClosed{}
+	}
+	if err != nil {
+		return err
+	}
+	s.waiting = append(s.waiting, numbered[E]{s.pushed, e})
+	s.pushed++
+	if s.helpers == nil {
+		set := helpers.New(s.help)
+		s.helpers = set
+		s.drivers.Go(func() { s.drive(set) })
+	} else if !s.work.notify() {
+		s.helpers.Request()
+	}
+	return nil
+}
+
+// Flush waits until the items pushed before it have been delivered. It reports
+// a failure as Push does. After Close it returns what Close did.
+func (s *Stage[E]) Flush() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	pushed := s.pushed
+	return s.await(&s.progress, func() bool { return s.delivered >= pushed })
+}
+
+// Close refuses further items, and waits until those in flight have been
+// delivered or the stage has failed. Either way, no callback runs once it has
+// returned. The result is nil only if every item was delivered and the stage's
+// context had not ended. Further calls return the same.
+func (s *Stage[E]) Close() (err error) {
+	runtime.Blocking(func() { err = s.close() })
+	return err
+}
+
+// Context returns a context that ends when the stage fails, with the failure as
+// its [context.Cause], or else when Close returns. A producer that can wait
+// long for its input should watch it.
+func (s *Stage[E]) Context() context.Context { return s.stopped }
+
+func (s *Stage[E]) drainAndStop() error {
+	s.mu.Lock()
+	s.closed = true
+	s.progress.notify()
+	s.mu.Unlock()
+
+	s.drivers.Wait()
+	s.root.Canceled()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.waiting = nil
+	s.stop(errStageClosed{})
+	return s.root.Err()
+}
+
+// await waits, with mu held before and after, until ready is true or the stage
+// has failed. Whoever makes ready true must notify changed.
+func (s *Stage[E]) await(changed *signal, ready func() bool) error {
+	for s.stopped.Err() == nil {
+		if ready() {
+			return nil
+		}
+		notified := changed.next()
+		s.mu.Unlock()
+		runtime.Blocking(func() {
+			select {
+			case <-notified:
+			case <-s.stopped.Done():
+			}
+		})
+		s.mu.Lock()
+	}
+	if context.Cause(s.stopped) != (errStageClosed{}) { //nolint:errorlint // Only Close gives this very value.
+		s.root.Canceled()
+	}
+	return s.root.Err()
+}
+
+// drive processes items for as long as any is in flight. It alone waits for
+// them, so the stage advances even if nobody helps, and helpers can leave as
+// soon as they find none.
+func (s *Stage[E]) drive(set *helpers.Set) {
+	s.root.Failed(runtime.DoContext(s.ctx, func(w *runtime.Worker) error {
+		set.RunOpen(w, func(h helpers.Helper) { s.consume(h, true) })
+		return nil
+	}))
+}
+
+func (s *Stage[E]) help(h helpers.Helper) { s.consume(h, false) }
+
+// consume processes the items that it can take. It keeps the rules of [helpers.Set].
+func (s *Stage[E]) consume(h helpers.Helper, driver bool) {
+	returned := false
+	defer func() {
+		if returned {
+			return
+		}
+		err := task.ErrGoexit
+		if v := recover(); v != nil {
+			err = &task.PanicError{Value: v, Stack: debug.Stack()}
+		}
+		s.root.Failed(err)
+		s.stop(s.root.Err())
+	}()
+	for {
+		item, more, ok := s.take(driver)
+		if !ok {
+			break
+		}
+		if more {
+			h.Request()
+		}
+		s.process(h.Worker, item)
+		h.Worker.Checkpoint()
+	}
+	returned = true
+}
+
+// take removes the oldest waiting item, unless the stage has failed, and says if
+// there are more. Every item taken is processed, so those are a prefix of all.
+func (s *Stage[E]) take(driver bool) (item numbered[E], more, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.await(&s.work, func() bool { return !driver || len(s.waiting) > 0 || s.delivered == s.pushed }) != nil {
+		return item, false, false
+	}
+	if len(s.waiting) == 0 {
+		if driver {
+			s.helpers = nil
+		}
+		return item, false, false
+	}
+	item, s.waiting[0], s.waiting = s.waiting[0], item, s.waiting[1:]
+	return item, len(s.waiting) > 0, true
+}
+
+func (s *Stage[E]) countDelivery() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.delivered++
+	s.progress.notify()
+	if s.delivered == s.pushed {
+		s.work.notify()
+	}
+}
+
+// A signal is a condition variable that a select can wait for. Its user's lock guards it.
+type signal struct{ waited chan struct{} }
+
+// next returns a channel that the next notify closes.
+func (s *signal) next() <-chan struct{} {
+	if s.waited == nil {
+		s.waited = make(chan struct{})
+	}
+	return s.waited
+}
+
+// notify wakes all waiters, and reports whether there were any.
+func (s *signal) notify() bool {
+	if s.waited == nil {
+		return false
+	}
+	close(s.waited)
+	s.waited = nil
+	return true
+}
