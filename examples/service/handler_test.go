@@ -29,6 +29,7 @@ import (
 type fixture struct {
 	t       *testing.T
 	rt      *pilfer.Runtime
+	service *service
 	handler http.Handler
 }
 
@@ -39,9 +40,10 @@ func newFixture(t *testing.T, adjust func(*settings)) *fixture {
 	rt, err := pilfer.New(s.Config)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, rt.Close()) })
-	handler, err := routes(rt, s, slog.New(slog.DiscardHandler))
+	svc := newService(rt, s, slog.New(slog.DiscardHandler))
+	handler, err := svc.routes()
 	require.NoError(t, err)
-	return &fixture{t, rt, handler}
+	return &fixture{t, rt, svc, handler}
 }
 
 func (f *fixture) do(ctx context.Context, method, target string, body io.Reader) *httptest.ResponseRecorder {

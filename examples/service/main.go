@@ -68,7 +68,8 @@ func serve(ctx context.Context, s settings, log *slog.Logger) error {
 	}
 	defer rt.Close()
 
-	handler, err := routes(rt, s, log)
+	svc := newService(rt, s, log)
+	handler, err := svc.routes()
 	if err != nil {
 		return err
 	}
@@ -93,14 +94,16 @@ func serve(ctx context.Context, s settings, log *slog.Logger) error {
 	case <-ctx.Done():
 	}
 
-	// The server stops first: its handlers need the runtime to the last.
+	// The server goes on listening while requests drain, so that it can say that it
+	// is closing. The runtime stops last: the handlers need it to the end.
 	log.Info("stopping", "grace", s.Grace)
 	grace, cancel := context.WithTimeout(context.Background(), time.Duration(s.Grace))
 	defer cancel()
+	svc.drain(grace)
 	if err := errors.Join(server.Shutdown(grace), rt.Shutdown(grace)); err != nil {
 		return fmt.Errorf("requests were still open after the grace of %v", s.Grace)
 	}
-	n := rt.Stats()
+	n := svc.Stats()
 	log.Info("stopped", "accepted", n.Submitted, "completed", n.Completed, "failed", n.Failed,
 		"canceled", n.Canceled, "rejected", n.Rejected)
 	return nil

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"log/slog"
 	"net/http"
 	"net/http/pprof"
 	"time"
@@ -10,15 +9,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	pilfer "github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/stats/prom"
 	"github.com/pilfer/pilfer/stats/web"
 )
 
-// routes returns all that the service answers. Only thumbnails go through rt's
+// routes returns all that the service answers. Only thumbnails go through the runtime's
 // queues, so the rest is there when it is needed most.
-func routes(rt *pilfer.Runtime, s settings, log *slog.Logger) (http.Handler, error) {
-	tasks, err := prom.NewCollector(prom.Config{}, rt)
+func (s *service) routes() (http.Handler, error) {
+	tasks, err := prom.NewCollector(prom.Config{}, s.rt)
 	if err != nil {
 		return nil, err
 	}
@@ -26,19 +24,24 @@ func routes(rt *pilfer.Runtime, s settings, log *slog.Logger) (http.Handler, err
 		Name: "thumbnail_responses_total",
 		Help: "Answers to requests for thumbnails, by HTTP status.",
 	}, []string{"code"})
+	rejectedUploads := prometheus.NewCounterFunc(prometheus.CounterOpts{
+		Name: "thumbnail_uploads_rejected_total",
+		Help: "Requests refused because too many uploads were being received.",
+	}, func() float64 { return float64(s.uploads.stats().Rejected) })
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(tasks, responses,
+	registry.MustRegister(tasks, responses, rejectedUploads,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	mux := http.NewServeMux()
-	mux.Handle("POST /thumbnail", promhttp.InstrumentHandlerCounter(responses, newThumbnailer(rt, s, log)))
-	mux.Handle("GET /{$}", web.Page(rt))
-	mux.Handle("GET /stats", web.JSON(rt))
+	mux.Handle("POST /thumbnail", promhttp.InstrumentHandlerCounter(responses, http.HandlerFunc(s.serveThumbnail)))
+	mux.Handle("GET /{$}", web.Page(s))
+	mux.Handle("GET /stats", web.JSON(s))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.Handle("GET /readyz", web.Readiness(rt))
-	// No healthy task outlives its request by much.
-	mux.Handle("GET /livez", web.Liveness(rt, max(time.Duration(s.Timeout), time.Minute)))
+	mux.Handle("GET /readyz", web.Readiness(s))
+	// No healthy task outlives its request by much. Slow clients are no reason to restart.
+	mux.Handle("GET /livez", web.Liveness(s.rt, max(time.Duration(s.settings.Timeout), time.Minute)))
 	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/cmdline", pprof.Cmdline)
 	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
 	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)

@@ -32,7 +32,7 @@ type settings struct {
 	ShedDelay  pilfer.Duration `json:"shedDelay"`
 	MaxBytes   int64           `json:"maxBytes"`
 	MaxPixels  int64           `json:"maxPixels"`
-	MaxUploads int64           `json:"maxUploads"`
+	MaxUploads int             `json:"maxUploads"`
 }
 
 func defaultSettings() settings {
@@ -63,7 +63,7 @@ func (s *settings) check() error {
 	)
 }
 
-func positive[T ~int64](name string, value T) error {
+func positive[T int | ~int64](name string, value T) error {
 	if value <= 0 {
 		return fmt.Errorf("%s must be above zero, not %v", name, value)
 	}
@@ -102,7 +102,7 @@ func parseArgs(args []string, stderr io.Writer) (*options, error) {
 	flags.TextVar(&opts.ShedDelay, "shed-delay", opts.ShedDelay, "hold back a 429 for this `time`, to slow clients that retry at once")
 	flags.Int64Var(&opts.MaxBytes, "max-bytes", opts.MaxBytes, "the largest upload, in `bytes`")
 	flags.Int64Var(&opts.MaxPixels, "max-pixels", opts.MaxPixels, "the largest image, in `pixels`")
-	flags.Int64Var(&opts.MaxUploads, "max-uploads", opts.MaxUploads, "`number` of uploads received at once, for each priority")
+	flags.IntVar(&opts.MaxUploads, "max-uploads", opts.MaxUploads, "`number` of uploads received at once, for each priority")
 	opts.RegisterFlags(flags, "")
 	flags.Usage = func() {
 		fmt.Fprint(stderr, usage)
