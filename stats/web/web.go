@@ -3,8 +3,8 @@
 //
 // The package registers nothing; mount each handler at a path of your choice.
 // All are read-only, answer GET and HEAD alone, and do no work between requests.
-// They do not authenticate, and they reveal the names of the runtime and its
-// queues, so serve them where you would serve net/http/pprof.
+// They do not authenticate, and they reveal the names of the runtime and of its
+// queues, tasks and tenants, so serve them where you would serve net/http/pprof.
 package web
 
 import (
@@ -16,10 +16,12 @@ import (
 
 // JSON returns a handler that answers with src's [stats.Snapshot].
 func JSON(src stats.Source) http.Handler {
-	return readOnly(src, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(src.Stats()) // It fails if the client has left.
-	})
+	return readOnly(src, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, src.Stats()) })
+}
+
+func writeJSON[T stats.Snapshot | pageData](w http.ResponseWriter, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // It fails if the client has left.
 }
 
 // readOnly wraps a handler of src in what all of them share. It panics if src is
