@@ -1,6 +1,7 @@
 package parallel
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
@@ -9,29 +10,33 @@ import (
 	"github.com/pilfer/pilfer/runtime"
 )
 
-// mend sorts s stably and returns true if only about √n elements are out of
-// place. It takes them out, sorts them, and merges them back in, which costs
-// one pass of comparisons and at most one of moves. Otherwise it leaves s as it
-// is, and for input in no order it knows that after O(√n) comparisons.
+// maxDescents returns how often n elements may step down and still be mended.
+func maxDescents(n int) int { return min(n/6, 4*int(math.Sqrt(float64(n)))) }
+
+// mend sorts s stably and returns true if it steps down at most the given number
+// of times, and few elements are out of place. Otherwise it leaves s as it is,
+// and returns where its sorted runs end, if there are that few.
 //
 // rise returns the length of the sorted run at the start of a non-empty slice.
-// Nothing moves until the last comparison is done, so a panic loses nothing.
-func mend[E any](w *runtime.Worker, s []E, cmp func(a, b E) int, rise func([]E) int) bool {
-	most := min(len(s)/6, 4*int(math.Sqrt(float64(len(s)))))
+func mend[E any](w *runtime.Worker, s []E, cmp func(a, b E) int, rise func([]E) int, most int) (ends []int, sorted bool) {
 	starts, ok := findRuns(w, s, rise, most)
-	if !ok || len(starts) == 0 {
-		return ok
+	if !ok {
+		return nil, false
 	}
-	kept, strays, ok := dropStrays(s, cmp, append(starts, len(s)), 3*most)
+	ends = append(starts, len(s))
+	return ends, len(ends) == 1 || mergeStrays(s, cmp, ends, 3*most)
+}
+
+// mergeStrays sorts the runs of s that end at ends, unless more than most elements
+// are out of place. It takes those out, sorts them, and merges them back in, which
+// costs at most one pass of moves. Nothing moves until the last comparison is
+// done, so a panic loses nothing.
+func mergeStrays[E any](s []E, cmp func(a, b E) int, ends []int, most int) bool {
+	kept, strays, ok := dropStrays(s, cmp, ends, most)
 	if !ok {
 		return false
 	}
-	order := func(i, j int) int {
-		if c := cmp(s[i], s[j]); c != 0 {
-			return c
-		}
-		return i - j
-	}
+	order := byElementThenIndex(s, cmp)
 	slices.SortFunc(strays, order)
 	moves, places := planMerge(kept, strays, order)
 
@@ -58,16 +63,42 @@ func mend[E any](w *runtime.Worker, s []E, cmp func(a, b E) int, rise func([]E) 
 	return true
 }
 
-// mendFunc is mend with cmp as the only way to compare.
-func mendFunc[E any](w *runtime.Worker, s []E, cmp func(a, b E) int) bool {
-	return mend(w, s, cmp, func(s []E) int {
+// byElementThenIndex compares indices of s as a stable sort would order them.
+func byElementThenIndex[E any](s []E, cmp func(a, b E) int) func(i, j int) int {
+	return func(i, j int) int {
+		if c := cmp(s[i], s[j]); c != 0 {
+			return c
+		}
+		return i - j
+	}
+}
+
+// rise returns the length of the sorted run at the start of s, which is not empty.
+func rise[E cmp.Ordered](s []E) int {
+	i := 1
+	for ; i+4 <= len(s); i += 4 { // twice as fast, but stops at a NaN
+		if q := (*[5]E)(s[i-1 : i+4]); !(q[0] <= q[1] && q[1] <= q[2] && q[2] <= q[3] && q[3] <= q[4]) {
+			break
+		}
+	}
+	for ; i < len(s); i++ {
+		if cmp.Less(s[i], s[i-1]) {
+			return i
+		}
+	}
+	return len(s)
+}
+
+// riseFunc returns [rise] for the order of cmp.
+func riseFunc[E any](cmp func(a, b E) int) func([]E) int {
+	return func(s []E) int {
 		for i := 1; i < len(s); i++ {
 			if cmp(s[i], s[i-1]) < 0 {
 				return i
 			}
 		}
 		return len(s)
-	})
+	}
 }
 
 // findRuns returns where each sorted run of s but the first starts, unless
@@ -75,30 +106,28 @@ func mendFunc[E any](w *runtime.Worker, s []E, cmp func(a, b E) int) bool {
 func findRuns[E any](w *runtime.Worker, s []E, rise func([]E) int, most int) (starts []int, ok bool) {
 	var found atomic.Int64
 	// scan appends the starts in (lo, hi].
-	scan := func(starts []int, lo, hi int) (_ []int, ok bool) {
-		for lo += rise(s[lo : hi+1]); lo <= hi; lo += rise(s[lo : hi+1]) {
-			if found.Add(1) > int64(most) {
-				return nil, false
+	scan := func(_ *runtime.Worker, starts []int, lo, hi int) []int {
+		before, room := len(starts), most-int(found.Load())
+		for len(starts)-before <= room {
+			if lo += rise(s[lo : hi+1]); lo > hi {
+				break
 			}
 			starts = append(starts, lo)
 		}
-		return starts, true
+		if len(starts) > before {
+			found.Add(int64(len(starts) - before))
+		}
+		return starts
 	}
 	if len(s) < minParallelPass {
-		return scan(nil, 0, len(s)-1)
+		starts = scan(w, nil, 0, len(s)-1)
+	} else {
+		starts = Fold(w, len(s)-1, func() []int { return nil }, scan, concat)
 	}
-	starts = gather(w, len(s)-1, func(w *runtime.Worker, sp *span) (p partial[[]int]) {
-		for lo, hi := range sp.chunks(w) {
-			if p.value, p.ok = scan(p.value, lo, hi); !p.ok {
-				sp.limit.lower(0)
-			}
-		}
-		return p
-	}, concat).value
-	return starts, found.Load() <= int64(most)
+	return starts, len(starts) <= most
 }
 
-func concat(a, b []int) []int { return append(a, b...) }
+func concat[E any](a, b []E) []E { return append(a, b...) }
 
 // A run is the range [lo, hi) of a slice.
 type run struct{ lo, hi int }

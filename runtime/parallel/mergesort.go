@@ -20,6 +20,13 @@ type mergeable[E any] struct {
 	cmp    func(a, b E) int
 }
 
+// sortByMerging sorts s stably, with a buffer of the same length.
+func sortByMerging[E any](w *runtime.Worker, s, buf []E, cmp func(a, b E) int) {
+	if mergesort(w, mergeable[E]{s, buf, cmp}) {
+		copyAll(w, s, buf)
+	}
+}
+
 // mergesort sorts m.s stably, and reports whether it left the result in m.buf.
 //
 // Either way m.s holds each of its elements once, also after a panic: a merge
@@ -137,4 +144,41 @@ func gallop[E any](s []E, rival E, cmp func(a, b E) int, bound int) []E {
 	}
 	n := sort.Search(min(hi-1, len(s))-lo, func(i int) bool { return cmp(s[lo+i], rival) >= bound })
 	return s[:lo+n]
+}
+
+// mergeInPlace merges the sorted runs of s that end at ends, with no buffer. That
+// takes a few passes if the runs interleave in long stretches, but log n if they
+// interleave finely.
+func mergeInPlace[E any](w *runtime.Worker, s []E, ends []int, cmp func(a, b E) int) {
+	var mergeRuns func(w *runtime.Worker, r run) struct{} // the runs from r.lo up to r.hi
+	mergeRuns = func(w *runtime.Worker, r run) (_ struct{}) {
+		if r.hi-r.lo > 1 {
+			mid := (r.lo + r.hi) / 2
+			runtime.Split(w, mergeRuns, run{r.lo, mid}, run{mid, r.hi})
+			lo, _ := bounds(ends, r.lo)
+			all := s[lo:ends[r.hi-1]]
+			mergeByRotating(w, merging[E]{all, all[:ends[mid-1]-lo], all[ends[mid-1]-lo:], cmp})
+		}
+		return
+	}
+	mergeRuns(w, run{0, len(ends)})
+}
+
+// mergeByRotating is merge for runs that are the two parts of m.dst.
+func mergeByRotating[E any](w *runtime.Worker, m merging[E]) (_ struct{}) {
+	if len(m.a) == 0 || len(m.b) == 0 || m.cmp(m.b[0], m.a[len(m.a)-1]) >= 0 {
+		return
+	}
+	if m.cmp(m.b[len(m.b)-1], m.a[0]) < 0 {
+		rotate(w, m.dst, len(m.a))
+		return
+	}
+	half := len(m.dst) / 2
+	i := m.takenFromA(half)
+	rotate(w, m.dst[i:len(m.a)+half-i], len(m.a)-i)
+	lower, upper := m.dst[:half], m.dst[half:]
+	runtime.Split(w, mergeByRotating[E],
+		merging[E]{lower, lower[:i], lower[i:], m.cmp},
+		merging[E]{upper, upper[:len(m.a)-i], upper[len(m.a)-i:], m.cmp})
+	return
 }

@@ -1,14 +1,16 @@
 package parallel
 
 import (
+	"cmp"
+	"math/bits"
+
 	"github.com/pilfer/pilfer/runtime"
 )
 
 const (
-	// A partition is shared out from minParallelPartition elements on, in
-	// blocks of at least partitionBlock: some 100 µs of comparisons.
-	minParallelPartition = 1 << 17
-	partitionBlock       = 1 << 14
+	// partitionBlock is the least that a worker partitions by itself: from
+	// ten microseconds of comparisons, for numbers, to some hundred.
+	partitionBlock = 1 << 14
 
 	// window is how many elements byWindows classifies at a time, and
 	// minWindowed the shortest slice for which that is worth setting up.
@@ -63,75 +65,106 @@ scan:
 	return p.i - p.front, p.i + len(s) - p.back
 }
 
-// swapEnds exchanges the first n elements of s with the last n.
-func swapEnds[E any](s []E, n int) { swapAll(s[:n], s[len(s)-n:]) }
+// A cut picks the elements that a partition moves to the front: those that have
+// its relation to its pivot.
+type cut[E any] struct {
+	relation relation
+	pivot    E
+}
 
-func swapAll[E any](a, b []E) {
-	for i := range a {
-		a[i], b[i] = b[i], a[i]
+type relation int
+
+const (
+	less relation = iota
+	atMost
+	unequal
+)
+
+// partitionFunc moves the elements that c picks to the front of s, and returns
+// their number.
+func partitionFunc[E any](s []E, c cut[E], cmp func(a, b E) int) int {
+	lt, gt := threeWay(s, c.pivot, cmp)
+	switch c.relation {
+	case less:
+		return lt
+	case atMost:
+		return gt
 	}
+	swapEnds(s[lt:], min(gt-lt, len(s)-gt))
+	return len(s) - (gt - lt)
 }
 
-// A divider tells low elements from high ones: e is low if cmp(e, pivot) is
-// less than bound. So the pivot's equals are low if bound is 1, and high if 0.
-type divider[E any] struct {
-	order[E]
-	pivot E
-	bound int
+// partition is partitionFunc by o, which fetches strings ahead.
+func (o order[E]) partition(s []E, c cut[E]) int {
+	if !o.strings {
+		return partitionFunc(s, c, o.cmp)
+	}
+	return byWindows(s, c, o.cmp, func(s *[window]E) (picked uint64) {
+		touch(view[string](s[:]))
+		picks := [...][3]uint64{less: {1, 0, 0}, atMost: {1, 1, 0}, unequal: {1, 0, 1}}[c.relation]
+		for i := window - 1; i >= 0; i-- {
+			sign := o.cmp(s[i], c.pivot)
+			picked = 2*picked + picks[oneIf(sign >= 0)+oneIf(sign > 0)]
+		}
+		return picked
+	})
 }
 
-// partition moves the low elements of s to its front, and returns their number.
-func (d *divider[E]) partition(s []E) int {
+// partitionNumbers is partitionFunc for [cmp.Compare], with no call for an
+// element. The negations make a NaN less than any pivot.
+func partitionNumbers[E cmp.Ordered](s []E, c cut[E]) int {
+	if isNaN(c.pivot) {
+		return partitionFunc(s, c, cmp.Compare[E])
+	}
+	return byWindows(s, c, cmp.Compare[E], func(s *[window]E) (picked uint64) {
+		switch p := c.pivot; c.relation {
+		case less:
+			for i := window - 4; i >= 0; i -= 4 {
+				picked = picked<<4 | nibble(!(s[i] >= p), !(s[i+1] >= p), !(s[i+2] >= p), !(s[i+3] >= p))
+			}
+		case atMost:
+			for i := window - 4; i >= 0; i -= 4 {
+				picked = picked<<4 | nibble(!(s[i] > p), !(s[i+1] > p), !(s[i+2] > p), !(s[i+3] > p))
+			}
+		case unequal:
+			for i := window - 4; i >= 0; i -= 4 {
+				picked = picked<<4 | nibble(s[i] != p, s[i+1] != p, s[i+2] != p, s[i+3] != p)
+			}
+		}
+		return picked
+	})
+}
+
+// nibble returns four bits, a the lowest. Taking one at a time, the loop around
+// a comparison costs more than the comparison.
+func nibble(a, b, c, d bool) uint64 {
+	return uint64(oneIf(a) + 2*oneIf(b) + 4*(oneIf(c)+2*oneIf(d)))
+}
+
+func isNaN[E cmp.Ordered](e E) bool { return e != e }
+
+// byWindows is partitionFunc, given also a function that sets bit i if c picks
+// s[i]. As BlockQuicksort does, it notes the misplaced elements of a window at
+// each end, and then swaps them, so that no branch depends on an element.
+func byWindows[E any](s []E, c cut[E], cmp func(a, b E) int, pick func(s *[window]E) uint64) int {
 	lo, hi := 0, len(s)
-	if d.strings {
-		lo, hi = d.byWindows(s)
-	}
-	lt, gt := threeWay(s[lo:hi], d.pivot, d.cmp)
-	if d.bound == 0 {
-		return lo + lt
-	}
-	return lo + gt
-}
-
-// byWindows partitions strings, all but a short s[lo:hi], as BlockQuicksort does.
-// It notes the misplaced elements of a window at each end, and then swaps them.
-func (d *divider[E]) byWindows(s []E) (lo, hi int) {
-	var (
-		highBuf, lowBuf [window]uint8
-		highs, lows     []uint8 // offsets still to swap, in the first window and in the last
-	)
-	for lo, hi = 0, len(s); hi-lo >= 2*window; {
+	var inFirst, inLast uint64 // the misplaced elements of each window, outermost first
+	for hi-lo >= 2*window {
 		first, last := (*[window]E)(s[lo:]), (*[window]E)(s[hi-window:])
-		if len(highs) == 0 {
-			highs = d.find(first, &highBuf, false)
+		if inFirst == 0 {
+			inFirst = ^pick(first)
 		}
-		if len(lows) == 0 {
-			lows = d.find(last, &lowBuf, true)
+		if inLast == 0 {
+			inLast = bits.Reverse64(pick(last))
 		}
-		n := min(len(highs), len(lows))
-		for k := range n {
-			i, j := highs[k]%window, lows[k]%window
-			first[i], last[j] = last[j], first[i]
+		for ; inFirst != 0 && inLast != 0; inFirst, inLast = inFirst&(inFirst-1), inLast&(inLast-1) {
+			i, j := bits.TrailingZeros64(inFirst), window-1-bits.TrailingZeros64(inLast)
+			first[i&(window-1)], last[j&(window-1)] = last[j&(window-1)], first[i&(window-1)]
 		}
-		if highs = highs[n:]; len(highs) == 0 {
-			lo += window
-		}
-		if lows = lows[n:]; len(lows) == 0 {
-			hi -= window
-		}
+		lo += window * oneIf(inFirst == 0)
+		hi -= window * oneIf(inLast == 0)
 	}
-	return lo, hi
-}
-
-// find returns the offsets of the low elements of s, or of the high ones.
-func (d *divider[E]) find(s *[window]E, buf *[window]uint8, low bool) []uint8 {
-	touch(view[string](s[:]))
-	var n uint
-	for i := range window {
-		buf[n%window] = uint8(i)
-		n += uint(oneIf((d.cmp(s[i], d.pivot) < d.bound) == low))
-	}
-	return buf[:n]
+	return lo + partitionFunc(s[lo:hi], c, cmp)
 }
 
 // touch brings the strings into the cache. Its misses overlap, where those of a
@@ -150,12 +183,15 @@ func touch(s []string) (sum byte) {
 
 // parallelPartition partitions blocks of s each by itself, then swaps the high
 // elements that lie below the boundary with the low ones that lie above it.
-func parallelPartition[E any](w *runtime.Worker, s []E, d divider[E]) int {
+func parallelPartition[E any](w *runtime.Worker, s []E, c cut[E], partition func([]E, cut[E]) int) int {
+	if len(s) < 2*partitionBlock {
+		return partition(s, c)
+	}
 	size := max(partitionBlock, len(s)/256)
 	lows := make([]int, pieces(len(s), size))
 	For(w, len(lows), func(_ *runtime.Worker, b int) {
 		lo, hi := piece(len(s), size, b)
-		lows[b] = d.partition(s[lo:hi])
+		lows[b] = partition(s[lo:hi], c)
 	})
 	boundary := 0
 	for _, n := range lows {

@@ -1,6 +1,7 @@
 package parallel
 
 import (
+	"math/bits"
 	"reflect"
 	"slices"
 
@@ -18,6 +19,9 @@ const (
 	// minSortFork is the shortest slice whose halves are worth a fork.
 	minSortFork = 512
 )
+
+// leanPercentile is where the median of the lesser of two elements lies.
+const leanPercentile = 29
 
 // An order is a comparator, with what its element type says about its cost.
 type order[E any] struct {
@@ -58,6 +62,14 @@ type sorting[E any] struct {
 	all []E
 }
 
+// quicksort sorts s by o. Each partition is made by one worker.
+func (o order[E]) quicksort(w *runtime.Worker, s []E) {
+	quicksort(w, unsorted[E]{sorting: &sorting[E]{o, s}, hi: len(s), budget: partitionBudget(len(s))})
+}
+
+// partitionBudget returns how deep the partitions of n elements may nest.
+func partitionBudget(n int) int { return 3 * bits.Len(uint(n)) }
+
 // quicksort sorts u. Its result is for [runtime.Split].
 func quicksort[E any](w *runtime.Worker, u unsorted[E]) (_ struct{}) {
 	for {
@@ -77,7 +89,7 @@ func quicksort[E any](w *runtime.Worker, u unsorted[E]) (_ struct{}) {
 			reverse(w, s)
 			pivot = len(s) - 1 - pivot
 		}
-		if trend != mixed && inOrderFunc(w, s, u.cmp) {
+		if trend != mixed && slices.IsSortedFunc(s, u.cmp) {
 			return
 		}
 		s[0], s[pivot] = s[pivot], s[0]
@@ -98,25 +110,19 @@ func quicksort[E any](w *runtime.Worker, u unsorted[E]) (_ struct{}) {
 // first lt are less, the next up to gt are equal, and the rest are not less.
 func (u unsorted[E]) divide(w *runtime.Worker) (lt, gt int) {
 	pivot, rest := u.all[u.lo], u.all[u.lo+1:u.hi]
-	if len(rest) < minWindowed || !u.strings && len(rest) < minParallelPartition {
+	if len(rest) < minWindowed || !u.strings {
 		return threeWay(rest, pivot, u.cmp)
 	}
 
-	// The other partitions leave the pivot's equals among the high elements.
-	// They are set aside later, when a pivot equals its predecessor and is
-	// therefore the least. So k distinct keys still cost O(n log k).
-	d := divider[E]{order: u.order, pivot: pivot}
-	least := u.lo > 0 && u.cmp(u.all[u.lo-1], pivot) >= 0
-	d.bound = oneIf(least)
-	if len(rest) < minParallelPartition {
-		gt = d.partition(rest)
-	} else {
-		gt = parallelPartition(w, rest, d)
+	// Strings are fetched a window at a time, which leaves the pivot's equals
+	// among the greater elements. They are set aside later, when a pivot equals
+	// its predecessor and is therefore the least. So k distinct keys still cost
+	// O(n log k).
+	if u.lo > 0 && u.cmp(u.all[u.lo-1], pivot) >= 0 {
+		return 0, u.partition(rest, cut[E]{atMost, pivot})
 	}
-	if least {
-		return 0, gt
-	}
-	return gt, gt
+	lt = u.partition(rest, cut[E]{less, pivot})
+	return lt, lt
 }
 
 // A trend is the order that a sample suggests.
@@ -149,7 +155,7 @@ func choosePivot[E any](s []E, o order[E]) (int, trend) {
 type sampler[E any] struct {
 	s            []E
 	cmp          func(a, b E) int
-	lean         bool // aim at the 29th percentile, the median of the lesser of two
+	lean         bool // aim at leanPercentile
 	rises, falls int
 }
 
@@ -181,12 +187,4 @@ func (p *sampler[E]) fall(i, j int) bool {
 	p.falls += oneIf(fall)
 	p.rises += oneIf(!fall)
 	return fall
-}
-
-func reverse[E any](w *runtime.Worker, s []E) {
-	pass(w, len(s)/2, func(_ *runtime.Worker, lo, hi int) {
-		for i, j := lo, len(s)-1-lo; i < hi; i, j = i+1, j-1 {
-			s[i], s[j] = s[j], s[i]
-		}
-	})
 }

@@ -16,15 +16,17 @@ const (
 	maxInsertion = 24
 
 	// A round on one worker has up to 1<<serialBits buckets, about one for
-	// each key, and takes fewer than minParallelRadix keys, which with their
+	// each key, and takes fewer than minParallelRound keys, which with their
 	// buffer fit the second-level cache.
 	serialBits       = 14
-	minParallelRadix = 1 << 16
+	minParallelRound = 1 << 16
 
 	// A shared round has up to 1<<parallelBits buckets, and cuts its keys into
-	// blocks of at least radixBlock, each with its own counters.
-	parallelBits = 10
-	radixBlock   = 1 << 15
+	// at most maxRadixBlocks blocks of at least radixBlock, each with its own
+	// counters.
+	parallelBits   = 10
+	radixBlock     = 1 << 14
+	maxRadixBlocks = 128
 )
 
 type integer interface {
@@ -51,96 +53,156 @@ func (d digit) of(key uint64) uint64 { return (key - d.least) >> (d.shift & 63) 
 // exact reports whether the keys in a bucket are all equal.
 func (d digit) exact() bool { return d.shift == 0 }
 
-// radixSort sorts s.
-func radixSort[K integer](w *runtime.Worker, s []K) {
-	sortKeys(w, s, make([]K, len(s)), false)
+// nearest is d.of for any key: one outside [least, most] counts as that bound.
+func nearest[K integer](d digit, least, most, key K) uint64 {
+	return d.of(uint64(min(max(key, least), most)))
 }
 
-// sortKeys sorts keys, and leaves them in spare if move is set. The other of
-// the two slices is left undefined.
-func sortKeys[K integer](w *runtime.Worker, keys, spare []K, move bool) {
-	switch {
-	case len(keys) >= minParallelRadix:
-		parallelRound(w, keys, spare, move)
-	case len(keys) > maxInsertion:
-		serialRound(w, keys, spare, move)
-	case move:
-		insertKeys(spare, keys)
-	default:
-		insertKeys(keys, keys)
-	}
-}
-
-// parallelRound is sortKeys for many keys.
-func parallelRound[K integer](w *runtime.Worker, keys, spare []K, move bool) {
-	r := Fold(w, len(keys),
-		func() [2]K { return [2]K{keys[0], keys[0]} },
-		func(_ *runtime.Worker, r [2]K, lo, hi int) [2]K {
-			least, most := extremes(keys[lo:hi])
-			return [2]K{min(r[0], least), max(r[1], most)}
-		},
-		func(a, b [2]K) [2]K { return [2]K{min(a[0], b[0]), max(a[1], b[1])} })
-	if r[0] == r[1] {
-		if move {
-			copyAll(w, spare, keys)
+// integerSorter returns the sorter of an integer type.
+func integerSorter[K integer]() *sorter[K] {
+	st := numberSorter[K]()
+	st.finish = func(w *runtime.Worker, s, spare []K) { sortKeys(w, s, orNew(spare, len(s))) }
+	st.byRadix = func(w *runtime.Worker, s, spare, sample []K) bool {
+		if !spreads(sample) {
+			return false
 		}
-		return
+		parallelRound(w, st, s, orNew(spare, len(s)), sample)
+		return true
 	}
-	d := newDigit(r[0], r[1], parallelBits)
+	return st
+}
 
-	size := max(radixBlock, len(keys)/128)
-	blocks := pieces(len(keys), size)
-	table := make([]int, blocks*d.buckets)
-	row := func(b int) []int { return table[b*d.buckets:][:d.buckets] }
-	For(w, blocks, func(_ *runtime.Worker, b int) {
-		lo, hi := piece(len(keys), size, b)
-		count(row(b), keys[lo:hi], d)
+// floatSorter returns the sorter of floats whose bits are a K, and have a
+// fraction of the given width. For a radix sort it maps them one to one onto
+// integers of the same order, sorts those, and maps them back.
+//
+// Inverting negative floats and setting the sign of the others orders all bit
+// patterns from -NaN through -Inf, -0, +0 and +Inf to +NaN. Adding the number
+// of positive NaNs then wraps those around to the front.
+func floatSorter[F float32 | float64, K uint32 | uint64](fraction uint) *sorter[F] {
+	top := 8*unsafe.Sizeof(K(0)) - 1
+	sign, nans := K(1)<<top, K(1)<<fraction-1
+	toKeys := func(w *runtime.Worker, s []F) []K {
+		keys := view[K](s)
+		pass(w, len(keys), func(_ *runtime.Worker, lo, hi int) {
+			for i, f := range keys[lo:hi] {
+				keys[lo+i] = (f ^ (-(f >> top) | sign)) + nans
+			}
+		})
+		return keys
+	}
+	toFloats := func(w *runtime.Worker, keys []K) {
+		pass(w, len(keys), func(_ *runtime.Worker, lo, hi int) {
+			for i, k := range keys[lo:hi] {
+				k -= nans
+				keys[lo+i] = k ^ (-(^k >> top) | sign)
+			}
+		})
+	}
+
+	st := numberSorter[F]()
+	st.finish = func(w *runtime.Worker, s, _ []F) {
+		sortKeys(w, toKeys(w, s), make([]K, len(s)))
+		toFloats(w, view[K](s))
+	}
+	st.byRadix = func(w *runtime.Worker, s, _, sample []F) bool {
+		keys := toKeys(w, slices.Clone(sample))
+		if slices.Sort(keys); !spreads(keys) { // zeros and NaNs were equal as floats
+			return false
+		}
+		parallelRound(w, integerSorter[K](), toKeys(w, s), make([]K, len(s)), keys)
+		toFloats(w, view[K](s))
+		return true
+	}
+	return st
+}
+
+// spreads reports whether a shared round would put a sorted sample into enough
+// buckets to pay. It costs as much as six or seven partitions.
+func spreads[K integer](sample []K) bool {
+	d := newDigit(sample[0], sample[len(sample)-1], parallelBits)
+	return diverse(sample, func(a, b K) bool { return d.of(uint64(a)) == d.of(uint64(b)) })
+}
+
+// parallelRound sorts keys: it deals them into buckets, and has st sort each. The
+// digit spans the sorted sample, not all the keys, so outliers waste none of it.
+func parallelRound[K integer](w *runtime.Worker, st *sorter[K], keys, spare, sample []K) {
+	least, most := sample[0], sample[len(sample)-1]
+	d := newDigit(least, most, parallelBits)
+	ends := deal(w, len(keys), d.buckets,
+		func(counts []int, lo, hi int) {
+			d, least, most := d, least, most
+			for _, k := range keys[lo:hi] {
+				counts[nearest(d, least, most, k)]++
+			}
+		},
+		func(places []int, lo, hi int) {
+			d, least, most, spare := d, least, most, spare
+			for _, k := range keys[lo:hi] {
+				place := &places[nearest(d, least, most, k)]
+				spare[*place] = k
+				*place++
+			}
+		})
+	For(w, d.buckets, func(w *runtime.Worker, bucket int) {
+		lo, hi := bounds(ends, bucket)
+		copyAll(w, keys[lo:hi], spare[lo:hi])
+		// Only the outer buckets can be nearly all of the keys. An input made to
+		// fool the sample would do that again and again.
+		if hi-lo > len(keys)/2 {
+			st.withoutRadix().sort(w, keys[lo:hi], spare[lo:hi])
+		} else {
+			st.sort(w, keys[lo:hi], spare[lo:hi])
+		}
 	})
+}
+
+// deal is the frame of a stable counting sort of n elements, by blocks. count
+// adds up a block's elements by bucket. Once all have, move gets the place of
+// the block's first element in each bucket, and advances it for each that it
+// moves. deal returns where the buckets end.
+func deal(w *runtime.Worker, n, buckets int, count, move func(row []int, lo, hi int)) (ends []int) {
+	size := max(radixBlock, pieces(n, maxRadixBlocks))
+	table := make([]int, pieces(n, size)*buckets)
+	row := func(lo int) []int { return table[lo/size*buckets:][:buckets] }
+	ForBlocks(w, n, size, func(_ *runtime.Worker, lo, hi int) { count(row(lo), lo, hi) })
 	at := 0
-	for bucket := range d.buckets {
-		for i := bucket; i < len(table); i += d.buckets {
+	for bucket := range buckets {
+		for i := bucket; i < len(table); i += buckets {
 			table[i], at = at, at+table[i]
 		}
 	}
-	For(w, blocks, func(_ *runtime.Worker, b int) {
-		lo, hi := piece(len(keys), size, b)
-		scatter(spare, keys[lo:hi], row(b), d)
-	})
-
-	if d.exact() {
-		if !move {
-			copyAll(w, keys, spare)
-		}
-		return
-	}
-	ends := row(blocks - 1)
-	For(w, d.buckets, func(w *runtime.Worker, bucket int) {
-		lo, hi := 0, ends[bucket]
-		if bucket > 0 {
-			lo = ends[bucket-1]
-		}
-		sortKeys(w, spare[lo:hi], keys[lo:hi], !move)
-	})
+	ForBlocks(w, n, size, func(_ *runtime.Worker, lo, hi int) { move(row(lo), lo, hi) })
+	return row(n - 1)
 }
 
-// counters is the scratch of a serial round, whose keys a uint16 can count.
+// bounds returns the i'th of the adjacent ranges that start at 0 and end at ends.
+func bounds[I int | uint32](ends []I, i int) (lo, hi I) {
+	if i > 0 {
+		lo = ends[i-1]
+	}
+	return lo, ends[i]
+}
+
+// counters is the scratch of sortKeys, whose keys a uint16 can count.
 type counters []uint16
 
-// serialRound is sortKeys for fewer than minParallelRadix keys.
-func serialRound[K integer](w *runtime.Worker, keys, spare []K, move bool) {
+// sortKeys sorts fewer than minParallelRound keys, and leaves spare undefined.
+func sortKeys[K integer](w *runtime.Worker, keys, spare []K) {
+	if len(keys) <= maxInsertion {
+		insertKeys(keys, keys)
+		return
+	}
 	least, most := extremes(keys)
 	if least == most {
-		if move {
-			copy(spare, keys)
-		}
 		return
 	}
 	d := newDigit(least, most, min(bits.Len(uint(len(keys))), serialBits))
 
 	scratch := runtime.Borrow[counters](w)
 	defer runtime.Return(w, scratch)
-	*scratch = slices.Grow((*scratch)[:0], d.buckets)
-	places := (*scratch)[:d.buckets]
+	*scratch = resize(*scratch, d.buckets)
+	places := *scratch
 	clear(places)
 
 	count(places, keys, d)
@@ -156,17 +218,13 @@ func serialRound[K integer](w *runtime.Worker, keys, spare []K, move bool) {
 		var lo uint16
 		for _, hi := range places {
 			if hi-lo > maxInsertion {
-				sortKeys(w, spare[lo:hi], keys[lo:hi], false)
+				sortKeys(w, spare[lo:hi], keys[lo:hi])
 			}
 			lo = hi
 		}
 	}
 	// Only short buckets are unsorted, so one pass finishes them all.
-	if move {
-		insertKeys(spare, spare)
-	} else {
-		insertKeys(keys, spare)
-	}
+	insertKeys(keys, spare[:len(keys)])
 }
 
 func extremes[K integer](keys []K) (least, most K) {
@@ -178,14 +236,14 @@ func extremes[K integer](keys []K) (least, most K) {
 }
 
 // count adds the number of keys in each bucket to counts.
-func count[K integer, C uint16 | int](counts []C, keys []K, d digit) {
+func count[K integer](counts counters, keys []K, d digit) {
 	for _, k := range keys {
 		counts[d.of(uint64(k))]++
 	}
 }
 
 // scatter copies each key to its bucket's next place in dst, and advances that.
-func scatter[K integer, C uint16 | int](dst, keys []K, places []C, d digit) {
+func scatter[K integer](dst, keys []K, places counters, d digit) {
 	for _, k := range keys {
 		place := &places[d.of(uint64(k))]
 		dst[*place] = k
@@ -202,28 +260,4 @@ func insertKeys[K integer](dst, src []K) {
 		}
 		dst[i] = k
 	}
-}
-
-// sortFloats sorts floats, given as their bits, that have a fraction of the
-// given width. It maps them one to one onto integers of the same order, sorts
-// those, and maps them back.
-//
-// Inverting negative floats and setting the sign of the others orders all bit
-// patterns from -NaN through -Inf, -0, +0 and +Inf to +NaN. Adding the number
-// of positive NaNs then wraps those around to the front.
-func sortFloats[K uint32 | uint64](w *runtime.Worker, s []K, fraction uint) {
-	top := 8*unsafe.Sizeof(s[0]) - 1
-	sign, nans := K(1)<<top, K(1)<<fraction-1
-	pass(w, len(s), func(_ *runtime.Worker, lo, hi int) {
-		for i, f := range s[lo:hi] {
-			s[lo+i] = (f ^ (-(f >> top) | sign)) + nans
-		}
-	})
-	radixSort(w, s)
-	pass(w, len(s), func(_ *runtime.Worker, lo, hi int) {
-		for i, k := range s[lo:hi] {
-			k -= nans
-			s[lo+i] = k ^ (-(^k >> top) | sign)
-		}
-	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -24,7 +25,7 @@ import (
 )
 
 // large is long enough for every shared pass of every sort.
-const large = 1<<17 + 77
+const large = 1<<16 + 77
 
 // shapes give the key at position i of n.
 var shapes = map[string]func(rng *rand.Rand, i, n int) uint64{
@@ -38,8 +39,18 @@ var shapes = map[string]func(rng *rand.Rand, i, n int) uint64{
 	"organ pipe":  func(_ *rand.Rand, i, n int) uint64 { return uint64(min(i, n-i)) },
 	"sawtooth":    func(_ *rand.Rand, i, _ int) uint64 { return uint64(i % 97) },
 	"last first":  func(_ *rand.Rand, i, n int) uint64 { return uint64((i + 1) % n) },
+	"rotated":     func(_ *rand.Rand, i, n int) uint64 { return uint64((i + n/3) % n) },
+	"in turn":     func(_ *rand.Rand, i, _ int) uint64 { return uint64(i%5) << 40 },
+	"plateaus":    func(_ *rand.Rand, i, n int) uint64 { return uint64(i * 16 / n * 7 % 16) },
+	"mostly zero": func(rng *rand.Rand, _, _ int) uint64 { return rng.Uint64() * (rng.Uint64N(200) / 199) },
 	"jitter": func(rng *rand.Rand, i, _ int) uint64 {
 		return uint64(i/2 + rng.IntN(40)/39*rng.IntN(9))
+	},
+	"short second run": func(_ *rand.Rand, i, n int) uint64 {
+		if first := n * 49 / 50; i >= first {
+			return uint64(i-first) * 49
+		}
+		return uint64(i)
 	},
 	"strays": func(rng *rand.Rand, i, n int) uint64 {
 		if rng.IntN(int(math.Sqrt(float64(n)))+1) == 0 {
@@ -63,14 +74,23 @@ func generate(rng *rand.Rand, shape string, n int) []uint64 {
 	return keys
 }
 
+func drawName[V any](t *rapid.T, label string, from map[string]V) string {
+	return rapid.SampledFrom(slices.Sorted(maps.Keys(from))).Draw(t, label)
+}
+
 func drawKeys(t *rapid.T) []uint64 {
-	var names []string
-	for name := range shapes {
-		names = append(names, name)
-	}
-	slices.Sort(names)
 	rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-	return generate(rng, rapid.SampledFrom(names).Draw(t, "shape"), rng.IntN(1500)+rapid.SampledFrom([]int{1000, 0}).Draw(t, "least"))
+	return generate(rng, drawName(t, "shape", shapes), rng.IntN(1500)+rapid.SampledFrom([]int{1000, 0}).Draw(t, "least"))
+}
+
+// someShapes returns the names of all shapes, or in a brief run of three.
+func someShapes(rng *rand.Rand) []string {
+	names := slices.Sorted(maps.Keys(shapes))
+	if brief() {
+		rng.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
+		return names[:3]
+	}
+	return names
 }
 
 func convert[E any](keys []uint64, to func(uint64) E) []E {
@@ -190,17 +210,15 @@ func TestComparisonSortsSort(t *testing.T) {
 }
 
 func TestSortsOfLargeInputs(t *testing.T) {
-	for shape, workers := range map[string]int{"any size": 16, "few": 2, "reversed": 1, "strays": 2, "outliers": 2} {
+	rng := newRand(t)
+	for _, shape := range someShapes(rng) {
 		t.Run(shape, func(t *testing.T) {
-			if brief() && shape != "any size" {
-				t.Skip("one shape is enough for a brief run")
-			}
-			p, keys := newPool(t, workers), generate(newRand(t), shape, large)
-			for name := range recordSorts {
+			p, keys := newPool(t, []int{1, 2, 16}[rng.IntN(3)]), generate(rng, shape, large)
+			for _, name := range slices.Sorted(maps.Keys(recordSorts)) {
 				requireSortsRecords(t, p, name, keys)
 			}
 			sortsAs[int64](t, p, keys)
-			sortsAs[int8](t, p, keys)
+			sortsByType[rng.IntN(len(sortsByType))](t, p, keys)
 		})
 	}
 }

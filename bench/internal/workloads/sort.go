@@ -19,14 +19,9 @@ func sorts() []*harness.Workload {
 	numbers := func(generate func(n int) []uint64) sortInput[uint64] {
 		return sortInput[uint64]{generate: generate, compare: cmp.Compare[uint64], hash: mix}
 	}
-	pairs := sortInput[pair]{
-		generate: randomPairs,
-		compare:  func(a, b pair) int { return cmp.Compare(a.key, b.key) },
-		hash:     func(p pair) uint64 { return mix(p.key ^ mix(p.index)) },
-		stable:   func(a, b pair) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.index, b.index)) },
-	}
+	pairs := pairInput(randomPairs)
 	words := sortInput[string]{generate: randomWords, compare: strings.Compare, hash: hashString}
-	return []*harness.Workload{
+	return append([]*harness.Workload{
 		sortOrdered(numbers(uniform)),
 		sortByFunc("uniform", "random uint64", numbers(uniform), 1.8),
 		sortByFunc("exponential", "uint64 with exponentially distributed repeats", numbers(exponential), 1.8),
@@ -34,7 +29,8 @@ func sorts() []*harness.Workload {
 		sortByFunc("strings", "random words", words, 1.8),
 		sortByFunc("almost", "uint64 in order but for √n swaps", numbers(almostSorted), 1),
 		sortByFunc("sorted", "uint64 already in order", numbers(ascending), 1),
-	}
+		sortShapes(),
+	}, keyed()...)
 }
 
 // A sortInput is a distribution and the way to check that it has been sorted.
@@ -71,7 +67,7 @@ func (in sortInput[E]) serially(order func(a, b E) int, sort func([]E)) func(*ha
 		input, s := in.generate(t.Size), make([]E, t.Size)
 		for t.Next() {
 			copy(s, input)
-			t.Time(func() { sort(s) })
+			timeAndAllocation(t, func() { sort(s) })
 			if !slices.IsSortedFunc(s, order) {
 				panic("the result is out of order")
 			}
@@ -147,6 +143,15 @@ func exponential(n int) []uint64 {
 
 // A pair's keys repeat, so that its index shows whether a sort is stable.
 type pair struct{ key, index uint64 }
+
+func pairInput(generate func(n int) []pair) sortInput[pair] {
+	return sortInput[pair]{
+		generate: generate,
+		compare:  func(a, b pair) int { return cmp.Compare(a.key, b.key) },
+		hash:     func(p pair) uint64 { return mix(p.key ^ mix(p.index)) },
+		stable:   func(a, b pair) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.index, b.index)) },
+	}
+}
 
 func randomPairs(n int) []pair {
 	return tabulate(n, func(i uint64) pair { return pair{mix(i) % uint64(n), i} })

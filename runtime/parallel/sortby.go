@@ -1,0 +1,272 @@
+package parallel
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/pilfer/pilfer/runtime"
+)
+
+// SortBy sorts s in ascending order of key, and keeps elements with equal keys
+// in their order. Keys compare as by [cmp.Compare]: NaNs come first and are
+// equal, and so are zeros of either sign.
+//
+// It sorts by the bits of a number and by the leading bytes of a string, and so
+// is several times as fast as [SortStableFunc]. It needs one copy of s and two
+// bytes for each element as extra memory, unless s is almost sorted already.
+//
+// key is called from several goroutines at once, and a few times for each
+// element. If it panics or does not always give the same answer, the order is
+// unspecified, but s still holds each of its elements exactly once.
+func SortBy[S ~[]E, E any, K cmp.Ordered](w *runtime.Worker, s S, key func(E) K) {
+	by := newKeySorter(key)
+	if len(s) <= maxInsertionByKey {
+		insertionSort(s, by.compare)
+		return
+	}
+	if len(s) < minParallelSort {
+		by.sort(w, s, make([]E, len(s)), keyDepth{})
+		return
+	}
+	slope := measureSlope(takeSample(s, min(len(s)/sampleStride, maxSample)), by.compare)
+	if slope.rising() {
+		if _, sorted := mend(w, s, by.compare, by.rise, maxDescents(len(s))); sorted {
+			return
+		}
+	}
+	if spare := make([]E, len(s)); slope.fewRuns() && mostlyRises(s, by.compare) {
+		sortByMerging(w, s, spare, by.compare)
+	} else {
+		by.sort(w, s, spare, keyDepth{})
+	}
+}
+
+// mostlyRises reports whether the neighbours in s are nearly all in order, so
+// that a merge sort needs little more than one comparison for each.
+func mostlyRises[E any](s []E, cmp func(a, b E) int) bool {
+	n, falls := min(len(s)/sampleStride, maxSample), 0
+	for i := range n {
+		at := sampleIndex(len(s)-1, n, i)
+		falls += oneIf(cmp(s[at+1], s[at]) < 0)
+	}
+	return 64*falls <= n
+}
+
+const (
+	// maxInsertionByKey is the longest slice that is sorted by comparing keys.
+	maxInsertionByKey = 8
+
+	// A shared round takes at least minKeyRound elements, and aims at buckets of
+	// keyBucket, which with their scratch fit the second-level cache. It samples
+	// oversampling elements for each, so that few get twice their share.
+	minKeyRound  = 1 << 15
+	keyBucket    = 1 << 12
+	oversampling = 8
+
+	// maxPoorRounds is how many rounds may fail to halve a range before it is
+	// left to a merge sort. That takes strings that part ways a few at a time,
+	// or a key that changes its answers.
+	maxPoorRounds = 3
+)
+
+// A keySorter sorts stably by the ranks of keys. A shared round deals the
+// elements into buckets of neighbouring ranks, and one worker sorts each bucket
+// in its cache.
+//
+// No loop that moves elements calls key, and each moves them by a permutation
+// that was fixed beforehand. So no key function can lose an element.
+type keySorter[E any, K cmp.Ordered] struct {
+	key func(E) K
+	ranking[K]
+}
+
+func newKeySorter[E any, K cmp.Ordered](key func(E) K) *keySorter[E, K] {
+	return &keySorter[E, K]{key, newRanking[K]()}
+}
+
+func (by *keySorter[E, K]) compare(a, b E) int { return compareKeys(by.ranking, by.key(a), by.key(b)) }
+
+// rise is [rise] for the keys of s.
+func (by *keySorter[E, K]) rise(s []E) int {
+	last := by.key(s[0])
+	for i := 1; i < len(s); i++ {
+		k := by.key(s[i])
+		if cmp.Less(k, last) {
+			return i
+		}
+		last = k
+	}
+	return len(s)
+}
+
+// A keyDepth is how far the sort of a range has come.
+type keyDepth struct {
+	skip       int // leading bytes that its keys share, if they are strings
+	poorRounds int
+}
+
+// within returns the depth of a part of a range.
+func (d keyDepth) within(part, whole int) keyDepth {
+	d.poorRounds += oneIf(part > whole/2)
+	return d
+}
+
+// sort sorts s, with a spare slice of the same length.
+func (by *keySorter[E, K]) sort(w *runtime.Worker, s, spare []E, depth keyDepth) {
+	switch {
+	case len(s) < minKeyRound:
+		copy(spare, s)
+		by.sortInto(w, s, spare, depth)
+	case depth.poorRounds > maxPoorRounds:
+		sortByMerging(w, s, spare, by.compare)
+	default:
+		by.round(w, s, spare, depth)
+	}
+}
+
+// round is sort for many elements.
+func (by *keySorter[E, K]) round(w *runtime.Worker, s, spare []E, depth keyDepth) {
+	if by.strings {
+		var equal bool
+		if depth.skip, equal = by.sharedPrefix(w, s, depth.skip); equal {
+			return
+		}
+	}
+	sample := takeSample(s, oversampling*min(len(s)/keyBucket, 1<<parallelBits))
+	ranks := make([]uint64, len(sample))
+	by.rankAll(ranks, sample, depth.skip)
+	sp := newSplitters(w, ranks)
+
+	buckets := make([]uint16, len(s))
+	ends := deal(w, len(s), sp.buckets(),
+		func(counts []int, lo, hi int) {
+			var ranks [256]uint64
+			for ; lo < hi; lo += len(ranks) {
+				n := min(len(ranks), hi-lo)
+				by.rankAll(ranks[:n], s[lo:lo+n], depth.skip)
+				sp.classify(buckets[lo:lo+n], ranks[:n], counts)
+			}
+		},
+		func(places []int, lo, hi int) { moveToBuckets(spare, s[lo:hi], buckets[lo:hi], places) })
+
+	// Until a bucket is back in s, only spare is sure to hold its elements.
+	back := make([]bool, len(ends))
+	defer func() {
+		for bucket := range back {
+			if lo, hi := bounds(ends, bucket); !back[bucket] {
+				copy(s[lo:hi], spare[lo:hi])
+			}
+		}
+	}()
+	For(w, len(ends), func(w *runtime.Worker, bucket int) {
+		lo, hi := bounds(ends, bucket)
+		depth := depth.within(hi-lo, len(s))
+		rank, single := sp.onlyRank(bucket)
+		equal := single && by.decides(rank)
+		if hi-lo < minKeyRound && !equal {
+			by.sortInto(w, s[lo:hi], spare[lo:hi], depth)
+			back[bucket] = true
+			return
+		}
+		copyAll(w, s[lo:hi], spare[lo:hi])
+		if back[bucket] = true; !equal {
+			by.sort(w, s[lo:hi], spare[lo:hi], depth)
+		}
+	})
+}
+
+// moveToBuckets copies each element to its bucket's next place, and advances that.
+func moveToBuckets[E any, B uint16 | uint32](dst, src []E, buckets []B, places []int) {
+	for i, bucket := range buckets[:len(src)] {
+		place := &places[bucket]
+		dst[*place] = src[i]
+		*place++
+	}
+}
+
+// sharedPrefix returns how many leading bytes the keys of s share, given that
+// they share skip, and whether that is all there is to any of them.
+func (by *keySorter[E, K]) sharedPrefix(w *runtime.Worker, s []E, skip int) (n int, equal bool) {
+	first := newPrefix(asString(by.key(s[0])), skip)
+	p := Fold(w, len(s), func() prefix { return first },
+		func(_ *runtime.Worker, p prefix, lo, hi int) prefix {
+			for i := lo; i < hi && !p.settled(); i++ {
+				p.add(asString(by.key(s[i])))
+			}
+			return p
+		},
+		func(a, b prefix) prefix {
+			a.shared, a.equal = a.shared[:min(len(a.shared), len(b.shared))], a.equal && b.equal
+			return a
+		})
+	return skip + len(p.shared), p.equal
+}
+
+// splitters divide ranks into buckets that hold about equal parts of a sample,
+// however it is spread. A rank that fills a part has a bucket to itself.
+//
+// A table by the leading digit narrows the search for a rank's bucket, to no
+// step at all where ranks are spread evenly.
+type splitters struct {
+	starts []uint64 // the least rank of each bucket but the first, ascending
+	digit  digit    // of the ranks from the first start to the last
+	lowest []uint16 // how many starts have a lesser digit than each
+}
+
+// splitterBits is the width of that digit: 16 values or more for each bucket.
+const splitterBits = parallelBits + 4
+
+func newSplitters(w *runtime.Worker, sample []uint64) *splitters {
+	sortKeys(w, sample, make([]uint64, len(sample)))
+	var starts []uint64
+	for i := 0; i+oversampling <= len(sample); i += oversampling {
+		rank := sample[i]
+		starts = append(starts, rank)
+		if rank == sample[i+oversampling-1] && rank < math.MaxUint64 {
+			starts = append(starts, rank+1)
+		}
+	}
+	slices.Sort(starts)
+	sp := &splitters{starts: slices.Compact(starts)}
+	sp.digit = newDigit(sp.starts[0], sp.starts[len(sp.starts)-1], splitterBits)
+	sp.lowest = make([]uint16, sp.digit.buckets+1)
+	for _, start := range sp.starts {
+		sp.lowest[sp.digit.of(start)+1]++
+	}
+	for d := range sp.digit.buckets {
+		sp.lowest[d+1] += sp.lowest[d]
+	}
+	return sp
+}
+
+func (sp *splitters) buckets() int { return len(sp.starts) + 1 }
+
+// classify stores the bucket of each rank, and counts it.
+func (sp *splitters) classify(buckets []uint16, ranks []uint64, counts []int) {
+	starts, lowest, d := sp.starts, sp.lowest, sp.digit
+	least, most := starts[0], starts[len(starts)-1]
+	buckets = buckets[:len(ranks)]
+	for i, rank := range ranks {
+		at := nearest(d, least, most, rank)
+		bucket := int(lowest[at])
+		for n := int(lowest[at+1]) - bucket; n > 1; n -= n / 2 {
+			bucket += n / 2 & -oneIf(starts[bucket+n/2] <= rank)
+		}
+		bucket += oneIf(starts[bucket] <= rank)
+		buckets[i] = uint16(bucket)
+		counts[bucket]++
+	}
+}
+
+// onlyRank returns a bucket's rank, if there is only one that it can hold.
+func (sp *splitters) onlyRank(bucket int) (rank uint64, ok bool) {
+	last := uint64(math.MaxUint64)
+	if bucket < len(sp.starts) {
+		last = sp.starts[bucket] - 1
+	}
+	if bucket > 0 {
+		rank = sp.starts[bucket-1]
+	}
+	return rank, rank == last
+}
