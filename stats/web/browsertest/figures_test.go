@@ -77,6 +77,7 @@ func TestFullPriorityShowsWhatTakesItsRoom(t *testing.T) {
 
 	s.pass(2, func(_ *stats.Snapshot, q *stats.Queue) { q.Full, q.Depth, q.Levels = false, 0, nil })
 	assert.Contains(t, s.text("#trouble"), "priority low (size 32) was full 2 s ago")
+	assert.Equal(t, []string{"was full"}, s.column("#queues", "State"))
 }
 
 func TestDroppedShedAndExpiredAreToldApart(t *testing.T) {

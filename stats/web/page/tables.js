@@ -26,6 +26,8 @@ export function showQueues({ now, latest, recent, whole }, troubles) {
   const troublesOf = Map.groupBy(troubles, t => t.queue);
   const ofRuntime = q => troubles.filter(t => t.state === "closing" || t.state === "paused" ||
     t.state === "stalled" && !q.paused && (q.depth || q.producers || q.full));
+  // Beside the room that is taken now, "full" must mean now.
+  const ownOf = q => (troublesOf.get(q.name) ?? []).map(t => t.state === "full" && !q.full ? { ...t, state: "was full" } : t);
   const counter = (field, color) => q => {
     const rate = latest.rate(ofQueue(q, field));
     return [tally(q[field], color), ...rate > 0 ? [beneath(count(rate) + "/s")] : []];
@@ -36,7 +38,7 @@ export function showQueues({ now, latest, recent, whole }, troubles) {
   };
   showTable("queues", now.queues.toSorted((a, b) => troublesOf.has(b.name) - troublesOf.has(a.name)), {
     "Queue": q => given(q.name),
-    "State": q => badges([...ofRuntime(q), ...troublesOf.get(q.name) ?? []], "open"),
+    "State": q => badges([...ofRuntime(q), ...ownOf(q)], "open"),
     "Room taken": room,
   }, {
     "Completed": counter("completed"),
