@@ -13,16 +13,12 @@ import (
 
 func graphs() []*harness.Workload {
 	const byGraph, byGraph10, byChannels = "pilfer graph", "pilfer graph, 10 × as many", "a goroutine and a channel for each"
-	return []*harness.Workload{{
+	return append([]*harness.Workload{{
 		Name:  "graph",
 		Title: "A random graph of %s nodes of about 1 µs, each after three earlier ones",
 		Sizes: harness.Sizes{100_000, 20_000, 500},
 		Item:  "node",
-		Want: func(n int) uint64 {
-			d := newDAG(n)
-			d.serially()
-			return takeDigest(d.values)
-		},
+		Want:  func(n int) uint64 { return newDAG(n).answer() },
 		Contestants: []harness.Contestant{
 			{Name: byGraph, Run: runGraph},
 			{Name: byGraph10, Run: runGraph, Times: 10},
@@ -34,7 +30,7 @@ func graphs() []*harness.Workload {
 			harness.Ratio(harness.Each, byGraph, byChannels).AtMost(0.33),
 			harness.Ratio(harness.Each, byGraph10, byGraph).AtMost(2),
 		},
-	}}
+	}}, andATenth(wavefront())...)
 }
 
 // nodeSteps take 1 µs on the machine of the published report. The serial
@@ -64,7 +60,7 @@ func (d dag) evaluate(node int) {
 
 func (d dag) play(t *harness.Trial, round func()) {
 	for t.Next() {
-		t.Time(round)
+		timeAllocating(t, round)
 		t.Answer(takeDigest(d.values))
 	}
 }
@@ -73,6 +69,11 @@ func (d dag) serially() {
 	for node := range d.values {
 		d.evaluate(node)
 	}
+}
+
+func (d dag) answer() uint64 {
+	d.serially()
+	return takeDigest(d.values)
 }
 
 func (d dag) overChannels() {
@@ -91,19 +92,27 @@ func (d dag) overChannels() {
 	wg.Wait()
 }
 
-// runGraph builds the graph once, outside the timing.
-func runGraph(t *harness.Trial) {
-	d, rt := newDAG(t.Size), newRuntime(t.Workers)
-	defer rt.Close()
-	nodes := make([]graph.Node, t.Size)
+func (d dag) named() (*graph.Graph, error) {
+	nodes := make([]graph.Node, len(d.values))
 	for i := range nodes {
 		nodes[i] = graph.Node{Name: strconv.Itoa(i), Run: func(*pilfer.Worker) error { d.evaluate(i); return nil }}
 		for _, earlier := range d.after[i] {
 			nodes[i].After = append(nodes[i].After, nodes[earlier].Name)
 		}
 	}
-	g := must(graph.New("random", nodes...))
-	d.play(t, func() { within(rt, func(w *pilfer.Worker) { must(g.Run(w, graph.StopAtFirstError)) }) })
+	return graph.New("named", nodes...)
+}
+
+func runOnce(rt *pilfer.Runtime, g *graph.Graph) {
+	within(rt, func(w *pilfer.Worker) { must(g.Run(w, graph.StopAtFirstError)) })
+}
+
+// runGraph builds the graph once, outside the timing.
+func runGraph(t *harness.Trial) {
+	d, rt := newDAG(t.Size), newRuntime(t.Workers)
+	defer rt.Close()
+	g := must(d.named())
+	d.play(t, func() { runOnce(rt, g) })
 }
 
 // runAfterAll builds the graph out of futures as it goes, inside the timing.
@@ -123,4 +132,50 @@ func runAfterAll(t *harness.Trial) {
 			must(f.Wait(background))
 		}
 	})
+}
+
+// wavefrontWidth makes the full size a square.
+const wavefrontWidth = 128
+
+// leftAndAbove appends the cells that cell i of a wavefront comes after.
+func leftAndAbove(deps []int, i int) []int {
+	if i >= wavefrontWidth {
+		deps = append(deps, i-wavefrontWidth)
+	}
+	if i%wavefrontWidth > 0 {
+		deps = append(deps, i-1)
+	}
+	return deps
+}
+
+func wavefront() *harness.Workload {
+	const byIndices = "pilfer NewIndexed"
+	grid := func(n int) dag {
+		return dag{values: make([]uint64, n), after: tabulate(n, func(i uint64) []int { return leftAndAbove(nil, int(i)) })}
+	}
+	building := func(build func(dag) (*graph.Graph, error)) func(*harness.Trial) {
+		return func(t *harness.Trial) {
+			d, rt := grid(t.Size), newRuntime(t.Workers)
+			defer rt.Close()
+			d.play(t, func() { runOnce(rt, must(build(d))) })
+		}
+	}
+	return &harness.Workload{
+		Name:    "graph/wavefront",
+		Title:   "Build and run a grid of %s nodes of about 1 µs, each after the one above and the one to its left",
+		Note:    "A wavefront's graph is built inside the timing.",
+		Sizes:   harness.Sizes{wavefrontWidth * wavefrontWidth, 8192, 500},
+		Columns: timeAndMemory,
+		Rounds:  harness.Many,
+		Want:    func(n int) uint64 { return grid(n).answer() },
+		Contestants: []harness.Contestant{
+			{Name: byIndices, Run: building(func(d dag) (*graph.Graph, error) {
+				return graph.NewIndexed("grid", len(d.values), leftAndAbove,
+					func(_ *pilfer.Worker, i int) error { d.evaluate(i); return nil })
+			})},
+			{Name: "pilfer New, with names", Run: building(dag.named)},
+			{Name: bySerial, Run: func(t *harness.Trial) { d := grid(t.Size); d.play(t, d.serially) }},
+		},
+		Targets: []harness.Target{harness.Ratio(harness.Time, byIndices, bySerial).Below(1)},
+	}
 }

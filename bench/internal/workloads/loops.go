@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sourcegraph/conc/iter"
@@ -17,11 +18,11 @@ const (
 )
 
 func loops() []*harness.Workload {
-	return []*harness.Workload{
+	return slices.Concat([]*harness.Workload{
 		rangeLoop("saxpy", "saxpy over %s float32, 50 times", harness.Sizes{4e6, 1e6, 1e3}, saxpy),
 		rangeLoop("matmul", "Multiply two float64 matrices of %s rows and columns", harness.Sizes{512, 256, 24}, matmul),
-		skewed(), smallLoop(),
-	}
+		skewed(), smallLoop(), doLoop(),
+	}, blockLoops(), searches(), libraryCalls(), gzipWriters())
 }
 
 // A kernel is a loop over [0, n), to be run so many times. take returns a
@@ -91,7 +92,7 @@ func smallNumbers[F float](n int, seed uint64) []F {
 	return tabulate(n, func(i uint64) F { return F(mix(i+seed) % 16) })
 }
 
-func takeDigest[N float | uint64](s []N) (h uint64) {
+func takeDigest[N float | int64 | uint64](s []N) (h uint64) {
 	for _, v := range s {
 		h = h*131 + uint64(v)
 	}
@@ -184,51 +185,73 @@ func skewed() *harness.Workload {
 	}
 }
 
-// smallLoop shows the price of going parallel where it cannot pay.
-func smallLoop() *harness.Workload {
-	const items = 100
-	repeat := func(times int, loop func(counts []uint64)) (sum uint64) {
-		counts := make([]uint64, items)
-		for range times {
-			loop(counts)
-		}
-		for _, c := range counts {
-			sum += c
-		}
-		return sum
+// countUp calls loop so many times over the given number of items, and returns their sum.
+func countUp(times, items int, loop func(counts []uint64)) (sum uint64) {
+	counts := make([]uint64, items)
+	for range times {
+		loop(counts)
 	}
-	span := func(counts []uint64, lo, hi int) {
-		for i := lo; i < hi; i++ {
-			counts[i] += uint64(i)
-		}
+	for _, c := range counts {
+		sum += c
 	}
-	return &harness.Workload{
-		Name:  "loops/small",
-		Title: "A loop over 100 cheap items, %s times, inside a task",
+	return sum
+}
+
+// addIndices is the cheap body of countUp's loops.
+func addIndices(counts []uint64, lo, hi int) {
+	for i := lo; i < hi; i++ {
+		counts[i] += uint64(i)
+	}
+}
+
+// shortLoop shows the price of going parallel where it cannot pay. Each of ours
+// may take bar longer than serial code.
+func shortLoop(name, title string, items int, bar time.Duration, ours ...harness.Contestant) *harness.Workload {
+	w := &harness.Workload{
+		Name:  "loops/" + name,
+		Title: title,
 		Sizes: harness.Sizes{50_000, 10_000, 100},
 		Item:  "loop",
 		Want:  func(times int) uint64 { return uint64(times) * sumBelow(items) },
-		Contestants: []harness.Contestant{
-			{Name: byFor, Run: forked(func(w *pilfer.Worker, times int) uint64 {
-				return repeat(times, func(counts []uint64) {
-					parallel.For(w, items, func(_ *pilfer.Worker, i int) { counts[i] += uint64(i) })
+		Contestants: append(ours,
+			harness.Contestant{Name: bySerial, Run: timed(func(p harness.Params) uint64 {
+				return countUp(p.Size, items, func(counts []uint64) { addIndices(counts, 0, items) })
+			})},
+			harness.Contestant{Name: byChunks, Run: timed(func(p harness.Params) uint64 {
+				return countUp(p.Size, items, func(counts []uint64) {
+					chunks(p.Workers, items, func(lo, hi int) { addIndices(counts, lo, hi) })
 				})
-			})},
-			{Name: byForRange, Run: forked(func(w *pilfer.Worker, times int) uint64 {
-				return repeat(times, func(counts []uint64) {
-					parallel.ForRange(w, items, func(_ *pilfer.Worker, lo, hi int) { span(counts, lo, hi) })
-				})
-			})},
-			{Name: bySerial, Run: timed(func(p harness.Params) uint64 {
-				return repeat(p.Size, func(counts []uint64) { span(counts, 0, items) })
-			})},
-			{Name: byChunks, Run: timed(func(p harness.Params) uint64 {
-				return repeat(p.Size, func(counts []uint64) { chunks(p.Workers, items, func(lo, hi int) { span(counts, lo, hi) }) })
-			})},
-		},
-		Targets: []harness.Target{
-			harness.Excess(harness.Each, byFor, bySerial).AtMost(float64(time.Microsecond)),
-			harness.Excess(harness.Each, byForRange, bySerial).AtMost(float64(time.Microsecond)),
-		},
+			})}),
 	}
+	for _, c := range ours {
+		w.Targets = append(w.Targets, harness.Excess(harness.Each, c.Name, bySerial).AtMost(float64(bar)))
+	}
+	return w
+}
+
+func addIndicesInRanges(w *pilfer.Worker, counts []uint64) {
+	parallel.ForRange(w, len(counts), func(_ *pilfer.Worker, lo, hi int) { addIndices(counts, lo, hi) })
+}
+
+func smallLoop() *harness.Workload {
+	const items = 100
+	return shortLoop("small", "A loop over 100 cheap items, %s times, inside a task", items, time.Microsecond,
+		harness.Contestant{Name: byFor, Run: forked(func(w *pilfer.Worker, times int) uint64 {
+			return countUp(times, items, func(counts []uint64) {
+				parallel.For(w, items, func(_ *pilfer.Worker, i int) { counts[i] += uint64(i) })
+			})
+		})},
+		harness.Contestant{Name: byForRange, Run: forked(func(w *pilfer.Worker, times int) uint64 {
+			return countUp(times, items, func(counts []uint64) { addIndicesInRanges(w, counts) })
+		})})
+}
+
+func doLoop() *harness.Workload {
+	const items = 1000
+	return shortLoop("do", "A loop over 1,000 cheap items, %s times, each under a Do of its own", items, 500*time.Nanosecond,
+		harness.Contestant{Name: "pilfer Do and ForRange", Run: timed(func(p harness.Params) uint64 {
+			return countUp(p.Size, items, func(counts []uint64) {
+				pilfer.Do(func(w *pilfer.Worker) { addIndicesInRanges(w, counts) })
+			})
+		})})
 }
