@@ -24,15 +24,14 @@ const (
 	// of a costly tail is still there to take when its cost shows.
 	chunkShare = 4
 
-	// After a cheap first index a chunk may have untimedChunk, and the last
-	// chunks of a span, up to that size, are not timed: in a short loop the
-	// clock would cost more than the body.
-	untimedChunk = 32
+	// After a cheap first index a chunk may have secondChunk, which spares a
+	// short loop two clock readings.
+	secondChunk = 32
 
 	// A thief watches a span of at most shortSpan indices for about watchCycles
 	// cycles, some watchTime, before it first splits it. A split costs both sides
 	// several cache misses, which is more than a span that ends so soon gains.
-	shortSpan   = 512
+	shortSpan   = 4096
 	watchCycles = 8192
 	watchTime   = 3 * time.Microsecond
 )
@@ -162,7 +161,9 @@ func (s *span) chunks(w *runtime.Worker) iter.Seq2[int, int] {
 			if hi <= lo || !s.limit.admits(lo) || !yield(lo, hi) {
 				return
 			}
-			if size == grain || size > untimedChunk {
+			// Once chunkShare sets the size, chunks only shrink. Timing them would
+			// cost a short loop more than its body.
+			if size == grain {
 				now := time.Since(epoch)
 				grain, last = nextGrain(size, now-last), now
 			}
@@ -176,7 +177,7 @@ func (s *span) chunks(w *runtime.Worker) iter.Seq2[int, int] {
 // and duration. It grows at most fourfold, since one fast chunk proves little.
 func nextGrain(size int, took time.Duration) int {
 	fitting := int64(size) * int64(chunkTime) / int64(max(took, 1))
-	return max(1, int(min(fitting, max(4*int64(size), untimedChunk), 1<<30)))
+	return max(1, int(min(fitting, max(4*int64(size), secondChunk), 1<<30)))
 }
 
 // epoch lets [time.Since] read the monotonic clock alone.

@@ -42,7 +42,7 @@ func TestGrainFollowsTheCost(t *testing.T) {
 		took time.Duration
 		want int
 	}{
-		{1, 0, untimedChunk},
+		{1, 0, secondChunk},
 		{100, 0, 400},
 		{1000, chunkTime / 2, 2000},
 		{1000, 10 * chunkTime, 100},
