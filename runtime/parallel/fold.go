@@ -60,8 +60,10 @@ type folded[A any] struct {
 }
 
 func (f *folding[A]) newAccumulator() A {
-	defer timeInto(&f.cost.start, time.Since(epoch))
-	return f.start()
+	began := time.Since(epoch)
+	acc := f.start()
+	f.cost.start.Store(int64(time.Since(epoch) - began))
+	return acc
 }
 
 func (f *folding[A]) drain(w *runtime.Worker, s *span) none {
@@ -105,16 +107,15 @@ func (f *folding[A]) join(a, b folded[A]) folded[A] {
 	if b.lo < a.lo {
 		a, b = b, a
 	}
-	defer timeInto(&f.cost.combine, time.Since(epoch))
-	return folded[A]{a.lo, b.hi, f.combine(a.acc, b.acc)}
+	began := time.Since(epoch)
+	acc := f.combine(a.acc, b.acc)
+	f.cost.combine.Store(int64(time.Since(epoch) - began))
+	return folded[A]{a.lo, b.hi, acc}
 }
 
 // accumulatorCost has the nanoseconds of the latest call of start and of
 // combine, or 0 before the first. Anyone stores them.
 type accumulatorCost struct{ start, combine atomic.Int64 }
-
-// timeInto is deferred, and stores the time since began.
-func timeInto(took *atomic.Int64, began time.Duration) { took.Store(int64(time.Since(epoch) - began)) }
 
 // breakEven returns how much work a span must have left to be worth a split.
 //
