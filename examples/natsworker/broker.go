@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -51,11 +52,15 @@ func dial(ctx context.Context, url string, ackWait time.Duration, log *slog.Logg
 		return nil, fmt.Errorf("connecting to the server: %w", err) // The URL may hold a password.
 	}
 	b := &broker{conn: conn, log: log}
-	if err := b.declare(ctx, ackWait); err != nil {
-		conn.Close()
-		if errors.Is(err, nats.ErrNoResponders) {
-			return nil, errors.New("the server has no JetStream; start it with -js")
+	err = b.retry(ctx, func() error {
+		err := b.declare(ctx, ackWait)
+		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+			return errors.New("the server has no JetStream for this account; start it with -js")
 		}
+		return err
+	})
+	if err != nil {
+		conn.Close()
 		return nil, fmt.Errorf("setting up JetStream: %w", err)
 	}
 	return b, nil
@@ -136,10 +141,11 @@ func (b *broker) count(ctx context.Context, spans []span) (primes int64, err err
 		return 0, err
 	}
 	defer results.Stop()
+	defer context.AfterFunc(ctx, results.Stop)() // While the stream is away, Next heeds nothing else.
 	for len(open) > 0 {
 		msg, err := results.Next(jetstream.NextContext(ctx))
 		if err != nil {
-			return 0, fmt.Errorf("waiting for %d results: %w", len(open), err)
+			return 0, fmt.Errorf("waiting for %d results: %w", len(open), cmp.Or(ctx.Err(), err))
 		}
 		var r result
 		if err := json.Unmarshal(msg.Data(), &r); err != nil {

@@ -30,6 +30,9 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) cluster {
+	if testing.Short() {
+		t.Skip("waits for elections")
+	}
 	c := cluster{t, t.TempDir(), map[string]*server.Server{}}
 	for _, name := range []string{"a", "b", "c"} {
 		c.start(name)
@@ -89,24 +92,26 @@ func (o outages) Write(record []byte) (int, error) {
 	return len(record), nil
 }
 
+// dialBeside returns the node that has stream, and a connection to another.
+func (c cluster) dialBeside(stream string, log *slog.Logger) (home string, b *broker) {
+	first, err := dial(c.Context(), c.nodes["a"].ClientURL(), time.Second, quiet)
+	require.NoError(c, err)
+	first.close()
+	home = map[string]jetstream.Stream{"jobs": first.jobs, "results": first.results}[stream].CachedInfo().Cluster.Leader
+	elsewhere := c.nodes[map[string]string{"a": "b", "b": "c", "c": "a"}[home]]
+	b, err = dial(c.Context(), elsewhere.ClientURL(), time.Second, log)
+	require.NoError(c, err)
+	c.Cleanup(b.close)
+	return home, b
+}
+
 func TestCountOutlastsTheRestartOfAStreamsNode(t *testing.T) {
-	if testing.Short() {
-		t.Skip("waits for elections")
-	}
+	t.Parallel()
 	for _, stream := range []string{"jobs", "results"} {
 		t.Run(stream, func(t *testing.T) {
 			t.Parallel()
-			c := newCluster(t)
-			first, err := dial(t.Context(), c.nodes["a"].ClientURL(), time.Second, quiet)
-			require.NoError(t, err)
-			first.close()
-			home := map[string]jetstream.Stream{"jobs": first.jobs, "results": first.results}[stream].CachedInfo().Cluster.Leader
-			elsewhere := c.nodes[map[string]string{"a": "b", "b": "c", "c": "a"}[home]]
-
-			noticed := make(outages, 1)
-			b, err := dial(t.Context(), elsewhere.ClientURL(), time.Second, slog.New(slog.NewTextHandler(noticed, nil)))
-			require.NoError(t, err)
-			t.Cleanup(b.close)
+			c, noticed := newCluster(t), make(outages, 1)
+			home, b := c.dialBeside(stream, slog.New(slog.NewTextHandler(noticed, nil)))
 			started, stopped := make(chan struct{}, 100), make(chan struct{})
 			startWorker(t, b, func(w *pilfer.Worker, s span) (int64, error) {
 				started <- struct{}{}
@@ -124,6 +129,37 @@ func TestCountOutlastsTheRestartOfAStreamsNode(t *testing.T) {
 			assert.EqualValues(t, 25, before())
 			assert.EqualValues(t, 4, during())
 		})
+	}
+}
+
+func TestCountCanBeInterruptedWhileItsResultsAreAway(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	home, b := c.dialBeside("results", quiet)
+	awaitRequest := func(kind string, cause func()) {
+		requests, err := b.conn.SubscribeSync("$JS.API.CONSUMER." + kind + ".NATSWORKER_RESULTS.>")
+		require.NoError(t, err)
+		cause()
+		_, err = requests.NextMsg(patience)
+		require.NoError(t, err)
+		require.NoError(t, requests.Unsubscribe())
+	}
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	counted := make(chan error, 1)
+	awaitRequest("MSG.NEXT", func() {
+		go func() {
+			_, err := b.count(ctx, divide(10, 1))
+			counted <- err
+		}()
+	})
+	awaitRequest("CREATE", func() { c.stop(home) }) // The client tries to replace its consumer.
+	interrupt()
+	select {
+	case err := <-counted:
+		assert.ErrorIs(t, err, context.Canceled)
+	case <-time.After(patience):
+		assert.Fail(t, "the count goes on")
 	}
 }
 

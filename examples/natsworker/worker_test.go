@@ -92,7 +92,7 @@ func TestWorkerTakesOnlyWhatItHasRoomFor(t *testing.T) {
 
 	info := consumerInfo(t, b)
 	assert.Equal(t, 2, info.NumAckPending, "taken, and not acknowledged while they run")
-	assert.EqualValues(t, 8, info.NumPending)
+	assert.EqualValues(t, 2, info.Delivered.Consumer) // NumPending may lag behind the stream.
 	assert.Zero(t, info.NumWaiting)
 }
 
