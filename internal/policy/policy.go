@@ -8,18 +8,8 @@ import "math/bits"
 const (
 	// Keep is how many forks a worker keeps on offer before it runs the rest
 	// in place. The oldest forks are the largest, so a few feed many thieves,
-	// and an offered fork costs about three times what one run in place does.
+	// and an offered fork costs about six times what one run in place does.
 	Keep = 4
-
-	// EagerForks is how many forks a worker offers unconditionally after a steal,
-	// for each other worker that can run at the same time. A steal shows that
-	// work is scarce, and in a deep, narrow tree the oldest forks are mostly
-	// leaves. UTS T3 is the measure: simulated on 32 workers, its speed-up halves
-	// without this, and on two real cores every offer is only a cost.
-	EagerForks = 512
-
-	// Unlimited is a threshold that no deque reaches.
-	Unlimited = 1 << 30
 
 	// HelpMisses is how many times in a row a joiner finds nothing at its
 	// thief before it parks. With HelpPause that is some 10 µs, about the
@@ -31,31 +21,46 @@ const (
 	HelpPause = 512
 )
 
+// A worker that steals often is in a tree whose oldest forks are mostly leaves,
+// and there [Keep] forks do not feed the thieves. So each steal earns a worker
+// credit, each offer spends one, and it keeps more on offer while it has credit.
+// A bushy tree makes many offers for each steal, and stays at Keep.
+//
+// The values come from the simulation in bench/, of UTS T3 and fib on 32 and 128
+// workers. With a quarter of this stealCredit T3 starves, and with twice as much
+// fib slows down.
+const (
+	stealCredit   = 32
+	creditPerFork = 128 // for each fork on offer beyond Keep
+
+	// Those forks are at most so many for each possible thief, and in all.
+	extraPerThief = 4
+	maxExtra      = 64
+)
+
 // Offering decides, for one worker, whether a fork is offered or run in place.
 // The zero value is ready.
 type Offering struct {
-	eager int // forks still to be offered unconditionally
+	credit int
 }
 
 // Threshold is the length of its deque from which the worker runs forks in place.
-func (o *Offering) Threshold() int {
-	if o.eager > 0 {
-		return Unlimited
-	}
-	return Keep
-}
+func (o *Offering) Threshold() int { return Keep + o.credit/creditPerFork }
 
 // Stole records that the worker took a fork from another, where the given number
-// of workers can run at the same time.
-func (o *Offering) Stole(parallel int) { o.eager = EagerForks * max(parallel-1, 1) }
+// of workers can run at the same time. Threshold may have changed.
+func (o *Offering) Stole(parallel int) {
+	extra := min(extraPerThief*max(parallel-1, 1), maxExtra)
+	o.credit = min(o.credit+stealCredit, extra*creditPerFork)
+}
 
 // Offered records an offered fork, and reports whether Threshold has changed.
 func (o *Offering) Offered() bool {
-	if o.eager == 0 {
+	if o.credit == 0 {
 		return false
 	}
-	o.eager--
-	return o.eager == 0
+	o.credit--
+	return o.credit%creditPerFork == creditPerFork-1
 }
 
 // Victims chooses whom one worker robs.

@@ -7,21 +7,41 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestWorkerIsEagerForAWhileAfterEachSteal(t *testing.T) {
-	var o Offering
-	assert.False(t, o.Offered())
-	assert.Equal(t, Keep, o.Threshold())
-
-	o.Stole(4)
-	o.Offered()
-	o.Stole(4) // starts the count again
-	for range 3*EagerForks - 1 {
-		require.False(t, o.Offered())
-		require.Equal(t, Unlimited, o.Threshold())
+func TestFrequentStealsRaiseTheThresholdToABound(t *testing.T) {
+	for parallel, want := range map[int]int{1: 8, 2: 8, 4: 16, 32: 68, 4096: 68} {
+		var o Offering
+		for range 1000 {
+			o.Offered()
+			o.Stole(parallel)
+		}
+		assert.Equal(t, want, o.Threshold(), "%d workers", parallel)
 	}
-	assert.True(t, o.Offered(), "the change is reported")
+}
+
+func TestRareStealsLeaveTheThresholdAlone(t *testing.T) {
+	var o Offering
+	for range 1000 {
+		o.Stole(128)
+		require.Equal(t, Keep, o.Threshold())
+		for range stealCredit {
+			o.Offered()
+		}
+	}
+}
+
+func TestOffersBringTheThresholdBackAndReportEachChange(t *testing.T) {
+	const steals = 100
+	var o Offering
+	for range steals {
+		o.Stole(128)
+	}
+	require.Greater(t, o.Threshold(), Keep)
+	for range steals * stealCredit {
+		before, changed := o.Threshold(), o.Offered()
+		require.Equal(t, o.Threshold() != before, changed)
+	}
 	assert.Equal(t, Keep, o.Threshold())
-	assert.False(t, o.Offered(), "and only once")
+	assert.False(t, o.Offered())
 }
 
 // assertUniform checks that draw spreads over [0, n) within five standard deviations.

@@ -1,4 +1,4 @@
-// Package sim is a discrete-event simulation of fork-join on many cores.
+// Package sim is a discrete-event simulation of work stealing on many cores.
 //
 // When a fork is offered, whom a thief robs and how long a joiner keeps trying
 // are decided by package policy, the code that the scheduler runs. The rest
@@ -6,8 +6,10 @@
 // its slot on; a thief with nothing else to do gives a parked joiner its own
 // slot; and a sleeper is woken only while nobody searches.
 //
-// Left out are contention for cache lines and for the scheduler's lock, the
-// cost of a fork itself, time slices, and memory bandwidth.
+// Each step is charged its [Costs], and waits for the cache lines that it
+// shares: the two ends of a deque, the count of idle workers, and the
+// scheduler's lock. Left out are time slices, memory bandwidth, and Go's
+// allocator and collector.
 package sim
 
 import (
@@ -17,12 +19,22 @@ import (
 	"github.com/pilfer/pilfer/internal/policy"
 )
 
-// The simulated machine. These are assumptions, not measurements.
+// Costs are the times that the simulated machine takes.
+type Costs struct {
+	InPlace  time.Duration // a fork that is not offered
+	Offer    time.Duration // a fork that is offered, and taken back
+	Steal    time.Duration // from a deque whose ends are at hand, with the fetch of the fork
+	Transfer time.Duration // a cache line from another core
+}
+
+// Measured holds what the benchmark's "costs" workload gave on two cores of an AMD EPYC.
+var Measured = Costs{InPlace: 8, Offer: 50, Steal: 115, Transfer: 40}
+
+// These are assumptions, not measurements.
 const (
-	stealCost   = 200 * time.Nanosecond // a few cache misses and a CAS
-	lookCost    = 20 * time.Nanosecond  // at an empty deque, whose lines are often still cached
-	handoffCost = time.Microsecond      // to another goroutine, on a thread that is running
-	wakeCost    = 3 * time.Microsecond  // to a thread that sleeps
+	lookCost    = 10 * time.Nanosecond // at a deque whose ends are at hand
+	handoffCost = time.Microsecond     // to another goroutine on a running thread, or the call that wakes a thread
+	wakeCost    = 3 * time.Microsecond // until that thread runs
 
 	cyclesPerNanosecond = 3
 	helpPause           = policy.HelpPause / cyclesPerNanosecond * time.Nanosecond
@@ -41,108 +53,95 @@ type Outcome struct {
 	Forks    int
 	Offered  int // forks not run in place
 	Steals   int
-	Handoffs int     // joiners that parked
-	Speedup  float64 // over visiting every node serially
+	Handoffs int // joiners that parked
+	Elapsed  time.Duration
 }
 
-// A machine is the scheduler and the clock.
+// A machine is the scheduler.
 type machine struct {
 	Outcome
+	Costs
 
 	tree     *Tree
-	now      time.Duration
 	runnable agenda
 
-	holders   []*worker // by slot; nil where free
-	free      []int
-	resumers  []*worker // their join is over, and they wait for a slot
-	searchers int
-	onOffer   int // jobs in all deques
-	hired     uint64
+	slots      []slot
+	free       []int
+	spares     []*worker // without a slot or a job
+	resumers   []*worker // their join is over, and they wait for a slot
+	searchers  int
+	onOffer    int // jobs in all deques
+	idle, lock line
+	seed       uint64 // of the latest worker
+}
+
+// A slot is a core, and the lines of its holder's deque. A worker changes slots
+// only while its deque is empty.
+type slot struct {
+	holder      *worker // nil if it is free
+	top, bottom line
 }
 
 // Run simulates the tree on a number of slots, each with a core to itself. The
 // same seed gives the same outcome.
-func Run(tree *Tree, slots int, seed uint64) Outcome {
-	m := &machine{tree: tree, holders: make([]*worker, slots), hired: seed << 32}
-	for slot := 1; slot < slots; slot++ {
-		m.free = append(m.free, slot)
-	}
-	first, root := m.hire(), &job{call: int32(len(tree.calls) - 1)}
-	first.stack = []frame{{kind: stolen, job: root}}
-	m.grant(first, 0, first.begin(root.call))
-
-	for !root.done {
-		w := m.runnable[0]
-		m.now = w.at
-		// Those whom w wakes are due later than now, so it stays at the top.
-		if delay := w.step(); delay == asleep {
-			heap.Pop(&m.runnable)
-		} else {
-			w.at += delay
-			heap.Fix(&m.runnable, 0)
+func Run(tree *Tree, costs Costs, slots int, seed uint64) Outcome {
+	m := &machine{Costs: costs, tree: tree, idle: newLine(slots), lock: newLine(slots), seed: seed << 32}
+	for i := range slots {
+		m.slots = append(m.slots, slot{top: newLine(slots), bottom: newLine(slots)})
+		if i > 0 {
+			m.free = append(m.free, i)
 		}
 	}
-	m.Speedup = float64(m.Nodes) * float64(tree.NodeCost) / float64(m.now)
+	first, root := m.spare(), &job{call: int32(len(tree.calls) - 1)}
+	first.stack = []frame{{kind: stolen, job: root}}
+	first.begin(root.call)
+	m.grant(first, 0, first.now)
+
+	for !root.done {
+		w := m.runnable[0].worker
+		m.Elapsed = w.now
+		// Those whom w wakes are due later than w is, so it stays at the top.
+		if w.step(); m.slots[w.slot].holder == w {
+			m.runnable[0].due = w.now
+			heap.Fix(&m.runnable, 0)
+		} else {
+			heap.Pop(&m.runnable)
+		}
+	}
 	return m.Outcome
 }
 
-func (m *machine) hire() *worker {
-	m.hired++
-	return &worker{m: m, call: none, victims: policy.NewVictims(m.hired)}
-}
-
-func (m *machine) grant(w *worker, slot int, delay time.Duration) {
-	m.holders[slot], w.slot, w.at = w, slot, m.now+delay
-	heap.Push(&m.runnable, w)
-}
-
-func (m *machine) takeFree() int {
-	slot := m.free[len(m.free)-1]
-	m.free = m.free[:len(m.free)-1]
-	return slot
-}
-
-// notify wakes a searcher if work waits beside a free slot and nobody searches.
-func (m *machine) notify() {
-	if m.onOffer > 0 && len(m.free) > 0 && m.searchers == 0 {
-		w := m.hire()
-		w.setSearching(true)
-		m.grant(w, m.takeFree(), wakeCost)
+// spare returns the worker that slept last, or a new one.
+func (m *machine) spare() *worker {
+	if len(m.spares) > 0 {
+		return pop(&m.spares)
 	}
+	m.seed++
+	return &worker{m: m, call: none, victims: policy.NewVictims(m.seed)}
 }
 
-// pass finds a use for a slot whose holder has left it.
-func (m *machine) pass(slot int) {
-	if len(m.resumers) > 0 {
-		m.grant(m.resumers[0], slot, handoffCost)
-		m.resumers = m.resumers[1:]
-	} else {
-		m.holders[slot] = nil
-		m.free = append(m.free, slot)
-	}
-	m.notify()
+// grant gives w a slot, from the given time on.
+func (m *machine) grant(w *worker, slot int, from time.Duration) {
+	m.slots[slot].holder, w.slot, w.now = w, slot, from
+	heap.Push(&m.runnable, turn{from, w})
 }
 
-// resume finds a slot for a parked joiner, or queues it for one.
-func (m *machine) resume(w *worker) {
-	if len(m.free) > 0 {
-		m.grant(w, m.takeFree(), wakeCost)
-	} else {
-		m.resumers = append(m.resumers, w)
-	}
+func pop[E any](s *[]E) E {
+	last := (*s)[len(*s)-1]
+	*s = (*s)[:len(*s)-1]
+	return last
 }
 
-// An agenda is a heap of workers by the time of their next step.
-type agenda []*worker
+// An agenda is a heap of the workers that hold a slot, by the time of their next step.
+type agenda []turn
+
+type turn struct {
+	due    time.Duration
+	worker *worker
+}
 
 func (a agenda) Len() int           { return len(a) }
-func (a agenda) Less(i, j int) bool { return a[i].at < a[j].at }
+func (a agenda) Less(i, j int) bool { return a[i].due < a[j].due }
 func (a agenda) Swap(i, j int)      { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(w any)        { *a = append(*a, w.(*worker)) }
-
-func (a *agenda) Pop() any {
-	w := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
-	return w
-}
+func (a *agenda) Push(t any)        { *a = append(*a, t.(turn)) }
+func (a *agenda) Pop() any          { return pop((*[]turn)(a)) }

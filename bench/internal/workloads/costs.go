@@ -1,18 +1,21 @@
 package workloads
 
 import (
+	"fmt"
 	"sync/atomic"
 
 	"github.com/pilfer/pilfer/bench/internal/harness"
+	"github.com/pilfer/pilfer/bench/internal/sim"
 	"github.com/pilfer/pilfer/internal/policy"
 	pilfer "github.com/pilfer/pilfer/runtime"
 )
 
 // costs measures the steps that the simulation charges for.
 func costs() *harness.Workload {
-	const byInPlace, byOffer, bySteal, byLine = "pilfer, a fork in place", "pilfer, a fork offered and taken back", "pilfer, a steal", "pilfer, a cache line to the other core"
+	c := sim.Measured
 	return &harness.Workload{
 		Name:    "costs",
+		Note:    fmt.Sprintf("The simulation charges %v, %v, %v and %v for these, in this order.", c.InPlace, c.Offer, c.Steal, c.Transfer),
 		Title:   "The steps that the simulation charges for, %s of each",
 		Sizes:   harness.Sizes{20_000, 20_000, 4},
 		Item:    "step",
@@ -20,10 +23,10 @@ func costs() *harness.Workload {
 		Columns: []harness.Metric{harness.Each},
 		Rounds:  harness.Many,
 		Contestants: []harness.Contestant{
-			{Name: byInPlace, Run: forksBeneath(policy.Keep), Workers: 1},
-			{Name: byOffer, Run: forksBeneath(0), Workers: 1},
-			{Name: bySteal, Run: steals, Workers: 2, Procs: 2},
-			{Name: byLine, Run: lineTransfers, Procs: 2},
+			{Name: "a fork in place", Run: forksBeneath(policy.Keep), Workers: 1},
+			{Name: "a fork offered and taken back", Run: forksBeneath(1), Workers: 1},
+			{Name: "a steal", Run: steals, Workers: 2, Procs: 2},
+			{Name: "a cache line to the other core", Run: lineTransfers, Procs: 2},
 		},
 	}
 }
