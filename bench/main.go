@@ -60,7 +60,11 @@ func commandLine(args []string) string {
 }
 
 func run(ctx context.Context, o options, out io.Writer) error {
-	selected, err := o.choose(workloads.All())
+	catalogue := workloads.All
+	if o.scaling != "" {
+		catalogue = workloads.Scaling
+	}
+	selected, err := o.choose(catalogue())
 	if err != nil {
 		return err
 	}
@@ -79,10 +83,13 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	if _, err := runner.Go.Command(ctx); err != nil {
 		return err
 	}
+	if o.scaling != "" {
+		return scale(ctx, *runner, selected, o.scaling, out)
+	}
 
 	results := report.New(workloads.All())
 	machine, start := report.Machine(), time.Now()
-	fmt.Fprintf(out, "%s; %d workers\n\n", machine, o.workers)
+	fmt.Fprintf(out, "%s; %d workers\n\n", machine, runner.Workers)
 	var failures []error
 	for i, w := range selected {
 		status := statusLine(fmt.Sprintf("[%d/%d] %s", i+1, len(selected), w.Name), start)

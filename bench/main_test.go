@@ -32,6 +32,8 @@ func TestBadFlagsAreRefusedByName(t *testing.T) {
 		"-run nothing":                        "nothing matches",
 		"-rounds -1":                          "-rounds is -1",
 		"-workers 0":                          "-workers is 0",
+		"-scaling s.svg -write":               "-scaling writes only its chart",
+		"-scaling -quick":                     "must name an .svg file",
 		"-write -only pilfer":                 "-write needs every contestant",
 		"-cpuprofile f -run uts":              "needs one workload",
 		"-cpuprofile f -run ^fib -only rayon": "no pilfer contestant",
@@ -51,6 +53,16 @@ func TestAFilteredRunReportsAndProfiles(t *testing.T) {
 	info, err := os.Stat(profile)
 	require.NoError(t, err)
 	assert.NotZero(t, info.Size())
+}
+
+func TestScalingGivesATableAndAChart(t *testing.T) {
+	chart := filepath.Join(t.TempDir(), "scaling.svg")
+	out, err := runWith(t, "-quick -rounds 1 -run ^fib$ -only pilfer -workers 3 -scaling "+chart)
+	require.NoError(t, err)
+	assert.Regexp(t, `\n  1 +[\d.]+ .?s +1 ×\n  2 .* ×\n  3 .* ×\n\n`, out)
+	svg, err := os.ReadFile(chart)
+	require.NoError(t, err)
+	assert.Contains(t, string(svg), "pilfer Split")
 }
 
 // madeUp returns a report in which everyone measured 1,000 of everything.

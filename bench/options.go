@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -18,12 +20,14 @@ import (
 const maxWorkers = 1024
 
 type options struct {
-	run, only       string
-	quick, list     bool
-	write, render   bool
-	rounds, workers int
-	cpuProfile      string
-	command         string // as typed
+	run, only     string
+	quick, list   bool
+	write, render bool
+	rounds        int
+	workers       *int   // nil unless it was given
+	scaling       string // the chart's file
+	cpuProfile    string
+	command       string // as typed
 }
 
 func (o *options) register(fs *flag.FlagSet) {
@@ -32,10 +36,29 @@ func (o *options) register(fs *flag.FlagSet) {
 	fs.BoolVar(&o.list, "list", false, "list the selected workloads and contestants, and run nothing")
 	fs.BoolVar(&o.quick, "quick", false, "use smaller inputs and fewer rounds")
 	fs.IntVar(&o.rounds, "rounds", 0, "rounds of an ordinary workload, however long they take (default 7, or 3 with -quick; fewer for a slow contestant)")
-	fs.IntVar(&o.workers, "workers", 2, "workers and GOMAXPROCS of each contestant; the targets are set for 2")
+	fs.Func("workers", "`number` of workers and GOMAXPROCS of each contestant (default 2, which the targets are set for; with -scaling, every CPU)", func(s string) error {
+		n, err := strconv.Atoi(s)
+		o.workers = &n
+		return err
+	})
+	fs.Func("scaling", "measure speed-ups from one worker to -workers, and draw them in this SVG `file`", func(s string) (err error) {
+		o.scaling, err = filepath.Abs(s)
+		return err
+	})
 	fs.BoolVar(&o.write, "write", false, "store the results of the workloads that ran, and rewrite the documentation's tables and charts")
 	fs.BoolVar(&o.render, "render", false, "rewrite the tables and charts from the stored results, and run nothing")
 	fs.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of the workload's first selected pilfer contestant to `file`")
+}
+
+func (o *options) workerCount() int {
+	switch {
+	case o.workers != nil:
+		return *o.workers
+	case o.scaling != "":
+		return min(runtime.GOMAXPROCS(0), maxWorkers)
+	default:
+		return 2
+	}
 }
 
 // choose checks the options, and cuts all down to what they select.
@@ -43,8 +66,12 @@ func (o *options) choose(all []*harness.Workload) ([]*harness.Workload, error) {
 	switch {
 	case o.rounds < 0:
 		return nil, fmt.Errorf("-rounds is %d, and must be positive", o.rounds)
-	case o.workers < 1 || o.workers > maxWorkers:
-		return nil, fmt.Errorf("-workers is %d, and must be from 1 to %d", o.workers, maxWorkers)
+	case o.workerCount() < 1 || o.workerCount() > maxWorkers:
+		return nil, fmt.Errorf("-workers is %d, and must be from 1 to %d", o.workerCount(), maxWorkers)
+	case o.scaling != "" && (o.write || o.render || o.cpuProfile != ""):
+		return nil, errors.New("-scaling writes only its chart: drop -write, -render and -cpuprofile")
+	case o.scaling != "" && filepath.Ext(o.scaling) != ".svg":
+		return nil, fmt.Errorf("-scaling is %q, and must name an .svg file", o.scaling)
 	case o.write && (o.only != "" || o.cpuProfile != ""):
 		return nil, errors.New("-write needs every contestant on equal terms: drop -only and -cpuprofile")
 	}
@@ -67,7 +94,7 @@ func (o *options) choose(all []*harness.Workload) ([]*harness.Workload, error) {
 }
 
 func (o *options) runner(selected []*harness.Workload) (*harness.Runner, error) {
-	r := &harness.Runner{Scale: harness.Full, Workers: o.workers, Rounds: 7, Budget: 1500 * time.Millisecond, Go: workloads.Go}
+	r := &harness.Runner{Scale: harness.Full, Workers: o.workerCount(), Rounds: 7, Budget: 1500 * time.Millisecond, Go: workloads.Go}
 	if o.quick {
 		r.Scale, r.Rounds, r.Budget = harness.Quick, 3, 150*time.Millisecond
 	}

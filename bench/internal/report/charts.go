@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"image/color"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -161,7 +162,7 @@ func linePlot(title, x, y string, all []series, reference series) (*plot.Plot, e
 	guide.Dashes = plotutil.Dashes(1)
 	p.Add(grid, guide)
 
-	blues := []color.Color{blue, color.RGBA{0x03, 0x2a, 0x63, 0xff}, color.RGBA{0x2f, 0xb8, 0xe6, 0xff}}
+	blues := []color.Color{blue, color.RGBA{0x03, 0x2a, 0x63, 0xff}, color.RGBA{0x2f, 0xb8, 0xe6, 0xff}, color.RGBA{0x82, 0x50, 0xdf, 0xff}}
 	for i, s := range all {
 		line, points, err := plotter.NewLinePoints(s.points)
 		if err != nil {
@@ -199,16 +200,12 @@ func (r *Report) curveChart() (chart, error) {
 }
 
 func (r *Report) simulationChart() (chart, error) {
-	var (
-		all     []series
-		workers []float64
-	)
+	var all []series
 	for w, record := range r.measured {
 		s := series{name: "pilfer on " + path.Base(w.Name)}
 		for _, c := range w.Contestants {
 			if speedup, ok := record.Entry(c.Name).Value(harness.Speedup); ok {
 				s.points = append(s.points, plotter.XY{X: float64(c.Workers), Y: speedup})
-				workers = append(workers, float64(c.Workers))
 			}
 		}
 		if len(s.points) > 0 {
@@ -218,17 +215,32 @@ func (r *Report) simulationChart() (chart, error) {
 	if len(all) == 0 {
 		return chart{}, nil
 	}
-	slices.Sort(workers)
-	lo, hi := workers[0], workers[len(workers)-1]
-	p, err := linePlot("Simulation, not measurement: speed-up against workers", "simulated workers", "simulated speed-up",
-		all, series{"ideal", plotter.XYs{{X: lo, Y: lo}, {X: hi, Y: hi}}})
-	if err != nil {
-		return chart{}, err
+	p, err := speedupPlot("Simulation, not measurement: speed-up against workers", "simulated workers", "simulated speed-up", all)
+	return chart{plots: []*plot.Plot{p}, columns: 1, width: 520, height: 380}, err
+}
+
+// speedupPlot draws speed-ups against workers, on logarithmic axes, beside the ideal.
+func speedupPlot(title, x, y string, all []series) (*plot.Plot, error) {
+	var workers []float64
+	for _, s := range all {
+		for _, p := range s.points {
+			workers = append(workers, p.X)
+		}
 	}
-	ticks := numbered(slices.Compact(workers)...)
-	p.X.Tick.Marker, p.Y.Tick.Marker, p.Y.Scale = ticks, ticks, plot.LogScale{}
-	p.Legend.YOffs = 6
-	return chart{plots: []*plot.Plot{p}, columns: 1, width: 520, height: 380}, nil
+	slices.Sort(workers)
+	lo, hi := workers[0], max(workers[len(workers)-1], 2*workers[0]) // an axis needs two ends
+	p, err := linePlot(title, x, y, all, series{"ideal", plotter.XYs{{X: lo, Y: lo}, {X: hi, Y: hi}}})
+	if err != nil {
+		return nil, err
+	}
+	var doublings []float64
+	for v := math.Exp2(math.Floor(math.Log2(p.Y.Min))); v <= p.Y.Max; v *= 2 {
+		doublings = append(doublings, v)
+	}
+	p.X.Tick.Marker, p.Y.Tick.Marker = numbered(slices.Compact(workers)...), numbered(doublings...)
+	p.Y.Min, p.Y.Scale = doublings[0], plot.LogScale{}
+	p.Legend.Top, p.Legend.Left = true, true
+	return p, nil
 }
 
 func numbered(values ...float64) (ticks plot.ConstantTicks) {

@@ -42,9 +42,9 @@ var Headlines = []Headline{
 		"Go allocates the closure; Rust keeps it on the stack",
 	},
 	{
-		"sort/uint64", "Sorting random `uint64`",
-		[]string{"pilfer Sort", "Rayon", "oneTBB", "slices.Sort"},
-		"A radix sort against a comparison sort",
+		"sort/by-key", "Sorting pairs by a key, with `SortBy`",
+		[]string{"pilfer SortBy", "slices.SortFunc"},
+		"A radix sort on every core, against a comparison sort on one",
 	},
 	{
 		"neighbour", "An echo server's median reply, in a busy process",
