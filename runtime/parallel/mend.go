@@ -13,26 +13,23 @@ import (
 // maxDescents returns how often n elements may step down and still be mended.
 func maxDescents(n int) int { return min(n/6, 4*int(math.Sqrt(float64(n)))) }
 
-// mend sorts s stably and returns true if it steps down at most the given number
-// of times, and few elements are out of place. Otherwise it leaves s as it is,
-// and returns where its sorted runs end, if there are that few.
-//
-// rise returns the length of the sorted run at the start of a non-empty slice.
-func mend[E any](w *runtime.Worker, s []E, cmp func(a, b E) int, rise func([]E) int, most int) (ends []int, sorted bool) {
-	starts, ok := findRuns(w, s, rise, most)
-	if !ok {
-		return nil, false
-	}
-	ends = append(starts, len(s))
-	return ends, len(ends) == 1 || mergeStrays(s, cmp, ends, 3*most)
+// mend sorts s stably and returns true if only about √n elements are out of
+// place. Otherwise it leaves s as it is.
+func mend[E any](w *runtime.Worker, s []E, cmp func(a, b E) int, rise func([]E) int) bool {
+	most := maxDescents(len(s))
+	found := findDescents(w, s, rise, most)
+	return len(found.at) <= most && mergeStrays(s, cmp, found.at, most)
 }
 
-// mergeStrays sorts the runs of s that end at ends, unless more than most elements
-// are out of place. It takes those out, sorts them, and merges them back in, which
-// costs at most one pass of moves. Nothing moves until the last comparison is
-// done, so a panic loses nothing.
-func mergeStrays[E any](s []E, cmp func(a, b E) int, ends []int, most int) bool {
-	kept, strays, ok := dropStrays(s, cmp, ends, most)
+// mergeStrays sorts s, given all its descents, unless more than about three times
+// most elements are out of place. It takes those out, sorts them, and merges them
+// back in, which costs at most one pass of moves. Nothing moves until the last
+// comparison is done, so a panic loses nothing.
+func mergeStrays[E any](s []E, cmp func(a, b E) int, descents []int, most int) bool {
+	if len(descents) == 0 {
+		return true
+	}
+	kept, strays, ok := dropStrays(s, cmp, append(descents, len(s)), 3*most)
 	if !ok {
 		return false
 	}
@@ -101,30 +98,42 @@ func riseFunc[E any](cmp func(a, b E) int) func([]E) int {
 	}
 }
 
-// findRuns returns where each sorted run of s but the first starts, unless
-// there are more than most.
-func findRuns[E any](w *runtime.Worker, s []E, rise func([]E) int, most int) (starts []int, ok bool) {
+// descents are where a slice is out of order.
+type descents struct {
+	at  []int // indices of elements that are less than the one before, ascending
+	end int   // there is none from here on
+}
+
+// scanBlock is how many elements findDescents takes at a time: from five
+// microseconds of comparisons, for numbers, to fifty.
+const scanBlock = 1 << 14
+
+// findDescents returns all the descents of s, unless there are more than most. Then
+// it returns more than most, the first among them, and for input in no order
+// it has made O(√n) comparisons.
+//
+// rise returns the length of the sorted run at the start of a non-empty slice.
+func findDescents[E any](w *runtime.Worker, s []E, rise func([]E) int, most int) descents {
 	var found atomic.Int64
-	// scan appends the starts in (lo, hi].
-	scan := func(_ *runtime.Worker, starts []int, lo, hi int) []int {
-		before, room := len(starts), most-int(found.Load())
-		for len(starts)-before <= room {
+	scan := func(_ *runtime.Worker, lo, hi int) (d descents) { // (lo, hi]
+		room := max(most-int(found.Load()), 0)
+		for len(d.at) <= room {
 			if lo += rise(s[lo : hi+1]); lo > hi {
 				break
 			}
-			starts = append(starts, lo)
+			d.at, d.end = append(d.at, lo), hi+1
 		}
-		if len(starts) > before {
-			found.Add(int64(len(starts) - before))
+		if len(d.at) > 0 {
+			found.Add(int64(len(d.at)))
 		}
-		return starts
+		return d
 	}
 	if len(s) < minParallelPass {
-		starts = scan(w, nil, 0, len(s)-1)
-	} else {
-		starts = Fold(w, len(s)-1, func() []int { return nil }, scan, concat)
+		return scan(w, 0, len(s)-1)
 	}
-	return starts, len(starts) <= most
+	return ReduceBlocks(w, len(s)-1, scanBlock, scan, func(a, b descents) descents {
+		return descents{concat(a.at, b.at), max(a.end, b.end)}
+	})
 }
 
 func concat[E any](a, b []E) []E { return append(a, b...) }

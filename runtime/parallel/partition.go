@@ -183,15 +183,15 @@ func touch(s []string) (sum byte) {
 
 // parallelPartition partitions blocks of s each by itself, then swaps the high
 // elements that lie below the boundary with the low ones that lie above it.
-func parallelPartition[E any](w *runtime.Worker, s []E, c cut[E], partition func([]E, cut[E]) int) int {
+func parallelPartition[E any](w *runtime.Worker, s []E, partition func(block []E) int) int {
 	if len(s) < 2*partitionBlock {
-		return partition(s, c)
+		return partition(s)
 	}
 	size := max(partitionBlock, len(s)/256)
 	lows := make([]int, pieces(len(s), size))
 	For(w, len(lows), func(_ *runtime.Worker, b int) {
 		lo, hi := piece(len(s), size, b)
-		lows[b] = partition(s[lo:hi], c)
+		lows[b] = partition(s[lo:hi])
 	})
 	boundary := 0
 	for _, n := range lows {

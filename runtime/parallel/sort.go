@@ -71,7 +71,7 @@ func SortStableFunc[S ~[]E, E any](w *runtime.Worker, s S, cmp func(a, b E) int)
 		slices.SortStableFunc(s, cmp)
 		return
 	}
-	if _, sorted := mend(w, s, cmp, riseFunc(cmp), maxDescents(len(s))); !sorted {
+	if !mend(w, s, cmp, riseFunc(cmp)) {
 		sortByMerging(w, s, make([]E, len(s)), cmp)
 	}
 }

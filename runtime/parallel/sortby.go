@@ -30,10 +30,8 @@ func SortBy[S ~[]E, E any, K cmp.Ordered](w *runtime.Worker, s S, key func(E) K)
 		return
 	}
 	slope := measureSlope(takeSample(s, min(len(s)/sampleStride, maxSample)), by.compare)
-	if slope.rising() {
-		if _, sorted := mend(w, s, by.compare, by.rise, maxDescents(len(s))); sorted {
-			return
-		}
+	if slope.rising() && mend(w, s, by.compare, by.rise) {
+		return
 	}
 	if spare := make([]E, len(s)); slope.fewRuns() && mostlyRises(s, by.compare) {
 		sortByMerging(w, s, spare, by.compare)

@@ -27,6 +27,9 @@ type sorter[E any] struct {
 	// byRadix sorts more, unless the sorted sample shows that it would not pay.
 	// It is nil if there are only comparisons.
 	byRadix func(w *runtime.Worker, s, spare, sample []E) bool
+
+	// countRepeats is as [countRepeats]. It is nil unless the elements are numbers.
+	countRepeats func(w *runtime.Worker, s, sample []E) (others int, restore func(*runtime.Worker))
 }
 
 func funcSorter[E any](cmp func(a, b E) int) *sorter[E] {
@@ -39,7 +42,9 @@ func funcSorter[E any](cmp func(a, b E) int) *sorter[E] {
 
 // numberSorter returns what the sorters of all numbers share.
 func numberSorter[E cmp.Ordered]() *sorter[E] {
-	return &sorter[E]{order: order[E]{cmp: cmp.Compare[E]}, rise: rise[E], partition: partitionNumbers[E]}
+	return &sorter[E]{
+		order: order[E]{cmp: cmp.Compare[E]}, rise: rise[E], partition: partitionNumbers[E], countRepeats: countRepeats[E],
+	}
 }
 
 func stringSorter() *sorter[string] {
@@ -80,7 +85,7 @@ func (st *sorter[E]) step(w *runtime.Worker, s, spare []E, budget int) {
 	if slope.falling() {
 		reverse(w, s)
 		slices.Reverse(sample)
-		slope.rises, slope.falls = slope.falls, slope.rises
+		slope = measureSlope(sample, st.cmp)
 	}
 	short := len(s) < minParallelRound
 	if short && !slope.rising() {
@@ -91,14 +96,21 @@ func (st *sorter[E]) step(w *runtime.Worker, s, spare []E, budget int) {
 	stretches := sortSample(sample, slope, st.cmp)
 	median := locate(sample, len(sample)/2, st.cmp)
 	dominant := 2*median.equal >= len(sample)
-	if stretches <= maxStretches && st.sortRuns(w, s, dominant) {
+	if stretches.outer <= maxStretches && st.sortRuns(w, s, spare, stretches, dominant, budget) {
 		return
+	}
+	if st.countRepeats != nil && !short && 8*median.equal < 7*len(sample) {
+		if others, restore := st.countRepeats(w, s, sample); restore != nil {
+			st.step(w, s[:others], spareFor(spare, 0, others), budget-1)
+			restore(w)
+			return
+		}
 	}
 	switch {
 	case dominant:
 		// One pass finds the few others, and only they move.
-		others := parallelPartition(w, s, cut[E]{unequal, median.value}, st.partition)
-		lo := parallelPartition(w, s[:others], cut[E]{less, median.value}, st.partition)
+		others := st.divide(w, s, cut[E]{unequal, median.value})
+		lo := st.divide(w, s[:others], cut[E]{less, median.value})
 		hi := len(s) - (others - lo)
 		swapEndsInParallel(w, s[lo:], min(others, hi)-lo)
 		st.fork(w, s, spare, lo, hi, budget-1)
@@ -115,34 +127,52 @@ func (st *sorter[E]) step(w *runtime.Worker, s, spare []E, budget int) {
 		if 2*pivot.below+pivot.equal < len(sample) {
 			c.relation = atMost
 		}
-		mid := parallelPartition(w, s, c, st.partition)
+		mid := st.divide(w, s, c)
 		st.fork(w, s, spare, mid, mid, budget-1)
 	}
 }
 
-// sortRuns sorts s and returns true if it is almost sorted, or a few sorted runs.
-// Its sample must have shown that those hardly interleave.
-func (st *sorter[E]) sortRuns(w *runtime.Worker, s []E, dominant bool) bool {
-	descents := maxDescents(len(s))
+// sortRuns sorts s and returns true if it is almost sorted, or is so outside one
+// minor range, or is a few sorted runs. Its sample must have few outer stretches.
+func (st *sorter[E]) sortRuns(w *runtime.Worker, s, spare []E, n stretches, dominant bool, budget int) bool {
+	most := maxDescents(len(s))
 	if dominant {
 		// Setting that value aside takes less than mending many strays would.
-		descents = maxStretches
+		most = maxStretches
 	}
-	ends, sorted := mend(w, s, st.cmp, st.rise, descents)
-	if !sorted && ends != nil && len(ends) <= maxStretches && len(s) >= minParallelRound {
-		mergeInPlace(w, s, ends, st.cmp)
-		return true
+	found := findDescents(w, s, st.rise, most)
+	long, fewRuns := len(s) >= minParallelRound, len(found.at) < maxStretches && n.all <= maxStretches
+	switch {
+	case len(found.at) == 0:
+	case long && !fewRuns && !dominant && isMinor(found.end-found.at[0], len(s)):
+		lo, hi := found.at[0], found.end
+		st.step(w, s[lo:hi], spareFor(spare, lo, hi), budget-1)
+		mergeInPlace(w, s, []int{lo, hi, len(s)}, st.cmp)
+	case len(found.at) <= most && mergeStrays(s, st.cmp, found.at, most):
+	case long && fewRuns:
+		mergeInPlace(w, s, append(found.at, len(s)), st.cmp)
+	default:
+		return false
 	}
-	return sorted
+	return true
+}
+
+// divide moves the elements that c picks to the front, and returns their number.
+func (st *sorter[E]) divide(w *runtime.Worker, s []E, c cut[E]) int {
+	return parallelPartition(w, s, func(block []E) int { return st.partition(block, c) })
 }
 
 // fork sorts s[:lo] and s[hi:].
 func (st *sorter[E]) fork(w *runtime.Worker, s, spare []E, lo, hi, budget int) {
-	var lower, upper []E
-	if spare != nil {
-		lower, upper = spare[:lo], spare[hi:]
-	}
 	runtime.JoinVoid(w,
-		func(w *runtime.Worker) { st.step(w, s[:lo], lower, budget) },
-		func(w *runtime.Worker) { st.step(w, s[hi:], upper, budget) })
+		func(w *runtime.Worker) { st.step(w, s[:lo], spareFor(spare, 0, lo), budget) },
+		func(w *runtime.Worker) { st.step(w, s[hi:], spareFor(spare, hi, len(s)), budget) })
+}
+
+// spareFor returns spare[lo:hi], or nil if spare is.
+func spareFor[E any](spare []E, lo, hi int) []E {
+	if spare == nil {
+		return nil
+	}
+	return spare[lo:hi]
 }

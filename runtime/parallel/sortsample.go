@@ -28,10 +28,12 @@ func sampleIndex(length, n, i int) int {
 	return int((uint64(i)*uint64(length) + offset) / uint64(n))
 }
 
+// golden is 2^64 divided by the golden ratio, the usual multiplier for hashing.
+const golden = 0x9e3779b97f4a7c15
+
 // scramble hashes x, differently for each seed. It twice folds the halves of a
 // product into one: once leaves patterns in the hashes of evenly spaced numbers.
 func scramble(x, seed uint64) uint64 {
-	const golden = 0x9e3779b97f4a7c15 // 2^64 divided by the golden ratio
 	hi, lo := bits.Mul64(x^seed, golden)
 	hi, lo = bits.Mul64(hi^lo, golden)
 	return hi ^ lo
@@ -41,24 +43,39 @@ func scramble(x, seed uint64) uint64 {
 // for runs. As many strays as mend can take make about a dozen.
 const maxStretches = 32
 
-// sortSample sorts a sample with the given slope, and returns how many stretches
-// of it were put together for that: 1 if it was sorted, 2 if it was rotated, up
-// to 3 more for each stray, and about its length if it was in no order.
-func sortSample[E any](sample []E, sl slope, cmp func(a, b E) int) (stretches int) {
+// stretches say how many pieces of a sample were put together to sort it: 1 if it
+// was sorted, 2 if it was rotated, up to 3 more for each stray, and about its
+// length if it was in no order.
+type stretches struct {
+	all int
+
+	// outer leaves out those between its sorted start and its sorted end,
+	// provided that those two make up about half of it.
+	outer int
+}
+
+// sortSample sorts a sample that has the given slope.
+func sortSample[E any](sample []E, sl slope, cmp func(a, b E) int) (n stretches) {
 	if sl.falls == 0 {
-		return 1
+		return stretches{1, 1}
 	}
 	taken, from := slices.Clone(sample), make([]int, len(sample))
 	for i := range from {
 		from[i] = i
 	}
 	slices.SortFunc(from, byElementThenIndex(taken, cmp))
-	for i := range from {
-		sample[i] = taken[from[i]]
-		stretches += oneIf(i == 0 || from[i] != from[i-1]+1)
+	for i, at := range from {
+		sample[i] = taken[at]
+		if i == 0 || at != from[i-1]+1 {
+			n.all++
+			n.outer += oneIf(at < sl.firstFall || at >= sl.lastFall || !isMinor(sl.lastFall-sl.firstFall, len(sample)))
+		}
 	}
-	return stretches
+	return n
 }
+
+// isMinor reports whether a part is not much more than half of a whole.
+func isMinor(part, whole int) bool { return part <= whole/8*5 }
 
 // A quantile is an element of a sorted sample, with how many are less and equal.
 type quantile[E any] struct {
@@ -90,6 +107,7 @@ func diverse[E any](sample []E, same func(a, b E) bool) bool {
 type slope struct {
 	steps, rises, falls int
 	turns               int // changes between rising and falling
+	firstFall, lastFall int // the indices that those steps lead to
 }
 
 func measureSlope[E any](sample []E, cmp func(a, b E) int) slope {
@@ -97,7 +115,12 @@ func measureSlope[E any](sample []E, cmp func(a, b E) int) slope {
 	for i := range sl.steps {
 		c := cmp(sample[i+1], sample[i])
 		sl.rises += oneIf(c > 0)
-		sl.falls += oneIf(c < 0)
+		if c < 0 {
+			if sl.falls++; sl.falls == 1 {
+				sl.firstFall = i + 1
+			}
+			sl.lastFall = i + 1
+		}
 		if c != 0 {
 			sl.turns += oneIf(last != 0 && (c < 0) != (last < 0))
 			last = c
