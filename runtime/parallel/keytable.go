@@ -37,7 +37,7 @@ func (h hasher[K]) hashAll(hashes []uint32, keys []K) {
 		return
 	}
 	if h.strings {
-		touch(view[string](keys))
+		prefetch(view[string](keys))
 	}
 	for i, k := range keys {
 		hashes[i] = uint32(maphash.Comparable(h.seed, k))

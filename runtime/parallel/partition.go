@@ -100,7 +100,7 @@ func (o order[E]) partition(s []E, c cut[E]) int {
 		return partitionFunc(s, c, o.cmp)
 	}
 	return byWindows(s, c, o.cmp, func(s *[window]E) (picked uint64) {
-		touch(view[string](s[:]))
+		prefetch(view[string](s[:]))
 		picks := [...][3]uint64{less: {1, 0, 0}, atMost: {1, 1, 0}, unequal: {1, 0, 1}}[c.relation]
 		for i := window - 1; i >= 0; i-- {
 			sign := o.cmp(s[i], c.pivot)
@@ -110,13 +110,16 @@ func (o order[E]) partition(s []E, c cut[E]) int {
 	})
 }
 
-// partitionNumbers is partitionFunc for [cmp.Compare], with no call for an
-// element. The negations make a NaN less than any pivot.
-func partitionNumbers[E cmp.Ordered](s []E, c cut[E]) int {
+// partitionOrdered is o.partition for the order of [cmp.Compare], with operators
+// in place of calls. The negations make a NaN less than any pivot.
+func partitionOrdered[E cmp.Ordered](s []E, c cut[E], o order[E]) int {
 	if isNaN(c.pivot) {
-		return partitionFunc(s, c, cmp.Compare[E])
+		return o.partition(s, c)
 	}
-	return byWindows(s, c, cmp.Compare[E], func(s *[window]E) (picked uint64) {
+	return byWindows(s, c, o.cmp, func(s *[window]E) (picked uint64) {
+		if o.strings {
+			prefetch(view[string](s[:]))
+		}
 		switch p := c.pivot; c.relation {
 		case less:
 			for i := window - 4; i >= 0; i -= 4 {
@@ -167,12 +170,12 @@ func byWindows[E any](s []E, c cut[E], cmp func(a, b E) int, pick func(s *[windo
 	return lo + partitionFunc(s[lo:hi], c, cmp)
 }
 
-// touch brings the strings into the cache. Its misses overlap, where those of a
+// prefetch brings the strings into the cache. Its misses overlap, where those of a
 // comparator come one by one: that made a sort of 4 million words 1.6 times as
 // fast. The result only keeps the reads from being optimized away.
 //
 //go:noinline
-func touch(s []string) (sum byte) {
+func prefetch(s []string) (sum byte) {
 	for _, e := range s {
 		if e != "" {
 			sum += e[0]
@@ -198,7 +201,7 @@ func parallelPartition[E any](w *runtime.Worker, s []E, partition func(block []E
 		boundary += n
 	}
 
-	// Both kinds of stray come in runs, and are equal in number.
+	// Both kinds of misplaced element come in runs, and are equal in number.
 	var highs [][]E
 	var swaps [][2][]E
 	for b, n := range lows {

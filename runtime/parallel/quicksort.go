@@ -20,8 +20,8 @@ const (
 	minSortFork = 512
 )
 
-// leanPercentile is where the median of the lesser of two elements lies.
-const leanPercentile = 29
+// lowPercentile is where the median of the lesser of two elements lies.
+const lowPercentile = 29
 
 // An order is a comparator, with what its element type says about its cost.
 type order[E any] struct {
@@ -140,7 +140,7 @@ func choosePivot[E any](s []E, o order[E]) (int, trend) {
 	for n := len(s); n >= 64 && depth < 5; n /= 8 {
 		depth++
 	}
-	p := sampler[E]{s: s, cmp: o.cmp, lean: o.cheap && depth > 1}
+	p := sampler[E]{s: s, cmp: o.cmp, low: o.cheap && depth > 1}
 	pivot := p.median(0, len(s), depth)
 	switch {
 	case p.falls == 0:
@@ -155,7 +155,7 @@ func choosePivot[E any](s []E, o order[E]) (int, trend) {
 type sampler[E any] struct {
 	s            []E
 	cmp          func(a, b E) int
-	lean         bool // aim at leanPercentile
+	low          bool // aim at lowPercentile
 	rises, falls int
 }
 
@@ -169,7 +169,7 @@ func (p *sampler[E]) median(lo, n, depth int) int {
 		a = p.median(lo, third, depth-1)
 		b = p.median(lo+third, n-2*third, depth-1)
 		c = p.median(lo+n-third, third, depth-1)
-	case p.lean:
+	case p.low:
 		return a + (c-a)*oneIf(p.fall(a, c))
 	}
 	switch ab, bc := p.fall(a, b), p.fall(b, c); {

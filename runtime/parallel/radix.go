@@ -1,6 +1,7 @@
 package parallel
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 	"unsafe"
@@ -60,8 +61,8 @@ func nearest[K integer](d digit, least, most, key K) uint64 {
 
 // integerSorter returns the sorter of an integer type.
 func integerSorter[K integer]() *sorter[K] {
-	st := numberSorter[K]()
-	st.finish = func(w *runtime.Worker, s, spare []K) { sortKeys(w, s, orNew(spare, len(s))) }
+	st := orderedSorter(order[K]{cmp: cmp.Compare[K]})
+	st.short = func(w *runtime.Worker, s, spare []K) { sortKeys(w, s, orNew(spare, len(s))) }
 	st.byRadix = func(w *runtime.Worker, s, spare, sample []K) bool {
 		if !spreads(sample) {
 			return false
@@ -84,7 +85,7 @@ func floatSorter[F float32 | float64, K uint32 | uint64](fraction uint) *sorter[
 	sign, nans := K(1)<<top, K(1)<<fraction-1
 	toKeys := func(w *runtime.Worker, s []F) []K {
 		keys := view[K](s)
-		pass(w, len(keys), func(_ *runtime.Worker, lo, hi int) {
+		forRangeIfLong(w, len(keys), func(_ *runtime.Worker, lo, hi int) {
 			for i, f := range keys[lo:hi] {
 				keys[lo+i] = (f ^ (-(f >> top) | sign)) + nans
 			}
@@ -92,7 +93,7 @@ func floatSorter[F float32 | float64, K uint32 | uint64](fraction uint) *sorter[
 		return keys
 	}
 	toFloats := func(w *runtime.Worker, keys []K) {
-		pass(w, len(keys), func(_ *runtime.Worker, lo, hi int) {
+		forRangeIfLong(w, len(keys), func(_ *runtime.Worker, lo, hi int) {
 			for i, k := range keys[lo:hi] {
 				k -= nans
 				keys[lo+i] = k ^ (-(^k >> top) | sign)
@@ -100,8 +101,8 @@ func floatSorter[F float32 | float64, K uint32 | uint64](fraction uint) *sorter[
 		})
 	}
 
-	st := numberSorter[F]()
-	st.finish = func(w *runtime.Worker, s, _ []F) {
+	st := orderedSorter(order[F]{cmp: cmp.Compare[F]})
+	st.short = func(w *runtime.Worker, s, _ []F) {
 		sortKeys(w, toKeys(w, s), make([]K, len(s)))
 		toFloats(w, view[K](s))
 	}
@@ -124,12 +125,12 @@ func spreads[K integer](sample []K) bool {
 	return diverse(sample, func(a, b K) bool { return d.of(uint64(a)) == d.of(uint64(b)) })
 }
 
-// parallelRound sorts keys: it deals them into buckets, and has st sort each. The
+// parallelRound sorts keys: it distributes them into buckets, and has st sort each. The
 // digit spans the sorted sample, not all the keys, so outliers waste none of it.
 func parallelRound[K integer](w *runtime.Worker, st *sorter[K], keys, spare, sample []K) {
 	least, most := sample[0], sample[len(sample)-1]
 	d := newDigit(least, most, parallelBits)
-	ends := deal(w, len(keys), d.buckets,
+	ends := distribute(w, len(keys), d.buckets,
 		func(counts []int, lo, hi int) {
 			d, least, most := d, least, most
 			for _, k := range keys[lo:hi] {
@@ -157,11 +158,11 @@ func parallelRound[K integer](w *runtime.Worker, st *sorter[K], keys, spare, sam
 	})
 }
 
-// deal is the frame of a stable counting sort of n elements, by blocks. count
+// distribute is the frame of a stable counting sort of n elements, by blocks. count
 // adds up a block's elements by bucket. Once all have, move gets the place of
 // the block's first element in each bucket, and advances it for each that it
-// moves. deal returns where the buckets end.
-func deal(w *runtime.Worker, n, buckets int, count, move func(row []int, lo, hi int)) (ends []int) {
+// moves. It returns where the buckets end.
+func distribute(w *runtime.Worker, n, buckets int, count, move func(row []int, lo, hi int)) (ends []int) {
 	size := max(radixBlock, pieces(n, maxRadixBlocks))
 	table := make([]int, pieces(n, size)*buckets)
 	row := func(lo int) []int { return table[lo/size*buckets:][:buckets] }

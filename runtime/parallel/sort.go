@@ -71,9 +71,7 @@ func SortStableFunc[S ~[]E, E any](w *runtime.Worker, s S, cmp func(a, b E) int)
 		slices.SortStableFunc(s, cmp)
 		return
 	}
-	if !mend(w, s, cmp, riseFunc(cmp)) {
-		sortByMerging(w, s, make([]E, len(s)), cmp)
-	}
+	newComparer(cmp).sortStably(w, s, func(s []E, _ slope) { sortByMerging(w, s, make([]E, len(s)), cmp) })
 }
 
 // minParallelSort is the shortest input that is not left to package slices,

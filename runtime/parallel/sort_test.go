@@ -398,11 +398,13 @@ func TestSortsKeepToTheirExtraMemory(t *testing.T) {
 	}
 	const n = 1 << 17
 	p, keys := newPool(t, 2), generate(newRand(t), "uniform", n)
+	p.do(t, func(*runtime.Worker) {}) // the first task makes the queue
 	for name, tc := range map[string]struct {
 		sort   func(*runtime.Worker, []uint64)
 		copies float64
 	}{
 		"Sort":           {parallel.Sort[[]uint64], 1},
+		"SortBy":         {func(w *runtime.Worker, s []uint64) { parallel.SortBy(w, s, as[uint64]) }, 1.75},
 		"SortFunc":       {func(w *runtime.Worker, s []uint64) { parallel.SortFunc(w, s, cmp.Compare) }, 0},
 		"SortStableFunc": {func(w *runtime.Worker, s []uint64) { parallel.SortStableFunc(w, s, cmp.Compare) }, 1},
 	} {

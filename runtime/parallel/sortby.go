@@ -2,8 +2,6 @@ package parallel
 
 import (
 	"cmp"
-	"math"
-	"slices"
 
 	"github.com/pilfer/pilfer/runtime"
 )
@@ -25,28 +23,24 @@ func SortBy[S ~[]E, E any, K cmp.Ordered](w *runtime.Worker, s S, key func(E) K)
 		insertionSort(s, by.compare)
 		return
 	}
-	if len(s) < minParallelSort {
-		by.sort(w, s, make([]E, len(s)), keyDepth{})
-		return
-	}
-	slope := measureSlope(takeSample(s, min(len(s)/sampleStride, maxSample)), by.compare)
-	if slope.rising() && mend(w, s, by.compare, by.rise) {
-		return
-	}
-	if spare := make([]E, len(s)); slope.fewRuns() && mostlyRises(s, by.compare) {
-		sortByMerging(w, s, spare, by.compare)
-	} else {
-		by.sort(w, s, spare, keyDepth{})
-	}
+	comparer[E]{order[E]{cmp: by.compare}, by.sortedPrefix}.sortStably(w, s, func(s []E, sl slope) {
+		if spare := make([]E, len(s)); sl.steadilyRising() && inOrderLocally(s, by.compare) {
+			sortByMerging(w, s, spare, by.compare)
+		} else {
+			by.sort(w, s, spare, keyDepth{})
+		}
+	})
 }
 
-// mostlyRises reports whether the neighbours in s are nearly all in order, so
-// that a merge sort needs little more than one comparison for each.
-func mostlyRises[E any](s []E, cmp func(a, b E) int) bool {
-	n, falls := min(len(s)/sampleStride, maxSample), 0
+// inOrderLocally reports whether nearly all the elements of s are in order with
+// those a few places on. If so, and s rises as a whole, a merge sort needs only a
+// comparison or two for each, which costs less than a radix sort.
+func inOrderLocally[E any](s []E, cmp func(a, b E) int) bool {
+	const distance = 8
+	n, falls := sampleSize(len(s)), 0
 	for i := range n {
-		at := sampleIndex(len(s)-1, n, i)
-		falls += oneIf(cmp(s[at+1], s[at]) < 0)
+		at := sampleIndex(len(s)-distance, n, i)
+		falls += oneIf(cmp(s[at+distance], s[at]) < 0)
 	}
 	return 64*falls <= n
 }
@@ -68,7 +62,7 @@ const (
 	maxPoorRounds = 3
 )
 
-// A keySorter sorts stably by the ranks of keys. A shared round deals the
+// A keySorter sorts stably by the ranks of keys. A shared round distributes the
 // elements into buckets of neighbouring ranks, and one worker sorts each bucket
 // in its cache.
 //
@@ -85,8 +79,8 @@ func newKeySorter[E any, K cmp.Ordered](key func(E) K) *keySorter[E, K] {
 
 func (by *keySorter[E, K]) compare(a, b E) int { return compareKeys(by.ranking, by.key(a), by.key(b)) }
 
-// rise is [rise] for the keys of s.
-func (by *keySorter[E, K]) rise(s []E) int {
+// sortedPrefix is [sortedPrefix] for the keys of s.
+func (by *keySorter[E, K]) sortedPrefix(s []E) int {
 	last := by.key(s[0])
 	for i := 1; i < len(s); i++ {
 		k := by.key(s[i])
@@ -137,7 +131,7 @@ func (by *keySorter[E, K]) round(w *runtime.Worker, s, spare []E, depth keyDepth
 	sp := newSplitters(w, ranks)
 
 	buckets := make([]uint16, len(s))
-	ends := deal(w, len(s), sp.buckets(),
+	ends := distribute(w, len(s), sp.buckets(),
 		func(counts []int, lo, hi int) {
 			var ranks [256]uint64
 			for ; lo < hi; lo += len(ranks) {
@@ -199,72 +193,4 @@ func (by *keySorter[E, K]) sharedPrefix(w *runtime.Worker, s []E, skip int) (n i
 			return a
 		})
 	return skip + len(p.shared), p.equal
-}
-
-// splitters divide ranks into buckets that hold about equal parts of a sample,
-// however it is spread. A rank that fills a part has a bucket to itself.
-//
-// A table by the leading digit narrows the search for a rank's bucket, to no
-// step at all where ranks are spread evenly.
-type splitters struct {
-	starts []uint64 // the least rank of each bucket but the first, ascending
-	digit  digit    // of the ranks from the first start to the last
-	lowest []uint16 // how many starts have a lesser digit than each
-}
-
-// splitterBits is the width of that digit: 16 values or more for each bucket.
-const splitterBits = parallelBits + 4
-
-func newSplitters(w *runtime.Worker, sample []uint64) *splitters {
-	sortKeys(w, sample, make([]uint64, len(sample)))
-	var starts []uint64
-	for i := 0; i+oversampling <= len(sample); i += oversampling {
-		rank := sample[i]
-		starts = append(starts, rank)
-		if rank == sample[i+oversampling-1] && rank < math.MaxUint64 {
-			starts = append(starts, rank+1)
-		}
-	}
-	slices.Sort(starts)
-	sp := &splitters{starts: slices.Compact(starts)}
-	sp.digit = newDigit(sp.starts[0], sp.starts[len(sp.starts)-1], splitterBits)
-	sp.lowest = make([]uint16, sp.digit.buckets+1)
-	for _, start := range sp.starts {
-		sp.lowest[sp.digit.of(start)+1]++
-	}
-	for d := range sp.digit.buckets {
-		sp.lowest[d+1] += sp.lowest[d]
-	}
-	return sp
-}
-
-func (sp *splitters) buckets() int { return len(sp.starts) + 1 }
-
-// classify stores the bucket of each rank, and counts it.
-func (sp *splitters) classify(buckets []uint16, ranks []uint64, counts []int) {
-	starts, lowest, d := sp.starts, sp.lowest, sp.digit
-	least, most := starts[0], starts[len(starts)-1]
-	buckets = buckets[:len(ranks)]
-	for i, rank := range ranks {
-		at := nearest(d, least, most, rank)
-		bucket := int(lowest[at])
-		for n := int(lowest[at+1]) - bucket; n > 1; n -= n / 2 {
-			bucket += n / 2 & -oneIf(starts[bucket+n/2] <= rank)
-		}
-		bucket += oneIf(starts[bucket] <= rank)
-		buckets[i] = uint16(bucket)
-		counts[bucket]++
-	}
-}
-
-// onlyRank returns a bucket's rank, if there is only one that it can hold.
-func (sp *splitters) onlyRank(bucket int) (rank uint64, ok bool) {
-	last := uint64(math.MaxUint64)
-	if bucket < len(sp.starts) {
-		last = sp.starts[bucket] - 1
-	}
-	if bucket > 0 {
-		rank = sp.starts[bucket-1]
-	}
-	return rank, rank == last
 }

@@ -16,45 +16,47 @@ import (
 // sample shows either, and only then turns to radix. The sample decides the
 // cost, never the result.
 type sorter[E any] struct {
-	order[E]
-	rise      func([]E) int         // as [rise]
+	comparer[E]
 	partition func([]E, cut[E]) int // as [partitionFunc]
 
-	// finish sorts fewer than minParallelRound elements. Here and below, spare
+	// short sorts fewer than minParallelRound elements. Here and below, spare
 	// is scratch of the length of s, or nil if none has been needed yet.
-	finish func(w *runtime.Worker, s, spare []E)
+	short func(w *runtime.Worker, s, spare []E)
 
 	// byRadix sorts more, unless the sorted sample shows that it would not pay.
 	// It is nil if there are only comparisons.
 	byRadix func(w *runtime.Worker, s, spare, sample []E) bool
 
-	// countRepeats is as [countRepeats]. It is nil unless the elements are numbers.
-	countRepeats func(w *runtime.Worker, s, sample []E) (others int, restore func(*runtime.Worker))
+	// numbers means that elements with the same bits cannot be told apart.
+	numbers bool
 }
 
 func funcSorter[E any](cmp func(a, b E) int) *sorter[E] {
-	o := newOrder(cmp)
+	c := newComparer(cmp)
 	return &sorter[E]{
-		order: o, rise: riseFunc(cmp), partition: o.partition,
-		finish: func(w *runtime.Worker, s, _ []E) { o.quicksort(w, s) },
+		comparer: c, partition: c.partition,
+		short: func(w *runtime.Worker, s, _ []E) { c.quicksort(w, s) },
 	}
 }
 
-// numberSorter returns what the sorters of all numbers share.
-func numberSorter[E cmp.Ordered]() *sorter[E] {
+// orderedSorter returns a sorter that compares with operators, and lacks short
+// and byRadix. o must be the order of [cmp.Compare].
+func orderedSorter[E cmp.Ordered](o order[E]) *sorter[E] {
 	return &sorter[E]{
-		order: order[E]{cmp: cmp.Compare[E]}, rise: rise[E], partition: partitionNumbers[E], countRepeats: countRepeats[E],
+		comparer:  comparer[E]{o, sortedPrefix[E]},
+		partition: func(s []E, c cut[E]) int { return partitionOrdered(s, c, o) },
+		numbers:   !o.strings,
 	}
 }
 
 func stringSorter() *sorter[string] {
-	st, by := funcSorter(strings.Compare), newKeySorter(func(s string) string { return s })
-	st.finish = func(w *runtime.Worker, s, spare []string) { by.sort(w, s, orNew(spare, len(s)), keyDepth{}) }
+	st, by := orderedSorter(newOrder(strings.Compare)), newKeySorter(func(s string) string { return s })
+	st.short = func(w *runtime.Worker, s, spare []string) { by.sort(w, s, orNew(spare, len(s)), keyDepth{}) }
 	st.byRadix = func(w *runtime.Worker, s, spare, sample []string) bool {
 		if !diverse(sample, func(a, b string) bool { return a == b }) {
 			return false
 		}
-		st.finish(w, s, spare)
+		st.short(w, s, spare)
 		return true
 	}
 	return st
@@ -73,54 +75,59 @@ func (st *sorter[E]) sort(w *runtime.Worker, s, spare []E) {
 // count as bad.
 func (st *sorter[E]) step(w *runtime.Worker, s, spare []E, budget int) {
 	if len(s) < minParallelSort {
-		st.finish(w, s, spare)
+		st.short(w, s, spare)
 		return
 	}
 	if budget == 0 {
 		slices.SortFunc(s, st.cmp) // O(n log n) on any input
 		return
 	}
-	sample := takeSample(s, min(len(s)/sampleStride, maxSample))
+	sample := takeSample(s, sampleSize(len(s)))
 	slope := measureSlope(sample, st.cmp)
 	if slope.falling() {
 		reverse(w, s)
 		slices.Reverse(sample)
 		slope = measureSlope(sample, st.cmp)
 	}
-	short := len(s) < minParallelRound
-	if short && !slope.rising() {
-		st.finish(w, s, spare)
+	long := len(s) >= minParallelRound
+	if !long && !slope.rising() {
+		st.short(w, s, spare)
 		return
 	}
-
 	stretches := sortSample(sample, slope, st.cmp)
 	median := locate(sample, len(sample)/2, st.cmp)
 	dominant := 2*median.equal >= len(sample)
-	if stretches.outer <= maxStretches && st.sortRuns(w, s, spare, stretches, dominant, budget) {
-		return
+
+	// Counting takes two passes. So does a single merge, and setting aside a
+	// value that nearly all elements have takes one.
+	var repeats *repeats[E]
+	if st.numbers && long && 8*median.equal < 7*len(sample) {
+		repeats = newRepeats(sample)
 	}
-	if st.countRepeats != nil && !short && 8*median.equal < 7*len(sample) {
-		if others, restore := st.countRepeats(w, s, sample); restore != nil {
-			st.step(w, s[:others], spareFor(spare, 0, others), budget-1)
-			restore(w)
-			return
-		}
+	hasRuns := stretches.outer <= maxStretches && (repeats == nil || stretches.all <= 2)
+	descents := maxDescents(len(s))
+	if dominant {
+		descents = maxStretches // more would cost more than setting that value aside
 	}
+	budget--
+	sortRange := func(lo, hi int) { st.step(w, s[lo:hi], spareFor(spare, lo, hi), budget) }
+
 	switch {
+	case hasRuns && st.sortRuns(w, s, stretches, descents, sortRange):
+	case repeats != nil:
+		others := parallelPartition(w, s, repeats.count)
+		sortRange(0, others)
+		repeats.restore(w, s, others, st.cmp)
 	case dominant:
-		// One pass finds the few others, and only they move.
-		others := st.divide(w, s, cut[E]{unequal, median.value})
-		lo := st.divide(w, s[:others], cut[E]{less, median.value})
-		hi := len(s) - (others - lo)
-		swapEndsInParallel(w, s[lo:], min(others, hi)-lo)
-		st.fork(w, s, spare, lo, hi, budget-1)
-	case short && 16*median.equal <= len(sample):
-		st.finish(w, s, spare)
-	case !short && !slope.fewRuns() && st.byRadix != nil && st.byRadix(w, s, spare, sample):
+		lo, hi := st.setAside(w, s, median.value)
+		st.fork(w, s, spare, lo, hi, budget)
+	case !long && 16*median.equal <= len(sample):
+		st.short(w, s, spare)
+	case long && !slope.fewRuns() && st.byRadix != nil && st.byRadix(w, s, spare, sample):
 	default:
 		pivot := median
 		if st.cheap && !slope.fewRuns() && median.equal == 1 {
-			pivot = locate(sample, len(sample)*leanPercentile/100, st.cmp)
+			pivot = locate(sample, len(sample)*lowPercentile/100, st.cmp)
 		}
 		// The pivot's equals join the side that has less of the sample.
 		c := cut[E]{less, pivot.value}
@@ -128,33 +135,18 @@ func (st *sorter[E]) step(w *runtime.Worker, s, spare []E, budget int) {
 			c.relation = atMost
 		}
 		mid := st.divide(w, s, c)
-		st.fork(w, s, spare, mid, mid, budget-1)
+		st.fork(w, s, spare, mid, mid, budget)
 	}
 }
 
-// sortRuns sorts s and returns true if it is almost sorted, or is so outside one
-// minor range, or is a few sorted runs. Its sample must have few outer stretches.
-func (st *sorter[E]) sortRuns(w *runtime.Worker, s, spare []E, n stretches, dominant bool, budget int) bool {
-	most := maxDescents(len(s))
-	if dominant {
-		// Setting that value aside takes less than mending many strays would.
-		most = maxStretches
-	}
-	found := findDescents(w, s, st.rise, most)
-	long, fewRuns := len(s) >= minParallelRound, len(found.at) < maxStretches && n.all <= maxStretches
-	switch {
-	case len(found.at) == 0:
-	case long && !fewRuns && !dominant && isMinor(found.end-found.at[0], len(s)):
-		lo, hi := found.at[0], found.end
-		st.step(w, s[lo:hi], spareFor(spare, lo, hi), budget-1)
-		mergeInPlace(w, s, []int{lo, hi, len(s)}, st.cmp)
-	case len(found.at) <= most && mergeStrays(s, st.cmp, found.at, most):
-	case long && fewRuns:
-		mergeInPlace(w, s, append(found.at, len(s)), st.cmp)
-	default:
-		return false
-	}
-	return true
+// setAside moves the elements less than value to s[:lo], and the greater ones to
+// s[hi:]. If those are few it takes one pass, and moves only as many others.
+func (st *sorter[E]) setAside(w *runtime.Worker, s []E, value E) (lo, hi int) {
+	others := st.divide(w, s, cut[E]{unequal, value})
+	lo = st.divide(w, s[:others], cut[E]{less, value})
+	hi = len(s) - (others - lo)
+	swapEndsInParallel(w, s[lo:], min(others, hi)-lo)
+	return lo, hi
 }
 
 // divide moves the elements that c picks to the front, and returns their number.

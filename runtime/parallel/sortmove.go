@@ -11,8 +11,8 @@ import (
 // out: tens of microseconds, against a few to wake a worker.
 const minParallelPass = 1 << 16
 
-// pass calls body for ranges that cover [0, n), in parallel if n is large.
-func pass(w *runtime.Worker, n int, body func(w *runtime.Worker, lo, hi int)) {
+// forRangeIfLong calls body for ranges that cover [0, n), in parallel if n is large.
+func forRangeIfLong(w *runtime.Worker, n int, body func(w *runtime.Worker, lo, hi int)) {
 	if n < minParallelPass {
 		body(w, 0, n)
 		return

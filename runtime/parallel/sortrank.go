@@ -59,7 +59,7 @@ func (by *keySorter[E, K]) rankAll(ranks []uint64, s []E, skip int) {
 			for i := range n {
 				keys[i] = after(asString(key(s[lo+i])), skip)
 			}
-			touch(keys[:n])
+			prefetch(keys[:n])
 			for i, k := range keys[:n] {
 				ranks[lo+i] = stringRank(k)
 			}

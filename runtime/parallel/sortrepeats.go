@@ -1,7 +1,6 @@
 package parallel
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -12,31 +11,20 @@ import (
 // thirty loses its slot to another, and is not counted.
 const repeatBits = 12
 
-// repeats are the distinct numbers of a sample, with a table to find them by.
-type repeats[E cmp.Ordered] struct {
-	values []E // ascending
-	bits   [maxSample]uint64
-	slots  [1 << repeatBits]uint8 // indices of values
+// repeats sorts the numbers that a sample holds by counting. Numbers with the same
+// bits need not be moved, only written again.
+type repeats[E any] struct {
+	values []E                    // the sample's distinct numbers, ascending
+	bits   [maxSample]uint64      // of values
+	slots  [1 << repeatBits]uint8 // indices of values, by the hash of their bits
 
 	mu     sync.Mutex
-	counts [maxSample]int // guarded by mu
+	counts [maxSample]int // guarded by mu while blocks are counted
 }
 
-// countRepeats sorts the numbers that a sample holds by counting: numbers with the
-// same bits need not be moved, only written again. It leaves the other elements
-// in s[:others]. Once those are sorted, restore makes s whole and sorted.
-//
-// If that would take care of less than a third of s, restore is nil and s is as it was.
-func countRepeats[E cmp.Ordered](w *runtime.Worker, s, sample []E) (others int, restore func(*runtime.Worker)) {
-	r := newRepeats(sample)
-	if r == nil {
-		return 0, nil
-	}
-	others = parallelPartition(w, s, r.count)
-	return others, func(w *runtime.Worker) { r.restore(w, s, others) }
-}
-
-func newRepeats[E cmp.Ordered](sample []E) *repeats[E] {
+// newRepeats takes a sorted sample of numbers. It returns nil if counting them
+// would take care of less than a third of the input.
+func newRepeats[E any](sample []E) *repeats[E] {
 	// What a sample has seen only once is an estimate of what it has missed.
 	seen := make(map[uint64]int, len(sample))
 	var values []E
@@ -63,17 +51,18 @@ func newRepeats[E cmp.Ordered](sample []E) *repeats[E] {
 func repeatSlot(bits uint64) uint64 { return bits * golden >> (64 - repeatBits) }
 
 // count counts the elements of block that it finds in r, moves the others to the
-// front, and returns their number. It has no branch that depends on an element.
+// front, and returns their number.
 func (r *repeats[E]) count(block []E) (others int) {
 	// Neighbours are often equal. With a counter each they need not wait in turn.
 	var counts [4][maxSample]int
 	for i, e := range block {
 		bits := bitsOf(e)
-		at := r.slots[repeatSlot(bits)]
-		hit := oneIf(r.bits[at] == bits)
-		counts[i&3][at] += hit
-		block[others] = e
-		others += 1 - hit
+		if at := r.slots[repeatSlot(bits)]; r.bits[at] == bits {
+			counts[i&3][at]++
+		} else {
+			block[others] = e
+			others++
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -84,16 +73,16 @@ func (r *repeats[E]) count(block []E) (others int) {
 }
 
 // restore spreads the sorted s[:others] over s, and fills the gaps with what was counted.
-func (r *repeats[E]) restore(w *runtime.Worker, s []E, others int) {
+func (r *repeats[E]) restore(w *runtime.Worker, s []E, others int, cmp func(a, b E) int) {
 	gaps, end := make([][]E, len(r.values)), len(s)
 	for i, value := range slices.Backward(r.values) {
-		below, _ := slices.BinarySearch(s[:others], value)
+		below, _ := slices.BinarySearchFunc(s[:others], value, cmp)
 		end -= copy(s[end-(others-below):], s[below:others])
 		gaps[i] = s[end-r.counts[i] : end]
 		others, end = below, end-r.counts[i]
 	}
 	For(w, len(gaps), func(w *runtime.Worker, i int) {
-		pass(w, len(gaps[i]), func(_ *runtime.Worker, lo, hi int) { fill(gaps[i][lo:hi], r.values[i]) })
+		forRangeIfLong(w, len(gaps[i]), func(_ *runtime.Worker, lo, hi int) { fill(gaps[i][lo:hi], r.values[i]) })
 	})
 }
 

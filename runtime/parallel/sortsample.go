@@ -12,6 +12,8 @@ const (
 	maxSample    = 256
 )
 
+func sampleSize(n int) int { return min(n/sampleStride, maxSample) }
+
 // takeSample returns an element from each of n equal parts of s, in order.
 func takeSample[E any](s []E, n int) []E {
 	sample := make([]E, n)
@@ -40,12 +42,12 @@ func scramble(x, seed uint64) uint64 {
 }
 
 // maxStretches is the most stretches of a sample for which the input is searched
-// for runs. As many strays as mend can take make about a dozen.
+// for runs. Almost sorted input makes up to about a dozen.
 const maxStretches = 32
 
 // stretches say how many pieces of a sample were put together to sort it: 1 if it
-// was sorted, 2 if it was rotated, up to 3 more for each stray, and about its
-// length if it was in no order.
+// was sorted, 2 if it was rotated, up to 3 more for each misplaced element, and
+// about its length if it was in no order.
 type stretches struct {
 	all int
 
@@ -131,6 +133,9 @@ func measureSlope[E any](sample []E, cmp func(a, b E) int) slope {
 
 // rising reports whether the input may be almost sorted.
 func (sl slope) rising() bool { return 4*sl.falls <= sl.steps }
+
+// steadilyRising reports whether the input rises through many distinct values.
+func (sl slope) steadilyRising() bool { return sl.fewRuns() && 2*sl.rises > sl.steps }
 
 // falling reports whether the input is nearer to sorted once it is reversed.
 func (sl slope) falling() bool { return sl.falls > 4*sl.rises+1 }

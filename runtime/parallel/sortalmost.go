@@ -1,0 +1,242 @@
+package parallel
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+	"sync/atomic"
+
+	"github.com/pilfer/pilfer/runtime"
+)
+
+// maxDescents returns how often n elements may step down and count as almost sorted.
+func maxDescents(n int) int { return min(n/6, 4*int(math.Sqrt(float64(n)))) }
+
+// A comparer is an order, with the fastest way to scan for it.
+type comparer[E any] struct {
+	order[E]
+	sortedPrefix func([]E) int // as [sortedPrefix]
+}
+
+func newComparer[E any](cmp func(a, b E) int) comparer[E] {
+	return comparer[E]{newOrder(cmp), sortedPrefixFunc(cmp)}
+}
+
+// sortRuns sorts s and returns true if it has at most the given number of descents
+// and is almost sorted, or is sorted outside one minor range, or is a few sorted
+// runs. Otherwise it leaves s as it is. It is stable if sortRange is.
+//
+// The stretches of its sample must show that the runs hardly interleave.
+func (c comparer[E]) sortRuns(w *runtime.Worker, s []E, n stretches, most int, sortRange func(lo, hi int)) bool {
+	found := findDescents(w, s, c.sortedPrefix, most)
+	long, fewRuns := len(s) >= minParallelPass, len(found.at) < maxStretches && n.all <= maxStretches
+	switch {
+	case len(found.at) == 0:
+	case long && !fewRuns && isMinor(found.end-found.at[0], len(s)):
+		sortRange(found.at[0], found.end)
+		mergeInPlace(w, s, []int{found.at[0], found.end, len(s)}, c.cmp)
+	case len(found.at) <= most && mergeMisplaced(s, c.cmp, found.at, most):
+	case long && fewRuns:
+		mergeInPlace(w, s, append(found.at, len(s)), c.cmp)
+	default:
+		return false
+	}
+	return true
+}
+
+// sortStably sorts s by its runs if it can. What it cannot, it leaves to sort,
+// with the slope of its sample.
+func (c comparer[E]) sortStably(w *runtime.Worker, s []E, sort func(s []E, sl slope)) {
+	if len(s) < minParallelSort {
+		sort(s, slope{})
+		return
+	}
+	sample := takeSample(s, sampleSize(len(s)))
+	sl := measureSlope(sample, c.cmp)
+	if sl.rising() || sl.fewRuns() {
+		n := sortSample(sample, sl, c.cmp)
+		sortRange := func(lo, hi int) { c.sortStably(w, s[lo:hi], sort) }
+		if n.outer <= maxStretches && c.sortRuns(w, s, n, maxDescents(len(s)), sortRange) {
+			return
+		}
+	}
+	sort(s, sl)
+}
+
+// mergeMisplaced sorts s, given all its descents, unless more than about three times
+// most elements are out of place. It takes those out, sorts them, and merges them
+// back in, which costs at most one pass of moves. Nothing moves until the last
+// comparison is done, so a panic loses nothing.
+func mergeMisplaced[E any](s []E, cmp func(a, b E) int, descents []int, most int) bool {
+	kept, misplaced, ok := dropMisplaced(s, cmp, append(descents, len(s)), 3*most)
+	if !ok {
+		return false
+	}
+	order := byElementThenIndex(s, cmp)
+	slices.SortFunc(misplaced, order)
+	moves, places := planMerge(kept, misplaced, order)
+
+	values := make([]E, len(misplaced))
+	for i, from := range misplaced {
+		values[i] = s[from]
+	}
+
+	// The moves keep their order, so none overwrites what a later one reads if
+	// those that go down are made from the bottom, and the others from the top.
+	for _, m := range moves {
+		if m.to < m.lo {
+			copy(s[m.to:], s[m.lo:m.hi])
+		}
+	}
+	for _, m := range slices.Backward(moves) {
+		if m.to > m.lo {
+			copy(s[m.to:], s[m.lo:m.hi])
+		}
+	}
+	for i, at := range places {
+		s[at] = values[i]
+	}
+	return true
+}
+
+// byElementThenIndex compares indices of s as a stable sort would order them.
+func byElementThenIndex[E any](s []E, cmp func(a, b E) int) func(i, j int) int {
+	return func(i, j int) int {
+		if c := cmp(s[i], s[j]); c != 0 {
+			return c
+		}
+		return i - j
+	}
+}
+
+// sortedPrefix returns the length of the sorted run at the start of s, which is not empty.
+func sortedPrefix[E cmp.Ordered](s []E) int {
+	i := 1
+	for ; i+4 <= len(s); i += 4 { // twice as fast, but stops at a NaN
+		if q := (*[5]E)(s[i-1 : i+4]); !(q[0] <= q[1] && q[1] <= q[2] && q[2] <= q[3] && q[3] <= q[4]) {
+			break
+		}
+	}
+	for ; i < len(s); i++ {
+		if cmp.Less(s[i], s[i-1]) {
+			return i
+		}
+	}
+	return len(s)
+}
+
+// sortedPrefixFunc returns [sortedPrefix] for the order of cmp.
+func sortedPrefixFunc[E any](cmp func(a, b E) int) func([]E) int {
+	return func(s []E) int {
+		for i := 1; i < len(s); i++ {
+			if cmp(s[i], s[i-1]) < 0 {
+				return i
+			}
+		}
+		return len(s)
+	}
+}
+
+// descents are where a slice is out of order.
+type descents struct {
+	at  []int // indices of elements that are less than the one before, ascending
+	end int   // there is none from here on
+}
+
+// scanBlock is how many elements findDescents takes at a time: from five
+// microseconds of comparisons, for numbers, to fifty.
+const scanBlock = 1 << 14
+
+// findDescents returns all the descents of s, unless there are more than most. Then
+// it returns more than most, the first among them, and for input in no order
+// it has made O(√n) comparisons.
+//
+// sortedPrefix returns the length of the sorted run at the start of a non-empty slice.
+func findDescents[E any](w *runtime.Worker, s []E, sortedPrefix func([]E) int, most int) descents {
+	var found atomic.Int64
+	scan := func(_ *runtime.Worker, lo, hi int) (d descents) { // (lo, hi]
+		room := max(most-int(found.Load()), 0)
+		for len(d.at) <= room {
+			if lo += sortedPrefix(s[lo : hi+1]); lo > hi {
+				break
+			}
+			d.at, d.end = append(d.at, lo), hi+1
+		}
+		if len(d.at) > 0 {
+			found.Add(int64(len(d.at)))
+		}
+		return d
+	}
+	if len(s) < minParallelPass {
+		return scan(w, 0, len(s)-1)
+	}
+	return ReduceBlocks(w, len(s)-1, scanBlock, scan, func(a, b descents) descents {
+		return descents{concat(a.at, b.at), max(a.end, b.end)}
+	})
+}
+
+func concat[E any](a, b []E) []E { return append(a, b...) }
+
+// A run is the range [lo, hi) of a slice.
+type run struct{ lo, hi int }
+
+// dropMisplaced trims the runs that end at ends until they are in order with each
+// other, and returns them with the indices of the elements trimmed, unless those are
+// more than most. Of two neighbours out of order, either may be the misplaced one, so
+// it drops both.
+func dropMisplaced[E any](s []E, cmp func(a, b E) int, ends []int, most int) (kept []run, misplaced []int, ok bool) {
+	lo := 0
+	for _, hi := range ends {
+		for len(kept) > 0 && lo < hi {
+			last := &kept[len(kept)-1]
+			if cmp(s[lo], s[last.hi-1]) >= 0 {
+				break
+			}
+			if len(misplaced) >= most {
+				return nil, nil, false
+			}
+			misplaced = append(misplaced, last.hi-1, lo)
+			lo++
+			if last.hi--; last.hi == last.lo {
+				kept = kept[:len(kept)-1]
+			}
+		}
+		if lo < hi {
+			kept = append(kept, run{lo, hi})
+		}
+		lo = hi
+	}
+	return kept, misplaced, true
+}
+
+// A move takes a run to a new start.
+type move struct {
+	run
+	to int
+}
+
+// planMerge returns how the kept runs must move, in order, and where each of
+// the sorted misplaced elements then goes. order compares the elements at two indices.
+func planMerge(kept []run, misplaced []int, order func(i, j int) int) (moves []move, places []int) {
+	moves, places = make([]move, 0, len(kept)+len(misplaced)), make([]int, 0, len(misplaced))
+	at := 0
+	for _, r := range kept {
+		for r.lo < r.hi {
+			n := r.hi - r.lo // how many go before the next misplaced one
+			if len(misplaced) > 0 && order(misplaced[0], r.hi-1) < 0 {
+				n = sort.Search(n-1, func(i int) bool { return order(misplaced[0], r.lo+i) < 0 })
+			}
+			moves = append(moves, move{run{r.lo, r.lo + n}, at})
+			at += n
+			if r.lo += n; r.lo < r.hi {
+				places, misplaced = append(places, at), misplaced[1:]
+				at++
+			}
+		}
+	}
+	for i := range misplaced {
+		places = append(places, at+i)
+	}
+	return moves, places
+}
