@@ -71,7 +71,11 @@ func SortStableFunc[S ~[]E, E any](w *runtime.Worker, s S, cmp func(a, b E) int)
 		slices.SortStableFunc(s, cmp)
 		return
 	}
-	newComparer(cmp).sortStably(w, s, func(s []E, _ slope) { sortByMerging(w, s, make([]E, len(s)), cmp) })
+	stableSorter[E]{
+		comparer: newComparer(cmp),
+		general:  func(w *runtime.Worker, s []E) { sortByMerging(w, s, make([]E, len(s)), cmp) },
+		local:    func(_ *runtime.Worker, s []E) { slices.SortStableFunc(s, cmp) },
+	}.sort(w, s)
 }
 
 // minParallelSort is the shortest input that is not left to package slices,

@@ -40,6 +40,7 @@ var shapes = map[string]func(rng *rand.Rand, i, n int) uint64{
 	"sawtooth":    func(_ *rand.Rand, i, _ int) uint64 { return uint64(i % 97) },
 	"last first":  func(_ *rand.Rand, i, n int) uint64 { return uint64((i + 1) % n) },
 	"rotated":     func(_ *rand.Rand, i, n int) uint64 { return uint64((i + n/3) % n) },
+	"swapped":     func(_ *rand.Rand, i, _ int) uint64 { return uint64(i^3) / 2 },
 	"in turn":     func(_ *rand.Rand, i, _ int) uint64 { return uint64(i%5) << 40 },
 	"plateaus":    func(_ *rand.Rand, i, n int) uint64 { return uint64(i * 16 / n * 7 % 16) },
 	"mostly zero": func(rng *rand.Rand, _, _ int) uint64 { return rng.Uint64() * (rng.Uint64N(200) / 199) },
@@ -392,28 +393,57 @@ func TestAlmostSortedInputCostsAboutOnePass(t *testing.T) {
 	assert.True(t, slices.Equal(records(keys), s))
 }
 
-func TestSortsKeepToTheirExtraMemory(t *testing.T) {
+// copiesAllocated returns what fn allocates, as a multiple of the size of keys.
+func copiesAllocated(t *testing.T, keys []uint64, fn func(*runtime.Worker, []uint64)) float64 {
 	if build.Race {
 		t.Skip("the race detector allocates for its own checks")
 	}
-	const n = 1 << 17
-	p, keys := newPool(t, 2), generate(newRand(t), "uniform", n)
+	p, s := newPool(t, 2), slices.Clone(keys)
 	p.do(t, func(*runtime.Worker) {}) // the first task makes the queue
-	for name, tc := range map[string]struct {
-		sort   func(*runtime.Worker, []uint64)
-		copies float64
-	}{
-		"Sort":           {parallel.Sort[[]uint64], 1},
-		"SortBy":         {func(w *runtime.Worker, s []uint64) { parallel.SortBy(w, s, as[uint64]) }, 1.75},
-		"SortFunc":       {func(w *runtime.Worker, s []uint64) { parallel.SortFunc(w, s, cmp.Compare) }, 0},
-		"SortStableFunc": {func(w *runtime.Worker, s []uint64) { parallel.SortStableFunc(w, s, cmp.Compare) }, 1},
-	} {
-		s := slices.Clone(keys)
-		var before, after goruntime.MemStats
-		goruntime.ReadMemStats(&before)
-		p.do(t, func(w *runtime.Worker) { tc.sort(w, s) })
-		goruntime.ReadMemStats(&after)
-		assert.Less(t, float64(after.TotalAlloc-before.TotalAlloc)/(8*n), tc.copies+0.25, name)
+	var before, after goruntime.MemStats
+	goruntime.ReadMemStats(&before)
+	p.do(t, func(w *runtime.Worker) { fn(w, s) })
+	goruntime.ReadMemStats(&after)
+	return float64(after.TotalAlloc-before.TotalAlloc) / float64(8*len(s))
+}
+
+func sortFunc(w *runtime.Worker, s []uint64)       { parallel.SortFunc(w, s, cmp.Compare) }
+func sortStableFunc(w *runtime.Worker, s []uint64) { parallel.SortStableFunc(w, s, cmp.Compare) }
+func sortBy(w *runtime.Worker, s []uint64)         { parallel.SortBy(w, s, as[uint64]) }
+
+func TestSortsKeepToTheirExtraMemory(t *testing.T) {
+	keys := generate(newRand(t), "uniform", 1<<17)
+	assert.Less(t, copiesAllocated(t, keys, parallel.Sort), 1.25)
+	assert.Less(t, copiesAllocated(t, keys, sortFunc), 0.25)
+	assert.Less(t, copiesAllocated(t, keys, sortStableFunc), 1.25)
+	assert.Less(t, copiesAllocated(t, slices.Repeat(keys, 16), sortBy), 1.5)
+}
+
+// Package slices sorts these in less time than it takes to fill a buffer and
+// sort by radix, so a buffer is the sign of a sort that loses to it.
+func TestEasyInputNeedsNoBuffer(t *testing.T) {
+	const n = 1 << 18
+	rng := newRand(t)
+	for _, shape := range []string{"mostly zero", "few", "in turn", "plateaus", "reversed", "rotated", "last first"} {
+		assert.Less(t, copiesAllocated(t, generate(rng, shape, n), parallel.Sort), 0.5, shape)
+	}
+	for _, shape := range []string{"plateaus", "rotated", "last first", "swapped", "short second run"} {
+		assert.Less(t, copiesAllocated(t, generate(rng, shape, n), sortStableFunc), 0.5, shape)
+		assert.Less(t, copiesAllocated(t, generate(rng, shape, n), sortBy), 0.5, shape)
+	}
+}
+
+func TestFewRunsCostAboutOnePass(t *testing.T) {
+	p := newPool(t, 2)
+	for name, sort := range recordSorts {
+		for _, shape := range []string{"rotated", "plateaus", "short second run"} {
+			s := records(generate(nil, shape, 2*large))
+			var calls atomic.Int64
+			p.do(t, func(w *runtime.Worker) {
+				sort(w, s, func(a, b record) int { calls.Add(1); return byKey(a, b) })
+			})
+			assert.Less(t, calls.Load(), int64(2*len(s)), "%s, %s", name, shape)
+		}
 	}
 }
 

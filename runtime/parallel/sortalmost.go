@@ -45,25 +45,6 @@ func (c comparer[E]) sortRuns(w *runtime.Worker, s []E, n stretches, most int, s
 	return true
 }
 
-// sortStably sorts s by its runs if it can. What it cannot, it leaves to sort,
-// with the slope of its sample.
-func (c comparer[E]) sortStably(w *runtime.Worker, s []E, sort func(s []E, sl slope)) {
-	if len(s) < minParallelSort {
-		sort(s, slope{})
-		return
-	}
-	sample := takeSample(s, sampleSize(len(s)))
-	sl := measureSlope(sample, c.cmp)
-	if sl.rising() || sl.fewRuns() {
-		n := sortSample(sample, sl, c.cmp)
-		sortRange := func(lo, hi int) { c.sortStably(w, s[lo:hi], sort) }
-		if n.outer <= maxStretches && c.sortRuns(w, s, n, maxDescents(len(s)), sortRange) {
-			return
-		}
-	}
-	sort(s, sl)
-}
-
 // mergeMisplaced sorts s, given all its descents, unless more than about three times
 // most elements are out of place. It takes those out, sorts them, and merges them
 // back in, which costs at most one pass of moves. Nothing moves until the last

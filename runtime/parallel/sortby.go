@@ -23,26 +23,11 @@ func SortBy[S ~[]E, E any, K cmp.Ordered](w *runtime.Worker, s S, key func(E) K)
 		insertionSort(s, by.compare)
 		return
 	}
-	comparer[E]{order[E]{cmp: by.compare}, by.sortedPrefix}.sortStably(w, s, func(s []E, sl slope) {
-		if spare := make([]E, len(s)); sl.steadilyRising() && inOrderLocally(s, by.compare) {
-			sortByMerging(w, s, spare, by.compare)
-		} else {
-			by.sort(w, s, spare, keyDepth{})
-		}
-	})
-}
-
-// inOrderLocally reports whether nearly all the elements of s are in order with
-// those a few places on. If so, and s rises as a whole, a merge sort needs only a
-// comparison or two for each, which costs less than a radix sort.
-func inOrderLocally[E any](s []E, cmp func(a, b E) int) bool {
-	const distance = 8
-	n, falls := sampleSize(len(s)), 0
-	for i := range n {
-		at := sampleIndex(len(s)-distance, n, i)
-		falls += oneIf(cmp(s[at+distance], s[at]) < 0)
-	}
-	return 64*falls <= n
+	stableSorter[E]{
+		comparer: comparer[E]{order[E]{cmp: by.compare}, by.sortedPrefix},
+		general:  by.sortAnew,
+		local:    by.insertionSort,
+	}.sort(w, s)
 }
 
 const (
@@ -90,6 +75,33 @@ func (by *keySorter[E, K]) sortedPrefix(s []E) int {
 		last = k
 	}
 	return len(s)
+}
+
+// insertionSort sorts s with one call of key for each element and each swap. If
+// the swaps come to cost as much as a radix sort, it turns to that.
+func (by *keySorter[E, K]) insertionSort(w *runtime.Worker, s []E) {
+	key, swaps := by.key, 2*len(s)
+	greatest := key(s[0])
+	for i := 1; i < len(s); i++ {
+		k := key(s[i])
+		if !cmp.Less(k, greatest) {
+			greatest = k
+			continue
+		}
+		for j := i; j == i || j > 0 && cmp.Less(k, key(s[j-1])); j-- {
+			s[j-1], s[j] = s[j], s[j-1]
+			swaps--
+		}
+		if swaps < 0 {
+			by.sortAnew(w, s)
+			return
+		}
+	}
+}
+
+// sortAnew is sort for a slice of which nothing is known, with a new spare.
+func (by *keySorter[E, K]) sortAnew(w *runtime.Worker, s []E) {
+	by.sort(w, s, make([]E, len(s)), keyDepth{})
 }
 
 // A keyDepth is how far the sort of a range has come.

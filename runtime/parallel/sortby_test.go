@@ -84,7 +84,7 @@ func TestSortByOfLargeInputs(t *testing.T) {
 	p, rng := newPool(t, 3), newRand(t)
 	for _, shape := range someShapes(rng) {
 		t.Run(shape, func(t *testing.T) {
-			keys := generate(rng, shape, sharedRound)
+			keys := generate(rng, shape, large)
 			sortsBy(as[uint64])(t, p, keys)
 			sortsByNumber[rng.IntN(len(sortsByNumber))](t, p, keys)
 		})
@@ -109,9 +109,11 @@ func TestSortsOfManyStrings(t *testing.T) {
 
 func TestSortByLosesNoElementToItsKey(t *testing.T) {
 	p, rng := newPool(t, 3), newRand(t)
-	for _, n := range []int{7, 500, 5000, sharedRound} {
-		keys := generate(rng, "uniform", n)
-		sortBy := func(number func(record) uint64, text string) error {
+	for _, keys := range [][]uint64{
+		generate(rng, "uniform", 7), generate(rng, "uniform", 500), generate(rng, "uniform", sharedRound),
+		generate(rng, "swapped", large), generate(rng, "short second run", large),
+	} {
+		trySort := func(number func(record) uint64, text string) error {
 			s := records(keys)
 			err := p.try(func(w *runtime.Worker) {
 				if text == "" {
@@ -124,6 +126,9 @@ func TestSortByLosesNoElementToItsKey(t *testing.T) {
 			return err
 		}
 		for _, text := range []string{"", "staircase"} {
+			if text != "" && len(keys) == large {
+				continue // as text they are in no order
+			}
 			var calls atomic.Int64
 			failAt := func(call int64, fail func()) func(record) uint64 {
 				calls.Store(0)
@@ -134,15 +139,15 @@ func TestSortByLosesNoElementToItsKey(t *testing.T) {
 					return r.key
 				}
 			}
-			require.NoError(t, sortBy(failAt(0, nil), text))
+			require.NoError(t, trySort(failAt(0, nil), text))
 			total := calls.Load()
 			for _, call := range []int64{1, 1 + rng.Int64N(total*9/10), total * 3 / 4} {
-				require.Equal(t, errBoom, panicValue(t, sortBy(failAt(call, explode), text)))
+				require.Equal(t, errBoom, panicValue(t, trySort(failAt(call, explode), text)))
 			}
-			require.Error(t, sortBy(failAt(total*3/4, goruntime.Goexit), text))
+			require.Error(t, trySort(failAt(total*3/4, goruntime.Goexit), text))
 
-			require.NoError(t, sortBy(func(record) uint64 { return rand.Uint64() }, text))
-			require.NoError(t, sortBy(func(record) uint64 { return uint64(calls.Add(-1)) }, text))
+			require.NoError(t, trySort(func(record) uint64 { return rand.Uint64() }, text))
+			require.NoError(t, trySort(func(record) uint64 { return uint64(calls.Add(-1)) }, text))
 		}
 	}
 }

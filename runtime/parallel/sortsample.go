@@ -134,9 +134,6 @@ func measureSlope[E any](sample []E, cmp func(a, b E) int) slope {
 // rising reports whether the input may be almost sorted.
 func (sl slope) rising() bool { return 4*sl.falls <= sl.steps }
 
-// steadilyRising reports whether the input rises through many distinct values.
-func (sl slope) steadilyRising() bool { return sl.fewRuns() && 2*sl.rises > sl.steps }
-
 // falling reports whether the input is nearer to sorted once it is reversed.
 func (sl slope) falling() bool { return sl.falls > 4*sl.rises+1 }
 
