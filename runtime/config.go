@@ -1,6 +1,8 @@
 package runtime
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -11,6 +13,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/pilfer/pilfer/affinity"
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/engine"
+	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/task"
 )
 
@@ -25,8 +30,8 @@ type Config struct {
 	// Name tells runtimes apart in metrics and profiles. The default is "pilfer".
 	Name string `json:"name,omitempty"`
 
-	// Workers is how many tasks run at once, at most 4,096. The default is
-	// GOMAXPROCS, or the number of CPUs if they are listed.
+	// Workers is how many tasks run at once, at most 4,096. The default is the
+	// number of CPUs if they are listed, and else GOMAXPROCS, whose changes it follows.
 	Workers int `json:"workers,omitempty"`
 
 	// MaxWorkers, if above Workers, lets the runtime add workers up to that
@@ -41,8 +46,11 @@ type Config struct {
 	QueueSize int      `json:"queueSize,omitempty"`
 	Overflow  Overflow `json:"overflow,omitempty"`
 
-	// MaxDeferred bounds the tasks that wait for a time or for dependencies, in
-	// all queues together. The default is 1,048,576.
+	// MaxDelay is QueueConfig.MaxDelay for the runtime's own queue.
+	MaxDelay Duration `json:"maxDelay,omitempty"`
+
+	// MaxDeferred bounds the tasks that wait for a time, for dependencies or for a
+	// key, in all queues together. The default is 1,048,576.
 	MaxDeferred int `json:"maxDeferred,omitempty"`
 
 	// Policy chooses among the priorities. Under Ageing, a wait of AgeStep, by
@@ -65,14 +73,23 @@ type Config struct {
 	// use, and must not wait for the runtime. It makes Go as costly as Submit.
 	// See [task.LogEvents].
 	Observer func(task.Event) `json:"-"`
+
+	// Around, unless nil, wraps each attempt, on its goroutine. e is its Started event.
+	// The task and its forks see the context given to run, which should be derived from
+	// ctx, and what Around returns is the attempt's error. It makes Go as costly as Submit.
+	//
+	// A panic or Goexit in the task unwinds through Around, and one in Around is the
+	// task's. run calls the task only the first time, and only on that goroutine;
+	// otherwise it returns an error. If Around returns nil although the task has not
+	// returned, the task fails.
+	Around func(ctx context.Context, e task.Event, run func(context.Context) error) error `json:"-"`
 }
 
 const (
 	// maxWorkers keeps a pinned runtime well within Go's 10,000 threads.
 	maxWorkers = 4096
 
-	// A place in a queue takes 40 bytes. The default is 160 KB, which stays in a
-	// core's L2 cache, and the limit 640 MB.
+	// A queued task takes 32 bytes or more, so the limit is at least 512 MB.
 	defaultQueueSize = 4096
 	maxQueueSize     = 1 << 24
 
@@ -96,8 +113,9 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet, prefix string) {
 	fs.TextVar(&c.IdleTimeout, prefix+"idle-timeout", c.IdleTimeout, "remove added workers after this `time` without work (0s: 1s)")
 	fs.IntVar(&c.QueueSize, prefix+"queue-size", c.QueueSize, "`number` of tasks that may wait at each priority (0: 4096)")
 	fs.TextVar(&c.Overflow, prefix+"overflow", c.Overflow, "`action` on a full queue: wait, refuse, drop-oldest or unbounded")
+	fs.TextVar(&c.MaxDelay, prefix+"max-delay", c.MaxDelay, "shed outside tasks that have waited this `time` to start (0s: never)")
 	fs.IntVar(&c.MaxDeferred, prefix+"max-deferred", c.MaxDeferred, "`number` of delayed and dependent tasks (0: 1048576)")
-	fs.TextVar(&c.Policy, prefix+"policy", c.Policy, "`order` among priorities: weighted, strict, round-robin or ageing")
+	fs.TextVar(&c.Policy, prefix+"policy", c.Policy, "`order` among priorities: weighted, strict, fair, round-robin or ageing")
 	fs.TextVar(&c.AgeStep, prefix+"age-step", c.AgeStep, "under ageing, the `time` waited that is worth one priority (0s: 100ms)")
 	fs.BoolVar(&c.Pin, prefix+"pin", c.Pin, "pin each worker to a CPU (Linux)")
 	fs.Func(prefix+"cpus", "`list` of CPUs to pin to, in order of use, such as 8,0-3", c.setCPUs)
@@ -122,7 +140,8 @@ func (c *Config) setCPUs(list string) error {
 	return nil
 }
 
-// resolve returns c with its defaults filled in, or all that is wrong with it.
+// resolve returns c with its defaults filled in, but for a Workers that follows
+// GOMAXPROCS, or all that is wrong with it.
 func (c Config) resolve() (Config, error) {
 	check := checker{of: "Config"}
 	check.text("Name", c.Name)
@@ -131,6 +150,7 @@ func (c Config) resolve() (Config, error) {
 	check.count("QueueSize", c.QueueSize, maxQueueSize)
 	check.count("MaxDeferred", c.MaxDeferred, maxMaxDeferred)
 	check.duration("IdleTimeout", c.IdleTimeout)
+	check.duration("MaxDelay", c.MaxDelay)
 	check.duration("AgeStep", c.AgeStep)
 	check.field("Overflow", overflows.Check(c.Overflow))
 	check.field("Policy", policies.Check(c.Policy))
@@ -138,17 +158,8 @@ func (c Config) resolve() (Config, error) {
 		check.field("MaxWorkers", fmt.Errorf("%d is below Workers, %d", c.MaxWorkers, c.Workers))
 	}
 
-	if c.Workers == 0 {
-		c.Workers = min(runtime.GOMAXPROCS(0), maxWorkers)
-		if len(c.CPUs) > 0 {
-			c.Workers = min(len(c.CPUs), maxWorkers)
-		}
-		if c.MaxWorkers > 0 {
-			c.Workers = min(c.Workers, c.MaxWorkers)
-		}
-	}
-	if c.MaxWorkers <= c.Workers {
-		c.MaxWorkers = 0
+	if c.Workers == 0 && len(c.CPUs) > 0 {
+		c.Workers = c.atMostMax(len(c.CPUs))
 	}
 	c.CPUs = c.chooseCPUs(&check)
 	setDefault(&c.Name, "pilfer")
@@ -160,6 +171,26 @@ func (c Config) resolve() (Config, error) {
 		c.OnPanic = logPanic
 	}
 	return c, check.err
+}
+
+// atMostMax returns the default number of workers, given so many CPUs.
+func (c *Config) atMostMax(cpus int) int { return min(cpus, cmp.Or(c.MaxWorkers, maxWorkers)) }
+
+// engineConfig translates the result of resolve.
+func (c Config) engineConfig() engine.Config {
+	workers := sched.Config{Slots: c.Workers, ShrinkAfter: time.Duration(c.IdleTimeout), CPUs: c.CPUs}
+	if c.Workers == 0 {
+		workers.Follow = func() int { return c.atMostMax(runtime.GOMAXPROCS(0)) }
+		workers.Slots = workers.Follow()
+	}
+	if c.MaxWorkers > workers.Slots || c.Workers == 0 {
+		workers.MaxSlots = c.MaxWorkers
+	}
+	return engine.Config{
+		Name: c.Name, Sched: workers, Policy: admit.Policy(c.Policy), AgeStep: time.Duration(c.AgeStep), MaxDeferred: c.MaxDeferred,
+		Main:    QueueConfig{Name: mainQueue, Overflow: c.Overflow, MaxDelay: c.MaxDelay}.engineConfig(c.QueueSize),
+		OnPanic: c.OnPanic, Observer: c.Observer, Around: c.Around,
+	}
 }
 
 // chooseCPUs returns the CPUs that workers are pinned to, in order.

@@ -62,7 +62,7 @@ func TestConfigLoadsFromJSONInAnyLetterCase(t *testing.T) {
 
 func TestBadJSONNamesTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"policy": "fastest"}`:   `unknown policy "fastest" (want one of: weighted, strict, round-robin, ageing)`,
+		`{"policy": "fastest"}`:   `unknown policy "fastest" (want one of: weighted, strict, round-robin, ageing, fair)`,
 		`{"overflow": ""}`:        `unknown overflow "" (want one of: wait, refuse, drop-oldest, unbounded)`,
 		`{"idleTimeout": "soon"}`: `want a duration such as "30s"`,
 		`{"ageStep": 100}`:        "ageStep",
@@ -85,9 +85,11 @@ func TestFlagsReachEverySetting(t *testing.T) {
 	var cfg runtime.Config
 	_, err := parseFlags(&cfg, `-pool.name thumbnails -pool.workers 2 -pool.max-workers 8 -pool.idle-timeout 30S
 		-pool.queue-size 256 -pool.overflow drop-oldest -pool.max-deferred 10000 -pool.policy Round-Robin
-		-pool.age-step 250ms -pool.pin -pool.cpus 0,2-3`)
+		-pool.age-step 250ms -pool.pin -pool.cpus 0,2-3 -pool.max-delay 50ms`)
 	require.NoError(t, err)
-	assert.Equal(t, everySetting, cfg)
+	want := everySetting
+	want.MaxDelay = runtime.Duration(50 * time.Millisecond)
+	assert.Equal(t, want, cfg)
 
 	for field, value := range reflect.ValueOf(cfg).Fields() {
 		if field.IsExported() && value.Kind() != reflect.Func {
@@ -153,7 +155,7 @@ func TestBadConfigNamesEachField(t *testing.T) {
 		"Config.MaxDeferred: -1 is outside":        {MaxDeferred: -1},
 		"Config.IdleTimeout: -1ns is outside":      {IdleTimeout: -1},
 		"Config.AgeStep: 10000h0m0s is outside":    {AgeStep: runtime.Duration(10_000 * time.Hour)},
-		"Config.Policy: unknown policy 4":          {Policy: 4},
+		"Config.Policy: unknown policy 9":          {Policy: 9},
 		"Config.Overflow: unknown overflow -1":     {Overflow: -1},
 		"Config.CPUs: ":                            {CPUs: []int{0}},
 	} {
@@ -162,7 +164,7 @@ func TestBadConfigNamesEachField(t *testing.T) {
 		assert.ErrorContains(t, err, "pilfer: "+want)
 	}
 
-	_, err := runtime.New(runtime.Config{Workers: -1, Policy: 4})
+	_, err := runtime.New(runtime.Config{Workers: -1, Policy: 9})
 	assert.ErrorContains(t, err, "Config.Workers")
 	assert.ErrorContains(t, err, "Config.Policy")
 }

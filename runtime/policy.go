@@ -24,9 +24,12 @@ const (
 	// Ageing starts the task that has waited longest, counting each priority
 	// above Low as Config.AgeStep of waiting. It takes a lock for each task.
 	Ageing = Policy(admit.Ageing)
+	// Fair is Weighted, but priorities and queues share the workers' time, not
+	// starts. It suits tasks that differ in length, and takes a lock for each.
+	Fair = Policy(admit.Fair)
 )
 
-var policies = words.Of("policy", Weighted, "weighted", "strict", "round-robin", "ageing")
+var policies = words.Of("policy", Weighted, "weighted", "strict", "round-robin", "ageing", "fair")
 
 // String returns the policy's name.
 func (p Policy) String() string { return policies.Name(p) }

@@ -1,17 +1,13 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"runtime/pprof"
-	"slices"
-	"sync"
-	"sync/atomic"
+	"time"
 
-	"github.com/pilfer/pilfer/internal/admit"
-	"github.com/pilfer/pilfer/internal/mpmc"
-	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/engine"
 )
 
 // An Executor is where tasks are submitted: a *[Runtime], or a named *[Queue].
@@ -31,7 +27,7 @@ type QueueConfig struct {
 	Size int `json:"size,omitempty"`
 
 	// Weight, from 1 (the default) to 1,000, is the queue's share of the starts
-	// at each priority. The runtime's own queue has weight 1.
+	// at each priority, or under Fair of the time. The runtime's own queue has weight 1.
 	Weight int `json:"weight,omitempty"`
 
 	// MaxConcurrent, unless zero, bounds the tasks that have started and not
@@ -41,43 +37,34 @@ type QueueConfig struct {
 
 	// Overflow says what becomes of a task when the queue is full.
 	Overflow Overflow `json:"overflow,omitempty"`
+
+	// MaxDelay, unless zero, sheds load: a task from outside that has been ready for
+	// so long, and has not started, ends with task.ErrShed. A task that a task
+	// submitted or waits for is never shed. It makes Go as costly as Submit.
+	MaxDelay Duration `json:"maxDelay,omitempty"`
+
+	// TenantSize bounds the waiting tasks of each tenant, as Size does the queue's.
+	// The default is an eighth of Size, and at least 1. See task.WithTenant.
+	TenantSize int `json:"tenantSize,omitempty"`
 }
 
 const (
 	mainQueue = "default"
 
-	// A worker looks at every queue that has been used before it sleeps, at a few
-	// nanoseconds each. maxQueues keeps that below the cost of sleeping.
-	maxQueues = 1024
-
 	// A queue takes its weight in turns in a row, so this bounds the others' wait.
 	maxWeight = 1000
 
 	maxConcurrent = 1 << 30
+
+	// tenantsToFill is how many flooding tenants it takes, by default, to fill a queue.
+	tenantsToFill = 8
 )
 
 // A Queue is a named line of tasks with its own bound, weight and pause, served
-// by its runtime's workers. It lasts as long as the runtime.
-type Queue struct {
-	// Read-only.
-	rt     *Runtime
-	cfg    QueueConfig
-	lanes  *admit.Queue[entry]
-	shared taskctx.Shared
-	bare   bareTask
+// by its runtime's workers.
+type Queue struct{ q *engine.Queue }
 
-	// express is the ring of the Normal lane, if Go may push a plain entry
-	// straight into it. The first Go sets it.
-	express atomic.Pointer[mpmc.Ring[entry]]
-
-	cohort  atomic.Pointer[cohort] // nil in the main queue; replaced under flushMu
-	flushMu sync.Mutex
-
-	pause queuePause // guarded by pauses.mu
-	books books
-}
-
-// NewQueue adds a queue to rt. A runtime has at most 1,024.
+// NewQueue adds a queue to rt. A runtime has at most 1,024 at a time.
 func (rt *Runtime) NewQueue(cfg QueueConfig) (*Queue, error) {
 	check := checker{of: "QueueConfig"}
 	if cfg.Name == "" {
@@ -85,119 +72,92 @@ func (rt *Runtime) NewQueue(cfg QueueConfig) (*Queue, error) {
 	}
 	check.text("Name", cfg.Name)
 	check.count("Size", cfg.Size, maxQueueSize)
+	check.count("TenantSize", cfg.TenantSize, maxQueueSize)
 	check.count("Weight", cfg.Weight, maxWeight)
 	check.count("MaxConcurrent", cfg.MaxConcurrent, maxConcurrent)
+	check.duration("MaxDelay", cfg.MaxDelay)
 	check.field("Overflow", overflows.Check(cfg.Overflow))
 	if check.err != nil {
 		return nil, check.err
 	}
-	setDefault(&cfg.Size, rt.cfg.QueueSize)
-	setDefault(&cfg.Weight, 1)
-
-	rt.queuesMu.Lock()
-	defer rt.queuesMu.Unlock()
-	switch {
-	case rt.life.closing.Load():
-		return nil, ErrClosed
-	case slices.ContainsFunc(rt.queues, func(q *Queue) bool { return q.cfg.Name == cfg.Name }):
-		return nil, fmt.Errorf("pilfer: QueueConfig.Name: a queue named %q exists already", cfg.Name)
-	case len(rt.queues) > maxQueues:
-		return nil, fmt.Errorf("pilfer: queue %q is one more than the limit of %d", cfg.Name, maxQueues)
+	q, err := rt.engine.NewQueue(cfg.engineConfig(rt.queueSize))
+	if err != nil {
+		return nil, err
 	}
-	q := rt.newQueue(cfg)
-	q.cohort.Store(newCohort(q, 1))
-	rt.queues = append(rt.queues, q)
-	return q, nil
+	return &Queue{q}, nil
 }
 
-func (rt *Runtime) newQueue(cfg QueueConfig) *Queue {
-	q := &Queue{rt: rt, cfg: cfg, lanes: rt.lanes.NewQueue(cfg.Size, cfg.Weight, cfg.MaxConcurrent)}
-	q.bare.q = q
-	q.shared = taskctx.Shared{
-		Abort:  rt.life.aborted,
-		Labels: pprof.WithLabels(context.Background(), pprof.Labels(labelRuntime, rt.cfg.Name, labelQueue, cfg.Name)),
+func (c QueueConfig) engineConfig(defaultSize int) engine.QueueConfig {
+	size := cmp.Or(c.Size, defaultSize)
+	return engine.QueueConfig{
+		Name: c.Name, Size: size, TenantSize: cmp.Or(c.TenantSize, max(size/tenantsToFill, 1)), Weight: cmp.Or(c.Weight, 1),
+		MaxConcurrent: c.MaxConcurrent, Overflow: engine.Overflow(c.Overflow), MaxDelay: time.Duration(c.MaxDelay),
 	}
-	q.books.init(cfg.Name == mainQueue)
-	rt.pauses.add(q)
-	return q
 }
 
 func (q *Queue) queue() *Queue { return q }
 
 // Name returns the queue's name.
-func (q *Queue) Name() string { return q.cfg.Name }
+func (q *Queue) Name() string { return q.q.Env().Queue }
+
+// Go is [Runtime.Go] for q.
+func (q *Queue) Go(ctx context.Context, fn func()) error {
+	if ctx == nil || fn == nil {
+		return nilArgument(ctx)
+	}
+	return q.q.Go(ctx, fn, false)
+}
+
+// TryGo is [Runtime.TryGo] for q.
+func (q *Queue) TryGo(fn func()) error {
+	if fn == nil {
+		return ErrNilFunc
+	}
+	return q.q.Go(context.Background(), fn, true)
+}
+
+// GoBatch is [Runtime.GoBatch] for q.
+func (q *Queue) GoBatch(ctx context.Context, fns []func()) (int, error) {
+	if ctx == nil {
+		return 0, errNilContext
+	}
+	for i, fn := range fns {
+		if fn == nil {
+			return 0, fmt.Errorf("%w at index %d", ErrNilFunc, i)
+		}
+	}
+	return q.q.GoBatch(ctx, fns)
+}
+
+// Pause is [Runtime.Pause] for q alone.
+func (q *Queue) Pause() { q.q.SetPaused(true) }
+
+// Resume undoes [Queue.Pause].
+func (q *Queue) Resume() { q.q.SetPaused(false) }
 
 // Clear cancels the queue's tasks that are not running, those that wait for a
 // time or a dependency included, and returns how many there were.
-func (q *Queue) Clear() int {
-	q.rt.hold()
-	defer q.rt.release()
-	n := 0
-	// Deferred tasks go first, or canceling one's dependency would hide it from the count.
-	entries := q.rt.deferred.entriesOf(q)
-	each(append(entries, q.lanes.Clear()...), func(e entry) {
-		if q.discard(e, context.Canceled) {
-			n++
-		}
-	})
-	return n
+func (q *Queue) Clear() int { return q.q.Clear() }
+
+// Flush waits until every task that q accepted before the call has ended,
+// periodic ones aside, or returns ctx's error. That includes the tasks of producers
+// that were then waiting for room in q.
+//
+// A task that calls it lends its slot. Meanwhile no pause holds up q, later tasks
+// included, or what the awaited tasks depend on. One of q's own gets [ErrInsideTask].
+func (q *Queue) Flush(ctx context.Context) error {
+	if ctx == nil {
+		return errNilContext
+	}
+	return q.q.Flush(ctx)
 }
 
-// request says what a producer does if q is full.
-func (q *Queue) request(ctx context.Context, try bool) admit.Request {
-	r := admit.Request{
-		Ctx:   ctx,
-		Try:   try,
-		Force: q.cfg.Overflow == Unbounded,
-		Evict: q.cfg.Overflow == DropOldest,
-	}
-	if q.cfg.Overflow == Wait {
-		r.MaxWait = admit.Forever
-	}
-	return r
+// Close refuses work from outside with [ErrClosed], ends the queue's periodic tasks
+// and lifts its own pause. It does not wait, and returns nil however often it is called.
+//
+// The tasks that were accepted still run, and the runtime's tasks may add more. Once
+// none is left, the queue is gone and its name is free. Flush waits for that.
+func (q *Queue) Close() error {
+	q.q.Close()
+	return nil
 }
-
-// push has e accepted into lane, or returns why not.
-func (q *Queue) push(lane *admit.Lane[entry], e entry, r admit.Request) error {
-	if ring := lane.Ring(); ring != nil && ring.TryPush(e) {
-		q.notify()
-		return nil
-	}
-	q.notePeak()
-	if r.Evict {
-		q.rt.hold()
-		defer q.rt.release()
-	}
-	oldest, evicted, err := lane.Admit(e, r)
-	if evicted {
-		q.drop(oldest)
-	}
-	return err
-}
-
-// drop ends a task that was removed to make room.
-func (q *Queue) drop(e entry) {
-	ended := true // as it has if its observer calls Goexit
-	defer func() {
-		if ended {
-			q.books.dropped.Add(1)
-		}
-	}()
-	ended = q.discard(e, errDropped)
-}
-
-// notify follows a push into a ring.
-func (q *Queue) notify() {
-	if q.rt.sched.NeedsWake() {
-		q.wake()
-	}
-}
-
-func (q *Queue) wake() {
-	q.books.sampler.restart() // a worker has had time to sleep, so any burst is over
-	q.rt.sched.Notify()
-}
-
-// hold charges a suspended task to the lane it came from. As many as there are
-// workers go free, as they would if they had blocked and kept their workers.
-func (q *Queue) hold(level, delta int) { q.lanes.Lane(level).Hold(delta, int(q.rt.workers.Load())) }

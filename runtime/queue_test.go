@@ -200,13 +200,14 @@ func TestClearCancelsAllOfAQueueThatIsNotRunning(t *testing.T) {
 				submit(t, q, never, task.After(queued)),
 			}
 			require.NoError(t, q.Go(background, func() { _ = never(background) }))
-			submit(t, q, never).Cancel()
+			submit(t, q, never).Cancel() // which frees its room at once
+			doomed = append(doomed, submit(t, q, never))
 			elsewhere := submit(t, rt, succeed, task.WithDelay(time.Second))
 			var ran journal[int]
 			waiting := async(func() error { return q.Go(background, ran.fn(0)) })
 			synctest.Wait()
 
-			assert.Equal(t, 5, q.Clear())
+			assert.Equal(t, 6, q.Clear())
 			for _, f := range doomed {
 				assert.Equal(t, task.Canceled, f.Outcome())
 				assert.ErrorIs(t, errOf(f), context.Canceled)

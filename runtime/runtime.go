@@ -3,42 +3,19 @@ package runtime
 import (
 	"context"
 	"fmt"
-	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/pilfer/pilfer/internal/admit"
-	"github.com/pilfer/pilfer/internal/clock"
-	"github.com/pilfer/pilfer/internal/future"
-	"github.com/pilfer/pilfer/internal/park"
-	"github.com/pilfer/pilfer/internal/prim"
-	"github.com/pilfer/pilfer/internal/sched"
-	"github.com/pilfer/pilfer/internal/taskctx"
-	"github.com/pilfer/pilfer/timerwheel"
+	"github.com/pilfer/pilfer/internal/engine"
+	"github.com/pilfer/pilfer/stats"
 )
 
 // A Runtime runs tasks on a set of workers. Make one with [New], and release it
 // with [Runtime.Close]. All methods are safe for concurrent use.
 type Runtime struct {
 	// Read-only.
-	cfg    Config
-	clock  clock.Clock
-	sched  *sched.Scheduler
-	lanes  *admit.Set[entry]
-	main   *Queue // where the Runtime's own methods submit
-	timers *timerwheel.Driver
-
-	workers  atomic.Int32 // the last size set; anyone writes
-	waiters  future.Waiters
-	watchers taskctx.Watchers[*job]
-
-	_        prim.Pad
-	deferred deferred
-	pauses   pauses
-	life     lifecycle
-
-	queuesMu sync.Mutex
-	queues   []*Queue // main first; only appended to, under queuesMu
+	name      string
+	queueSize int
+	engine    *engine.Engine
+	main      Queue // where the Runtime's own methods submit
 }
 
 // New returns a Runtime, or an error that names each field of cfg that is wrong.
@@ -48,37 +25,12 @@ func New(cfg Config) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	rt := &Runtime{cfg: cfg, clock: clock.New()}
-	if rt.timers, err = timerwheel.NewSerialDriver(0); err != nil {
+	e, err := engine.New(cfg.engineConfig())
+	if err != nil {
 		return nil, err
 	}
-	rt.workers.Store(int32(cfg.Workers))
-	rt.life.init()
-
-	env := admit.Env{
-		Wake:   func() { rt.sched.Notify() },
-		Inside: park.Inside,
-		Own:    rt.inside,
-		Now:    rt.clock.Now,
-	}
-	rt.lanes = admit.NewSet[entry](env, admit.Policy(cfg.Policy), time.Duration(cfg.AgeStep))
-	rt.deferred.bound = admit.NewBound(env, cfg.MaxDeferred)
-	rt.pauses.exempt = rt.lanes.NewQueue(exemptSize, 1, 0)
-	rt.main = rt.newQueue(QueueConfig{Name: mainQueue, Size: cfg.QueueSize, Weight: 1, Overflow: cfg.Overflow})
-	rt.queues = []*Queue{rt.main}
-	rt.sched = sched.New(sched.Config{
-		Source:      source{rt},
-		Clock:       rt.clock,
-		Slots:       cfg.Workers,
-		MaxSlots:    cfg.MaxWorkers,
-		ShrinkAfter: time.Duration(cfg.IdleTimeout),
-		CPUs:        cfg.CPUs,
-	})
-	return rt, nil
+	return &Runtime{name: cfg.Name, queueSize: cfg.QueueSize, engine: e, main: Queue{e.Main()}}, nil
 }
-
-// inside reports whether the caller is a task of rt.
-func (rt *Runtime) inside() bool { return sched.Current().Serves(rt.sched) }
 
 // Go queues fn at Normal priority. If the queue is full it does as
 // Config.Overflow says, which by default is to wait; ctx bounds that wait and
@@ -103,23 +55,49 @@ func (rt *Runtime) Resize(workers int) error {
 	if workers < 1 || workers > maxWorkers {
 		return fmt.Errorf("pilfer: Resize: %d workers is outside the range 1 to %d", workers, maxWorkers)
 	}
-	if rt.life.closing.Load() {
+	if rt.engine.Closing() {
 		return ErrClosed
 	}
-	rt.workers.Store(int32(workers))
-	rt.sched.Resize(workers)
+	rt.engine.Scheduler().Resize(workers)
 	return nil
 }
+
+// Pause stops tasks from starting, in every queue, and returns at once. Tasks
+// are still accepted. Running tasks, their forks, timers and whatever a running
+// task waits for, in a Wait, Run or Flush, go on. Shutdown lifts a pause.
+func (rt *Runtime) Pause() { rt.engine.SetPaused(true) }
+
+// Resume undoes [Runtime.Pause]. A queue that was paused by itself stays so.
+func (rt *Runtime) Resume() { rt.engine.SetPaused(false) }
+
+// Shutdown stops the runtime gracefully. It refuses work from outside, wakes
+// waiting producers with [ErrClosed] and lifts every pause. Delays, retries and
+// periods that are not yet due end canceled. It then waits until the accepted
+// tasks, and the tasks that they submit, have ended, and the workers are gone.
+//
+// If ctx ends first, it cancels the tasks that have not started and the contexts
+// of those that run, and returns ctx's error without waiting for them.
+//
+// It may be called any number of times, from anywhere. Called by one of the
+// runtime's own tasks, it starts the shutdown and returns [ErrInsideTask].
+func (rt *Runtime) Shutdown(ctx context.Context) error {
+	if ctx == nil {
+		return errNilContext
+	}
+	return rt.engine.Shutdown(ctx)
+}
+
+// Close is [Runtime.Shutdown] with no deadline. After a Shutdown whose context
+// ended, it returns nil at once, though tasks that ignore theirs may still run.
+func (rt *Runtime) Close() error { return rt.engine.Close() }
+
+// Stats returns the runtime's statistics. It takes a few microseconds, and some
+// 50 ns for each started task, and does not stop the workers.
+func (rt *Runtime) Stats() stats.Snapshot { return rt.engine.Stats() }
 
 func (rt *Runtime) queue() *Queue {
 	if rt == nil {
 		return nil
 	}
-	return rt.main
-}
-
-func (rt *Runtime) allQueues() []*Queue {
-	rt.queuesMu.Lock()
-	defer rt.queuesMu.Unlock()
-	return rt.queues
+	return &rt.main
 }

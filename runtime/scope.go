@@ -8,7 +8,7 @@ import (
 
 // A Scope is a fork with any number of children. See [WithScope].
 type Scope struct {
-	task   sched.Task // read-only
+	call   sched.Call // read-only
 	closed atomic.Bool
 }
 
@@ -17,7 +17,7 @@ type Scope struct {
 func WithScope(w *Worker, body func(s *Scope)) {
 	mustHave(body != nil)
 	c := w.core()
-	s := &Scope{task: c.Task()}
+	s := &Scope{call: c.Call()}
 	defer s.closed.Store(true)
 	defer w.enterPhase(w.enterPhase(inOwnCall))
 	c.Scope(func(*sched.Worker) {
@@ -36,7 +36,7 @@ func WithScope(w *Worker, body func(s *Scope)) {
 func (s *Scope) Spawn(w *Worker, fn func(*Worker)) {
 	mustHave(fn != nil)
 	c := w.core()
-	if s.closed.Load() || c.Task() != s.task || !c.InScope() {
+	if s.closed.Load() || c.Call() != s.call || !c.InScope() {
 		panic("pilfer: Scope.Spawn was called from outside the scope")
 	}
 	c.Spawn(action(fn))

@@ -11,9 +11,10 @@ import (
 // its closure captured. Builds with -race check that, and panic.
 type Worker lease
 
-// Context returns the task's context, which its halves share. Its cancellation
+// Context returns the context of the task or of [DoContext], which the halves share.
+// Its cancellation
 // skips no fork; a task that should stop early looks at it.
-func (w *Worker) Context() context.Context { return w.core().Task().Context() }
+func (w *Worker) Context() context.Context { return w.core().Context() }
 
 // Hungry reports whether w has nothing on offer to thieves. A loop that splits
 // its range only then forks as often as other workers need, and hardly otherwise.
@@ -24,6 +25,14 @@ func (w *Worker) Hungry() bool { return w.core().Hungry() }
 // every fork does. Call it in a long loop that does not fork. It usually costs
 // about a nanosecond.
 func (w *Worker) Checkpoint() { w.core().Poll() }
+
+// Yield is [Worker.Checkpoint] for code that has no Worker. Outside a task it does
+// nothing. It usually costs a few nanoseconds.
+func Yield() {
+	if w := sched.Current(); w != nil {
+		w.Poll()
+	}
+}
 
 // Borrow returns scratch memory of w's: a *T that was given to [Return], as it
 // was left, or else a new one. It takes no lock. A borrowed value is the caller's

@@ -12,6 +12,9 @@ var (
 	// ErrDropped means that a newer task took its place in a full queue.
 	ErrDropped = errors.New("pilfer: dropped from a full queue")
 
+	// ErrShed means that it had not started within its queue's MaxDelay.
+	ErrShed = errors.New("pilfer: shed after waiting too long to start")
+
 	// ErrDependency means that a task it depends on, directly or not, did not
 	// complete. The error also wraps that task's.
 	ErrDependency = errors.New("pilfer: a dependency did not complete")

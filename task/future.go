@@ -36,25 +36,25 @@ func (f *Future[T]) Done() <-chan struct{} { return f.cell().Done() }
 // Cancel asks the task to end, and returns true if this call is why it will
 // never have started. A running task has its context canceled, and a retried or
 // periodic one is not started again.
-func (f *Future[T]) Cancel() bool { return f.cell().Task.Cancel() }
+func (f *Future[T]) Cancel() bool { return f.cell().Owner().Cancel() }
 
 // Outcome returns how the task ended, or Pending. It does not wait.
 func (f *Future[T]) Outcome() Outcome { return Outcome(f.cell().Outcome()) }
 
 // ID returns the task's ID.
 func (f *Future[T]) ID() ID {
-	id, _, _ := f.cell().Task.Identity()
+	id, _, _ := f.cell().Owner().Identity()
 	return ID(id)
 }
 
 // Name returns the argument of [WithName], or "".
 func (f *Future[T]) Name() string {
-	_, name, _ := f.cell().Task.Identity()
+	_, name, _ := f.cell().Owner().Identity()
 	return name
 }
 
 // Created returns when the task was submitted.
 func (f *Future[T]) Created() time.Time {
-	_, _, created := f.cell().Task.Identity()
+	_, _, created := f.cell().Owner().Identity()
 	return created
 }

@@ -20,14 +20,57 @@ func invalid(option string, err error) Option {
 }
 
 // WithName names the task in profiles, traces, timelines and events.
-func WithName(name string) Option { return set(func(s *spec.Spec) { s.Name = name }) }
+func WithName(name string) Option {
+	return Option(spec.With(func(s *spec.Spec, name string, _ int64) { s.Name = name }, name, 0))
+}
 
 // WithPriority sets the task's priority, which its forks inherit.
 func WithPriority(p Priority) Option {
 	if err := priorities.Check(p); err != nil {
 		return invalid("WithPriority", err)
 	}
-	return set(func(s *spec.Spec) { s.Priority = int(p) })
+	return Option(spec.With(func(s *spec.Spec, _ string, p int64) { s.Priority = int(p) }, "", int64(p)))
+}
+
+// The limits of [WithTenant] and [WithKey], whose strings often come from clients.
+const (
+	maxTenantBytes = 256
+	maxKeyBytes    = 1024
+	maxWeight      = 1000
+)
+
+// WithTenant runs the task for a tenant, whose name has 1 to 256 bytes, with a weight
+// from 1 to 1,000. Within a queue and priority, tenants share the workers' time by
+// weight, under every policy; the tasks without one count as one more, of weight 1.
+//
+// A tenant needs no registering, and costs nothing soon after its last task. Its
+// tasks' forks and children are charged to it. The latest weight given holds.
+func WithTenant(name string, weight int) Option {
+	if name == "" || len(name) > maxTenantBytes {
+		return invalid("WithTenant", badLength("name", name, maxTenantBytes))
+	}
+	if weight < 1 || weight > maxWeight {
+		return invalid("WithTenant", fmt.Errorf("weight %d is outside the range 1 to %d", weight, maxWeight))
+	}
+	return Option(spec.With(func(s *spec.Spec, name string, weight int64) { s.Tenant, s.Weight = name, int(weight) }, name, int64(weight)))
+}
+
+// WithKey has the task run after all that its queue accepted before with the same
+// key, of 1 to 1,024 bytes, and never beside one of them. A retry keeps its turn, and
+// a failure does not cancel the next. A key that waits holds up no other key, and no
+// worker. A task must not wait for a later one with its key, and cannot have a period.
+func WithKey(key string) Option {
+	if key == "" || len(key) > maxKeyBytes {
+		return invalid("WithKey", badLength("key", key, maxKeyBytes))
+	}
+	return Option(spec.With(func(s *spec.Spec, key string, _ int64) { s.Key = key }, key, 0))
+}
+
+func badLength(what, s string, limit int) error {
+	if s == "" {
+		return fmt.Errorf("the %s is empty", what)
+	}
+	return fmt.Errorf("the %s has %d bytes, and the limit is %d", what, len(s), limit)
 }
 
 // WithMaxWait bounds the wait for room in the queue; after d the submission
@@ -53,7 +96,8 @@ func WithStartTime(t time.Time) Option {
 // queued or running are skipped.
 //
 // It is still one task with one future. It ends when it is canceled, by
-// [Future.Cancel], its context or a shutdown, or when a run fails for good.
+// [Future.Cancel], its context or a shutdown, or when a run fails for good. A run
+// that is dropped or shed is only skipped.
 func WithPeriod(d time.Duration) Option {
 	if d <= 0 {
 		return invalid("WithPeriod", fmt.Errorf("%v is not positive", d))

@@ -1,46 +1,72 @@
 package admit
 
-// A Bound limits the tasks that wait somewhere other than in a lane, and pushes
-// back on producers just as a lane does. It is a lane of empty tokens.
+import "github.com/pilfer/pilfer/internal/prim"
+
+// A Bound limits tasks that wait somewhere other than in a lane, and pushes back
+// on producers just as a lane does. It must not be copied after Init.
 type Bound struct {
-	lane *Lane[struct{}]
+	size      int64      // read-only
+	taken     prim.Int64 // anyone adds; an outside producer only under mu
+	suspended prim.Int64 // see Suspend; anyone adds
+	line      line[struct{}]
 }
 
-// NewBound returns a Bound with room for size tasks from outside.
-func NewBound(env Env, size int) *Bound {
-	env.Wake = func() {}
-	set := NewSet[struct{}](env, Strict, 0)
-	lane := &Lane[struct{}]{queue: set.NewQueue(size, 1, 0), env: &set.env}
-	return &Bound{lane}
-}
+// Init gives b room for size tasks from outside.
+func (b *Bound) Init(env *Env, size int) { b.size, b.line.env, b.line.space = int64(size), env, b }
 
 // Acquire takes a place or says why not.
-func (b *Bound) Acquire(r Request) error {
-	r.Evict = false
-	_, _, err := b.lane.Admit(struct{}{}, r)
-	return err
-}
+func (b *Bound) Acquire(r *Request) error { return b.line.admit(struct{}{}, r) }
 
-// AwaitRoom is Acquire that does not keep the place.
-func (b *Bound) AwaitRoom(r Request) error {
-	if b.Len() < b.lane.queue.size {
-		return nil
-	}
-	err := b.Acquire(r)
-	if err == nil {
-		b.Release()
-	}
-	return err
-}
+// TryAcquire takes a place if one is free.
+func (b *Bound) TryAcquire(r *Request) (bool, error) { return b.line.tryAdmit(struct{}{}, r) }
 
-// Force takes a place for a task that has been accepted before.
-func (b *Bound) Force() { b.lane.Requeue(struct{}{}) }
+// HasRoom reports whether a place is free.
+func (b *Bound) HasRoom() bool { return b.hasRoom() }
+
+// Force takes a place for a task that cannot be refused.
+func (b *Bound) Force() { b.taken.Add(1) }
 
 // Release gives a place back.
-func (b *Bound) Release() { b.lane.popLocked() }
+func (b *Bound) Release() {
+	b.taken.Add(-1)
+	b.serve()
+}
+
+// Suspend adds delta to the suspended tasks, which take up room as they do in a lane.
+func (b *Bound) Suspend(delta int) {
+	b.suspended.Add(int64(delta))
+	b.serve()
+}
+
+func (b *Bound) serve() {
+	if b.line.waiting.Load() > 0 {
+		b.lock()
+		b.unlock(false)
+	}
+}
 
 // Len returns the number of places taken.
-func (b *Bound) Len() int { return b.lane.Len() }
+func (b *Bound) Len() int { return int(b.taken.Load()) }
+
+// Producers returns the number of producers that wait.
+func (b *Bound) Producers() int { return int(b.line.waiting.Load()) }
 
 // Close refuses outside producers from now on, those that wait included.
-func (b *Bound) Close() { b.lane.advance(draining) }
+func (b *Bound) Close() {
+	b.lock()
+	b.line.phase = draining
+	b.unlock(false)
+}
+
+// The methods of a space.
+
+func (b *Bound) lock()               { b.line.mu.Lock() }
+func (b *Bound) put(struct{})        { b.Force() }
+func (b *Bound) hasRoom() bool       { return b.taken.Load()+b.line.env.charged(b.suspended.Load()) < b.size }
+func (b *Bound) onlySuspended() bool { return b.line.env.charged(b.suspended.Load()) >= b.size }
+
+func (b *Bound) unlock(bool) {
+	woken, _ := b.line.serve()
+	b.line.mu.Unlock()
+	woken.wakeAll()
+}

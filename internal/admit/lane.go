@@ -1,137 +1,165 @@
 package admit
 
-// A lane is a ring, behind which stand a backlog and then the waiting producers.
-// These hold whenever Lane.mu is free:
+// Tasks from outside go through a ring, behind which stand a backlog and then the
+// waiting producers. Tasks from inside go to their slot's deque (slots.go), and
+// those of tenants to the tenant (tenant.go). All count against one bound. These
+// hold whenever the lane's lock is free:
 //
-//  1. Tasks leave in the order ring, backlog, waiters, and move up in that order.
-//  2. The ring's push gate is open only while nothing stands behind it, no
-//     suspended task counts against the bound, and the lane is open. So the
-//     lock-free push neither overtakes anybody nor exceeds the bound, and behind
-//     a shut gate the holder of mu is the only producer.
-//  3. While something stands behind the ring, pressed is set.
+//  1. Shared tasks leave in the order ring, backlog, waiters, and move up in that order.
+//  2. The ring's push gate is open only while nothing stands behind it and the lane
+//     is open and active. So the lock-free push overtakes nobody, and behind a shut
+//     gate the holder of the lock is the only producer.
+//  3. elsewhere is at least the tasks that take up room outside the ring and the
+//     backlog, but for those whose submission or suspension is under way.
 //
-// No producer sleeps beside free room, because the two sides mirror each other:
-//
-//	Producer, under mu                   Consumer
-//	1. join the waiters; set pressed     1. pop from the ring
-//	2. move up whatever fits             2. if pressed: under mu, move up
-//
-// Either the producer's step 2 sees the pop, or the consumer sees pressed.
-//
-// A lane that must look at its first task or take a place under a limit before
-// it pops has no ring, and keeps everything in the backlog.
+// A lane that must look at its first task, take a place under a limit or note an
+// arrival has no ring, and keeps all shared tasks in the backlog.
 
 import (
-	"time"
+	"sync/atomic"
 
-	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/local"
 	"github.com/pilfer/pilfer/internal/mpmc"
 	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/share"
 )
 
-// A Lane is a first-in, first-out line of tasks with a bound on outside work.
+// A Lane holds the tasks of one queue at one priority, with a bound on outside work.
 type Lane[T any] struct {
 	_ prim.Pad
 
 	// Read-only.
 	ring  *mpmc.Ring[T] // may be nil
+	slack int64         // the room that the ring lacks
 	queue *Queue[T]
-	env   *Env
-	aged  bool // arrivals is kept
+	set   *Set[T]
+	level int
 
-	// Written under mu, read by anyone.
-	pressed prim.Bool
-	paused  prim.Bool
+	// Written under the lock, seldom; read by anyone.
+	paused    prim.Bool
+	active    prim.Bool                     // see active.go
+	elsewhere prim.Int64                    // the slots' reservations, plus tenanted
+	tenanted  prim.Int64                    // tasks that tenants hold
+	bySlot    prim.Pointer[[]*slotDeque[T]] // nil elements for slots that never used the lane
+	users     prim.Pointer[[]*slotDeque[T]] // those with a reservation
+
+	watch    deadWatch
+	throttle throttle                // of the tasks without a tenant
+	class    share.Class[*Lane[T]]   // under Fair; guarded by fairness.mu
+	busy     atomic.Bool             // class is in its Pool; written under fairness.mu
+	plain    share.Class[*Tenant[T]] // the tasks without a tenant; guarded by the lock
 
 	_ prim.Pad
 
-	// Written under mu, read by anyone.
-	behind  prim.Int64  // backlog.len()
-	entered prim.Uint64 // tasks that entered the backlog, less those that moved on to the ring
-	oldest  prim.Int64  // when the backlog's first task arrived, if aged
+	dead prim.Int64 // entries whose task has left them; anyone adds
 
-	mu       prim.Mutex // guards all below
-	backlog  fifo[T]
-	arrivals fifo[time.Duration] // parallel to backlog
-	waiters  list.List[*waiter[T]]
-	spare    list.List[*waiter[T]] // for reuse
-	held     int                   // suspended tasks
-	excused  int                   // how many of those do not count against the bound
-	repeats  uint64                // pushes of tasks that had been accepted before
-	phase    phase
-	shut     bool // the push gate
+	// Written under the lock, read by anyone.
+	behind  prim.Int64  // backlog.Len()
+	entered prim.Uint64 // tasks that entered the backlog or a tenant, less those that moved on to the ring
+	oldest  prim.Int64  // under Ageing, when the next task became ready
+
+	line    line[Placed[T]] // its mu is the lock, and guards all below
+	backlog local.FIFO[T]
+	tenants share.Pool[*Tenant[T]]
+	repeats uint64 // pushes of tasks that had been accepted before
+	shut    bool   // the push gate
+	seen    uint64 // Position at the last Tidy
+
+	// Guarded by activeSet.mu.
+	listed bool
+	lent   [Levels]int // see Lend
 
 	_ prim.Pad
 }
 
-func newLane[T any](q *Queue[T]) *Lane[T] {
-	l := &Lane[T]{queue: q, env: &q.set.env, aged: q.set.policy == Ageing}
-	if !l.aged && !q.Limited() {
-		l.ring = mpmc.New[T](q.size)
+// Placed is a task with what decides where in a lane it goes.
+type Placed[T any] struct {
+	Task   T
+	Tenant *Tenant[T]    // or nil
+	Parent *local.Parent // of a tenant's task from inside, or nil
+}
+
+func newLane[T any](q *Queue[T], level int) *Lane[T] {
+	l := &Lane[T]{queue: q, set: q.set, level: level}
+	l.line.env, l.line.space = &q.set.env, l
+	l.bySlot.Store(new([]*slotDeque[T]))
+	l.users.Store(l.bySlot.Load())
+	if l.UsesDeques() && q.set.policy != Fair {
+		l.ring = mpmc.New[T](min(q.size, q.ringSize))
+		l.slack = int64(q.size - l.ring.Cap())
 	}
+	l.tenants.Init(&l.plain, nil, 1, l.set.fairness.join(l))
 	return l
 }
 
-// Ring returns the lock-free way in, or nil. Producers may use its TryPush and
-// TryPushBatch, and must then wake a worker. If those fail, [Lane.Admit] has the
-// last word.
-func (l *Lane[T]) Ring() *mpmc.Ring[T] { return l.ring }
-
-// Position returns the number of pushes so far. It is exact under mu.
-func (l *Lane[T]) Position() uint64 {
+// TryPush is the lock-free way in. If it succeeds, the caller must wake a worker.
+// If not, [Lane.Admit] has the last word.
+func (l *Lane[T]) TryPush(v T) bool {
 	if l.ring == nil {
-		return l.entered.Load()
+		return false
 	}
-	return l.ring.Pushed() + l.entered.Load()
+	if over := l.elsewhere.Load() - l.slack; over > 0 {
+		return l.ring.TryPushBelow(v, l.ring.Cap()-int(over))
+	}
+	return l.ring.TryPush(v)
 }
 
-// Len returns the number of tasks. One that is moving up may count twice, but
-// is never missed.
-func (l *Lane[T]) Len() int {
-	n := int(l.behind.Load())
-	if l.ring != nil {
-		n += l.ring.Len()
+// TakesBatches reports whether TryPushBatch may be called.
+func (l *Lane[T]) TakesBatches() bool { return l.ring != nil && l.elsewhere.Load() <= l.slack }
+
+// TryPushBatch is TryPush for a prefix of vs, and returns its length.
+func (l *Lane[T]) TryPushBatch(vs []T) int { return l.ring.TryPushBatch(vs) }
+
+// TryAdmit appends v if there is room for it, or says that the lane is closed.
+func (l *Lane[T]) TryAdmit(v Placed[T], r *Request) (bool, error) { return l.line.tryAdmit(v, r) }
+
+// Admit appends v or says why not.
+func (l *Lane[T]) Admit(v Placed[T], r *Request) error { return l.line.admit(v, r) }
+
+// Replace is TryAdmit that makes room by removing the oldest task, which it returns.
+// It buries the entries that it finds dead on the way.
+func (l *Lane[T]) Replace(v Placed[T], r *Request, dead func(T) bool) (oldest T, removed, admitted bool) {
+	l.lock()
+	if !l.line.refuses(r) {
+		if admitted = l.line.fits(r); !admitted {
+			oldest, removed = l.takeLive(dead, func() (T, bool) { return l.takeOldest(v.Tenant) })
+			admitted = removed || l.hasRoom()
+		}
 	}
-	return n
+	if admitted {
+		l.put(v)
+	}
+	l.unlock(admitted)
+	return oldest, removed, admitted
 }
 
-// ready reports whether pop could succeed. A task behind an empty ring does not
-// count: whoever emptied the ring is about to move it up and call Wake.
-func (l *Lane[T]) ready() bool {
-	if l.ring != nil {
-		return !l.paused.Load() && l.ring.Len() > 0
-	}
-	return !l.paused.Load() && l.behind.Load() > 0 && !l.queue.atLimit()
+// Evict removes the oldest task as Replace does, or with a tenant that one's oldest.
+func (l *Lane[T]) Evict(tenant *Tenant[T], dead func(T) bool) (T, bool) {
+	l.lock()
+	defer l.unlock(false)
+	return l.takeLive(dead, func() (v T, ok bool) {
+		if tenant == nil {
+			return l.takeOldest(nil)
+		}
+		if ok = tenant.len() > 0; ok {
+			v = l.takeFromTenant(tenant, true)
+		}
+		return v, ok
+	})
 }
 
-func (l *Lane[T]) pop() (v T, ok bool) {
-	if l.ring == nil {
-		return l.popLocked()
+func (l *Lane[T]) takeLive(dead func(T) bool, take func() (T, bool)) (v T, ok bool) {
+	for v, ok = take(); ok && dead(v); v, ok = take() {
+		l.Buried(1)
 	}
-	if v, ok = l.ring.TryPop(); ok && l.pressed.Load() {
-		l.mu.Lock()
-		l.unlock(false)
-	}
-	return v, ok
-}
-
-func (l *Lane[T]) popLocked() (v T, ok bool) {
-	if !l.ready() {
-		return v, false
-	}
-	l.mu.Lock()
-	if ok = l.backlog.len() > 0 && !l.paused.Load() && l.queue.acquire(); ok {
-		v = l.popBacklog()
-	}
-	l.unlock(false)
 	return v, ok
 }
 
 // Requeue appends a task that has been accepted before, room or no room. It
 // fails only in a sealed Set.
-func (l *Lane[T]) Requeue(v T) bool {
+func (l *Lane[T]) Requeue(v Placed[T]) bool {
 	l.lock()
-	ok := l.phase != sealed
+	ok := l.line.phase != sealed
 	if ok {
 		l.repeats++
 		l.put(v)
@@ -140,18 +168,101 @@ func (l *Lane[T]) Requeue(v T) bool {
 	return ok
 }
 
-// Hold adds delta to the suspended tasks that came from this lane. All but
-// excused of them take up room, or producers could pile them up without end.
-func (l *Lane[T]) Hold(delta, excused int) {
-	l.mu.Lock()
-	l.held += delta
-	l.excused = excused
+// Position returns the number of shared pushes so far. It is exact under the lock.
+func (l *Lane[T]) Position() uint64 {
+	if l.ring == nil {
+		return l.entered.Load()
+	}
+	return l.ring.Pushed() + l.entered.Load()
+}
+
+// entries counts the dead too. One that is moving up may count twice, but is never missed.
+func (l *Lane[T]) entries() int {
+	n := l.sharedLen()
+	for _, d := range *l.users.Load() {
+		n += int(d.queued.Load())
+	}
+	return n
+}
+
+func (l *Lane[T]) sharedLen() int {
+	n := int(l.behind.Load() + l.tenanted.Load())
+	if l.ring != nil {
+		n += l.ring.Len()
+	}
+	return n
+}
+
+// Len returns the number of tasks.
+func (l *Lane[T]) Len() int { return max(l.entries()-int(max(l.dead.Load(), 0)), 0) }
+
+// HasRoom reports whether an outside task would be let in at once.
+func (l *Lane[T]) HasRoom() bool { return l.line.waiting.Load() == 0 && l.hasRoom() }
+
+// hasRoom reads what other slots write only if their reservations leave a doubt.
+func (l *Lane[T]) hasRoom() bool {
+	return l.sharedLen()+int(l.elsewhere.Load()) < l.queue.size || l.Len()+l.suspended() < l.queue.size
+}
+
+func (l *Lane[T]) onlySuspended() bool { return l.suspended() >= l.queue.size }
+
+// ready reports whether a pop could succeed. A task behind an empty ring does not
+// count: whoever emptied the ring is about to move it up and call Wake.
+func (l *Lane[T]) ready() bool {
+	return !l.paused.Load() && !l.queue.atLimit() && (l.tenanted.Load() > 0 || l.plainReady())
+}
+
+func (l *Lane[T]) plainReady() bool {
+	if l.ring != nil && l.ring.Len() > 0 || l.ring == nil && l.behind.Load() > 0 {
+		return true
+	}
+	for _, d := range *l.users.Load() {
+		if d.queued.Load() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// popShared takes the oldest task of the ring or the backlog.
+func (l *Lane[T]) popShared() (v T, ok bool) {
+	if l.ring == nil {
+		return l.popLocked()
+	}
+	v, ok = l.ring.TryPop()
+	if ok && (l.line.waiting.Load() > 0 || l.behind.Load() > 0 && l.ring.Len() <= l.ring.Cap()/2) {
+		l.refill()
+	}
+	return v, ok
+}
+
+func (l *Lane[T]) refill() {
+	l.line.mu.Lock()
 	l.unlock(false)
 }
 
+// madeRoom follows the removal of something that took up room outside the ring.
+func (l *Lane[T]) madeRoom() {
+	if l.line.waiting.Load() > 0 && l.hasRoom() {
+		l.refill()
+	}
+}
+
+func (l *Lane[T]) popLocked() (v T, ok bool) {
+	if l.behind.Load() == 0 || l.paused.Load() || l.queue.atLimit() {
+		return v, false
+	}
+	l.line.mu.Lock()
+	if ok = l.backlog.Len() > 0 && !l.paused.Load() && l.queue.acquire(); ok {
+		v = l.popBacklog()
+	}
+	l.unlock(false)
+	return v, ok
+}
+
 func (l *Lane[T]) setPaused(paused bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.line.mu.Lock()
+	defer l.line.mu.Unlock()
 	// The gate is shut only while paused is set. A lane that looked ready but
 	// gave nothing would keep workers spinning.
 	if !paused && l.ring != nil {
@@ -164,66 +275,43 @@ func (l *Lane[T]) setPaused(paused bool) {
 }
 
 func (l *Lane[T]) advance(p phase) {
-	l.mu.Lock()
-	l.phase = max(l.phase, p)
-	l.unlock(false)
-}
-
-// clear moves every task to the end of removed.
-func (l *Lane[T]) clear(removed []T) []T {
-	l.lock()
-	for v, ok := l.takeFirst(); ok; v, ok = l.takeFirst() {
-		removed = append(removed, v)
+	l.line.mu.Lock()
+	l.line.phase = max(l.line.phase, p)
+	if p == sealed {
+		l.sealDeques()
 	}
 	l.unlock(false)
-	return removed
 }
 
-// lock takes mu and shuts the gate, so that the lane can only shrink.
+// lock takes the lock and shuts the gate, so that the ring can only shrink.
 func (l *Lane[T]) lock() {
-	l.mu.Lock()
+	l.line.mu.Lock()
 	l.setGate(true)
 }
 
-// unlock moves up whatever fits, restores the invariants and releases mu. Then
+// unlock moves up whatever fits, restores the invariants and releases the lock. Then
 // it wakes the producers whose wait is over, and a worker if a task was added.
 func (l *Lane[T]) unlock(added bool) {
-	var served list.List[*waiter[T]]
-	if l.crowded() {
-		l.pressed.Store(true)
-		for l.ring != nil && l.backlog.len() > 0 && l.ring.ForcePush(l.backlog.first()) {
-			l.popBacklog()
-			l.entered.Add(^uint64(0))
-			added = true
-		}
-		for l.waiters.Len() > 0 && (l.phase != open || l.hasRoom()) {
-			n := l.waiters.Pop()
-			added = n.Value.serve(l) || added
-			served.Push(n)
-		}
-		if !l.crowded() {
-			l.pressed.Store(false)
-		}
-	} else if l.pressed.Load() {
-		l.pressed.Store(false)
+	for l.ring != nil && l.backlog.Len() > 0 && l.ring.ForcePush(l.backlog.First()) {
+		l.popBacklog()
+		l.entered.Add(^uint64(0))
+		added = true
 	}
-	l.setGate(l.crowded() || l.held > l.excused || l.phase != open)
-	l.mu.Unlock()
+	woken, served := l.line.serve()
+	if l.set.policy == Ageing {
+		l.noteOldest()
+	}
+	l.setGate(l.line.waiters.Len() > 0 || l.backlog.Len() > 0 || l.line.phase != open || !l.active.Load())
+	l.line.mu.Unlock()
 
-	for n := served.Pop(); n != nil; n = served.Pop() {
-		n.Value.signal.Post()
-	}
-	if added {
-		l.env.Wake()
+	woken.wakeAll()
+	if added || served {
+		l.set.fairness.arrived(l)
+		l.line.env.Wake()
 	}
 }
 
-// The rest of the file requires mu.
-
-// crowded reports whether anything stands behind the ring.
-func (l *Lane[T]) crowded() bool {
-	return l.waiters.Len() > 0 || l.ring != nil && l.backlog.len() > 0
-}
+// The rest of the file requires the lock.
 
 func (l *Lane[T]) setGate(shut bool) {
 	if l.ring == nil || l.shut == shut {
@@ -236,40 +324,51 @@ func (l *Lane[T]) setGate(shut bool) {
 	}
 }
 
-func (l *Lane[T]) hasRoom() bool { return l.Len()+max(l.held-l.excused, 0) < l.queue.size }
-
-func (l *Lane[T]) put(v T) {
-	if l.ring != nil && l.backlog.len() == 0 && l.ring.ForcePush(v) {
+func (l *Lane[T]) put(v Placed[T]) {
+	l.activate()
+	switch {
+	case v.Tenant != nil:
+		l.putTenant(v)
+	case l.ring != nil && l.backlog.Len() == 0 && l.ring.ForcePush(v.Task):
 		return
+	default:
+		l.backlog.Push(v.Task)
+		l.behind.Add(1)
 	}
-	if l.aged {
-		l.arrivals.push(l.env.Now())
-		l.oldest.Store(int64(l.arrivals.first()))
-	}
-	l.backlog.push(v)
 	l.entered.Add(1)
-	l.behind.Add(1)
 }
 
 func (l *Lane[T]) popBacklog() T {
-	if l.aged {
-		if l.arrivals.pop(); l.arrivals.len() > 0 {
-			l.oldest.Store(int64(l.arrivals.first()))
-		}
-	}
 	l.behind.Add(-1)
-	return l.backlog.pop()
+	return l.backlog.Pop()
 }
 
-// takeFirst removes the oldest task, paused or not.
-func (l *Lane[T]) takeFirst() (v T, ok bool) {
+func (l *Lane[T]) noteOldest() {
+	if l.backlog.Len() > 0 {
+		l.oldest.Store(int64(l.set.readyAt(l.backlog.First())))
+	} else if c := l.tenants.Lowest(); c != nil && c.Value != nil && c.Value.backlog.Len() > 0 {
+		l.oldest.Store(int64(l.set.readyAt(c.Value.backlog.First())))
+	}
+}
+
+// takeOldest removes a task that has waited long, paused or not, to make room for
+// one of tenant's or, if that is nil, for one without.
+func (l *Lane[T]) takeOldest(tenant *Tenant[T]) (v T, ok bool) {
+	if t := l.longestTenant(); t != nil && (tenant != nil || t.len() > l.Len()-int(l.tenanted.Load())) {
+		return l.takeFromTenant(t, true), true
+	}
 	if l.ring != nil {
 		if v, ok = l.ring.ForcePop(); ok {
 			return v, true
 		}
 	}
-	if l.backlog.len() == 0 {
-		return v, false
+	if l.backlog.Len() > 0 {
+		return l.popBacklog(), true
 	}
-	return l.popBacklog(), true
+	for _, d := range *l.users.Load() {
+		if v, ok = d.takeOldest(); ok {
+			break
+		}
+	}
+	return v, ok
 }

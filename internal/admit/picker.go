@@ -3,6 +3,9 @@ package admit
 import (
 	"math"
 	"time"
+
+	"github.com/pilfer/pilfer/internal/local"
+	"github.com/pilfer/pilfer/internal/share"
 )
 
 // A Policy chooses among the priorities.
@@ -14,42 +17,71 @@ const (
 	Strict
 	RoundRobin
 	Ageing
+	Fair
 )
 
 // turns is how many tasks each level may start in one round. Under Weighted,
 // Immediate's turns are renewed whenever another level has had one: a flood of
 // Immediate tasks leaves the rest 3%, and never waits behind more than one.
-var turns = [Ageing + 1][Levels]int{
+var turns = [Fair + 1][Levels]int{
 	Weighted:   {Low: 2, Normal: 3, High: 5, Immediate: 32},
 	RoundRobin: {1, 1, 1, 1},
+	Fair:       {Low: 2, Normal: 3, High: 5, Immediate: 32}, // for resumers only
 }
+
+// A Choice says which tasks a Picker may return.
+type Choice uint8
+
+// The Choices.
+const (
+	Any      Choice = iota
+	Children        // only those in the slot's own deques
+	OnLoan          // those that may interrupt a running task: see throttle
+)
 
 // A Picker chooses the next task for one slot: a level by the policy, then a
-// queue by weight. Each slot keeps its own account, so choosing writes to
-// nothing shared. A Picker is not safe for concurrent use.
+// queue by weight. Each slot counts its own turns, so choosing writes to nothing
+// shared. A Picker is not safe for concurrent use.
 type Picker[T any] struct {
+	// The user sets these before Pop and Share.
+	Only     Choice
+	Now      time.Duration // on any scale that moves
+	Crowding int           // for OnLoan: the tasks that wait for a time slice, for each slot
+
+	// From is set by Pop if it takes a task from a deque.
+	From local.Batch
+
 	set    *Set[T]
+	slot   int
 	turns  [Levels]int // left in this round
-	queues [Levels]rota
+	queues [Levels]rotation
+	onLoan *throttle // of the last task popped OnLoan, unless that has overrun
 }
 
-// A rota goes round the lanes of one level.
-type rota struct {
+// A rotation goes round the lanes of one level.
+type rotation struct {
 	at   int // whose turn it is
 	used int // tasks it has started in this turn
 }
 
-// NewPicker returns a Picker for s.
-func (s *Set[T]) NewPicker() Picker[T] { return Picker[T]{set: s, turns: turns[s.policy]} }
+// NewPicker returns a Picker for a slot of s.
+func (s *Set[T]) NewPicker(slot int) Picker[T] {
+	return Picker[T]{set: s, slot: slot, turns: turns[s.policy]}
+}
 
 // Pop removes and returns the task that should start next.
 func (p *Picker[T]) Pop() (v T, ok bool) {
-	if l := p.set.only.Load(); l != nil {
-		return l.pop()
+	if l := p.set.active.only.Load(); l != nil {
+		if p.Only == Any && l.elsewhere.Load() == 0 {
+			return l.popShared()
+		}
+		return p.popLane(l)
 	}
 	switch p.set.policy {
 	case Strict:
 		return p.popHighest()
+	case Fair:
+		return p.popFair()
 	case Ageing:
 		if level, _ := p.set.eldest(); level >= 0 {
 			if v, ok = p.popLevel(level); ok {
@@ -98,10 +130,13 @@ func (p *Picker[T]) popInRound() (v T, ok bool) {
 }
 
 func (p *Picker[T]) popLevel(level int) (v T, ok bool) {
-	lanes, r := *p.set.levels[level].Load(), &p.queues[level]
+	lanes, r := *p.set.active.levels[level].Load(), &p.queues[level]
+	if r.at >= len(lanes) {
+		*r = rotation{}
+	}
 	for range lanes {
 		l := lanes[r.at]
-		v, ok = l.pop()
+		v, ok = p.popLane(l)
 		if r.used++; !ok || r.used >= l.queue.weight {
 			r.used = 0
 			if r.at++; r.at == len(lanes) {
@@ -115,41 +150,104 @@ func (p *Picker[T]) popLevel(level int) (v T, ok bool) {
 	return v, ok
 }
 
+func (p *Picker[T]) popLane(l *Lane[T]) (T, bool) {
+	if l.tenanted.Load() > 0 {
+		return p.popTenant(l)
+	}
+	return p.popUntenanted(l)
+}
+
+func (p *Picker[T]) popUntenanted(l *Lane[T]) (v T, ok bool) {
+	if p.mayStart(&l.throttle) {
+		if v, ok = p.popPlain(l); ok {
+			p.started(&l.throttle)
+		}
+	}
+	return v, ok
+}
+
+// HasChildren reports whether one of the slot's own deques has a task that could start.
+func (p *Picker[T]) HasChildren() bool {
+	if l := p.set.active.only.Load(); l != nil {
+		return p.hasChildren(l)
+	}
+	for _, l := range p.set.active.all {
+		if p.hasChildren(l) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Picker[T]) hasChildren(l *Lane[T]) bool {
+	d := l.deque(p.slot)
+	return d != nil && d.queued.Load() > 0 && !l.paused.Load()
+}
+
+// Release gives back the room that the slot has reserved and does not use.
+func (p *Picker[T]) Release() {
+	for _, l := range p.set.active.all {
+		if d := l.deque(p.slot); d != nil && d.reserved.Load() > 0 && d.idle() {
+			l.line.mu.Lock()
+			l.release(d)
+			l.unlock(false)
+		}
+	}
+}
+
 // eldest returns the level whose first task is oldest, or -1, when each level
 // above Low counts as ageStep of waiting. It also returns that task's arrival,
 // moved back by the same amount.
 func (s *Set[T]) eldest() (level int, arrival time.Duration) {
 	level, arrival = -1, math.MaxInt64
-	for at := Levels - 1; at >= 0; at-- {
-		for _, l := range *s.levels[at].Load() {
-			if !l.ready() {
-				continue
-			}
-			if t := time.Duration(l.oldest.Load()) - time.Duration(at)*s.ageStep; t < arrival {
-				level, arrival = at, t
-			}
+	for at, l := range s.active.all {
+		if t := time.Duration(l.oldest.Load()) - time.Duration(at)*s.ageStep; l.ready() && t < arrival {
+			level, arrival = at, t
 		}
 	}
 	return level, arrival
 }
 
-// Share returns how much time the tasks that could start deserve, for each unit
-// that a running task at the given level takes.
-func (s *Set[T]) Share(level int) float64 {
-	top := s.topLevel()
+// Share returns how much time the tasks that Pop could return deserve, for each
+// unit that a running task takes. That has the given level, and account or nil.
+func (p *Picker[T]) Share(level int, account *share.Account) (most float64) {
+	for at, l := range p.set.active.all {
+		if !l.ready() {
+			continue
+		}
+		contender, throttle := l.contender()
+		switch order := share.Compare(contender, account); {
+		case !p.mayStart(throttle) || order > 0:
+		case order < 0:
+			return math.Inf(1)
+		default:
+			most = max(most, p.set.share(at, level))
+		}
+	}
+	return most
+}
+
+func (s *Set[T]) share(waiting, running int) float64 {
 	switch {
-	case top < 0:
-		return 0
-	case s.policy == Weighted || s.policy == RoundRobin:
-		return float64(turns[s.policy][top]) / float64(turns[s.policy][level])
-	case top > level:
+	case s.policy != Strict && s.policy != Ageing:
+		return float64(turns[s.policy][waiting]) / float64(turns[s.policy][running])
+	case waiting > running:
 		return math.Inf(1)
-	case top == level:
+	case waiting == running:
 		return 1
 	case s.policy == Ageing:
-		if _, arrival := s.eldest(); arrival <= s.env.Now()-time.Duration(level)*s.ageStep {
+		if _, arrival := s.eldest(); arrival <= s.env.Now()-time.Duration(running)*s.ageStep {
 			return 1
 		}
 	}
 	return 0
+}
+
+// Odds returns how many turns the level high has for each of low's, among tasks
+// that have started. Even under Strict those must not starve, as they may hold locks.
+func (s *Set[T]) Odds(high, low int) int {
+	if t := turns[s.policy]; t[low] != 0 {
+		return (t[high] + t[low] - 1) / t[low]
+	}
+	return turns[Weighted][Immediate]
 }

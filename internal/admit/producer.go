@@ -2,7 +2,6 @@ package admit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -13,154 +12,307 @@ import (
 // Forever is the MaxWait of a producer whose context alone bounds its wait.
 const Forever time.Duration = -1
 
-// A Request says what a producer does when there is no room.
+// A Request says who a producer is, and what it does when there is no room.
 type Request struct {
 	Ctx     context.Context // ends the wait
 	MaxWait time.Duration
-	Try     bool    // refuse at once, even a task
-	Force   bool    // ignore the bound
-	Evict   bool    // make room by removing the oldest task
-	Sponsor Sponsor // or nil
+	Forcer  Forcer // or nil
+
+	Try    bool // refuse at once, even a task
+	Force  bool // ignore the bound
+	Inside bool // the producer is a task, and so must not wait
+	Own    bool // and one of those that a shutdown drains
 }
 
-// A Sponsor can let a waiting producer in although there is no room.
-type Sponsor interface {
-	// Patience is called before each wait. The result is a child of Request.Ctx,
-	// which the Sponsor may cancel with the cause [ErrRushed].
-	Patience() context.Context
+// A Forcer can let a waiting producer in although there is no room.
+type Forcer interface {
+	// Pass is called before the producer waits.
+	Pass() *Pass
 }
 
-// ErrRushed is how a [Sponsor] turns a wait into Request.Force.
-var ErrRushed = errors.New("rushed")
+// A Pass lets in the producers that wait with it. Anyone may call its methods.
+type Pass struct {
+	granted prim.Bool
+	done    chan struct{} // closed by whoever sets granted
+}
 
-// A waiter is a sleeping producer. Whoever makes room pushes its value for it,
-// so a producer that is slow to wake cannot be overtaken.
+// NewPass returns a Pass that has not been granted.
+func NewPass() *Pass { return &Pass{done: make(chan struct{})} }
+
+// Grant lets the producers in. p may be nil.
+func (p *Pass) Grant() {
+	if p != nil && !p.granted.Swap(true) {
+		close(p.done)
+	}
+}
+
+// Done returns a channel that Grant closes.
+func (p *Pass) Done() <-chan struct{} { return p.done }
+
+// Granted reports whether Grant has been called.
+func (p *Pass) Granted() bool { return p.granted.Load() }
+
+// A space is what producers wait for room in. But for lock, its methods require it.
+type space[T any] interface {
+	lock()
+	// unlock calls line.serve, releases the lock, and then wakes those served.
+	unlock(added bool)
+	hasRoom() bool
+	// onlySuspended reports whether suspended tasks alone leave no room.
+	onlySuspended() bool
+	put(v T)
+}
+
+// A line is the producers that wait for room in a space, in order of arrival.
+// Whoever makes room puts a producer's value in for it, so one that is slow to
+// wake cannot be overtaken. None sleeps beside free room, because the two sides
+// mirror each other:
+//
+//	Producer, under mu                   Consumer
+//	1. join the line; raise waiting      1. take something out
+//	2. serve whoever fits                2. if waiting: under mu, serve
+//
+// Either the producer's step 2 sees the room, or the consumer sees waiting.
+type line[T any] struct {
+	space   space[T]   // read-only
+	env     *Env       // read-only
+	waiting prim.Int32 // waiters.Len(); written under mu
+
+	mu       prim.Mutex // guards all below, and the space
+	waiters  list.List[*waiter[T]]
+	unasked  int                   // waiters that have not been through Env.Owner
+	reusable list.List[*waiter[T]] // at most maxReusable
+	phase    phase
+}
+
+// A waiter is a sleeping producer. It is guarded by line.mu.
 type waiter[T any] struct {
-	// Guarded by Lane.mu until the waiter is served, then the producer's.
 	node   list.Node[*waiter[T]]
 	value  T
 	served bool
 	err    error
+	asked  bool
 
-	signal prim.Signal // posted once after it is served
+	signal    prim.Signal
+	posted    bool       // the signal has been or will be posted, and has not been consumed
+	nextWoken *waiter[T] // belongs to whoever posts it
 }
 
-// maxSpareWaiters bounds what a lane keeps from a crowd of producers.
-const maxSpareWaiters = 64
+const (
+	// maxReusable bounds what a line keeps from a crowd of producers.
+	maxReusable = 64
 
-// serve ends w's wait, and reports whether its value went in. It requires Lane.mu.
-func (w *waiter[T]) serve(l *Lane[T]) bool {
-	w.served = true
-	if l.phase != open {
-		w.err = ErrClosed
-		return false
+	// standstill is how long suspended tasks keep a producer out before it looks
+	// beyond its own creator for a task that waits for it, which stops the world.
+	standstill = time.Second
+)
+
+// refuses requires mu.
+func (l *line[T]) refuses(r *Request) bool { return l.phase == sealed || l.phase == draining && !r.Own }
+
+// fits requires mu.
+func (l *line[T]) fits(r *Request) bool { return r.Force || l.waiters.Len() == 0 && l.space.hasRoom() }
+
+// tryAdmit puts v in if it fits, and else reports whether the line is closed.
+func (l *line[T]) tryAdmit(v T, r *Request) (bool, error) {
+	l.space.lock()
+	if l.refuses(r) {
+		l.space.unlock(false)
+		return false, ErrClosed
 	}
-	l.put(w.value)
-	return true
+	fits := l.fits(r)
+	if fits {
+		l.space.put(v)
+	}
+	l.space.unlock(fits)
+	return fits, nil
 }
 
-// Admit appends v or says why not. With r.Evict it may return a task that it
-// removed to make room.
-func (l *Lane[T]) Admit(v T, r Request) (evicted T, didEvict bool, err error) {
-	// Finding out who is calling is slow, so it waits until the answer matters.
-	own := false
-	for {
-		l.lock()
-		closed := l.phase == sealed || l.phase == draining && !own
-		fits := !closed && (r.Force || l.waiters.Len() == 0 && l.hasRoom())
-		if !closed && !fits && r.Evict {
-			evicted, didEvict = l.takeFirst()
-			fits = didEvict || l.hasRoom()
-		}
-		if fits {
-			l.put(v)
-		}
-		l.unlock(fits)
-
-		switch {
-		case fits:
-			return evicted, didEvict, nil
-		case closed:
-			if own || !l.env.Own() {
-				return evicted, false, ErrClosed
+// admit puts v in, if need be after a wait, or says why not.
+func (l *line[T]) admit(v T, r *Request) error {
+	l.space.lock()
+	switch {
+	case l.refuses(r):
+		l.space.unlock(false)
+		return ErrClosed
+	case l.fits(r) || r.Inside && !r.Try:
+		l.space.put(v)
+		l.space.unlock(true)
+		return nil
+	case r.Try || r.MaxWait == 0:
+		ask := !r.Try && l.space.onlySuspended()
+		l.space.unlock(false)
+		if ask {
+			if _, err := l.env.Owner(false); err != nil {
+				return err
 			}
-			own = true
-		case r.Try:
-			return evicted, false, ErrFull
-		case own || l.env.Inside():
-			r.Force = true
-		case r.MaxWait == 0:
-			return evicted, false, ErrFull
-		case r.Sponsor == nil:
-			return evicted, false, l.wait(v, r)
-		default:
-			if r.Force, err = l.waitSponsored(v, r); !r.Force {
-				return evicted, false, err
-			}
 		}
+		return ErrFull
 	}
+	w := l.join(v)
+	l.space.unlock(false)
+	return l.wait(w, r)
 }
 
-// waitSponsored is wait that also ends, with v left out, if the Sponsor rushes it.
-func (l *Lane[T]) waitSponsored(v T, r Request) (rushed bool, err error) {
-	r.Ctx = r.Sponsor.Patience()
-	err = l.wait(v, r)
-	return err != nil && errors.Is(context.Cause(r.Ctx), ErrRushed), err
-}
-
-// wait joins the waiters until v is in, the lane closes, or r's patience ends.
-func (l *Lane[T]) wait(v T, r Request) error {
-	if err := r.Ctx.Err(); err != nil {
-		return err
+// wait sleeps until w is served, the line closes, or r says to give up.
+func (l *line[T]) wait(w *waiter[T], r *Request) (err error) {
+	var forced <-chan struct{}
+	if r.Forcer != nil {
+		forced = r.Forcer.Pass().done
 	}
-	canceled := r.Ctx.Done()
-	var expired <-chan time.Time
+	var giveUp, lookFurther time.Time
 	if r.MaxWait != Forever {
-		timer := time.NewTimer(r.MaxWait)
+		giveUp = time.Now().Add(r.MaxWait)
+	}
+	for {
+		signalled := w.sleep(r.Ctx.Done(), forced, earlier(giveUp, lookFurther))
+		if !signalled && err == nil {
+			err = r.Ctx.Err()
+		}
+		l.space.lock()
+		if w.posted && !signalled { // too late to give up
+			l.mu.Unlock()
+			w.signal.Wait()
+			l.space.lock()
+		}
+		w.posted = false
+		switch {
+		case w.served:
+			return l.leave(w, w.err, false)
+		case err != nil:
+			return l.leave(w, err, false)
+		case isClosed(forced) && l.phase == open:
+			l.space.put(w.value)
+			return l.leave(w, nil, true)
+		case !giveUp.IsZero() && (prim.Exploring && !signalled || !time.Now().Before(giveUp)):
+			return l.leave(w, fmt.Errorf("%w after waiting %v", ErrFull, r.MaxWait), false)
+		}
+		ask := l.space.onlySuspended()
+		if !ask && w.asked { // it will be woken again when they are
+			w.asked = false
+			l.unasked++
+		}
+		l.space.unlock(false)
+
+		further, settled := !signalled && !lookFurther.IsZero(), true
+		if ask {
+			settled, err = l.env.Owner(further)
+		}
+		if lookFurther = (time.Time{}); err != nil {
+			forced = closed // so that the next sleep returns at once
+		} else if !settled {
+			lookFurther = time.Now().Add(standstill)
+		}
+	}
+}
+
+func (w *waiter[T]) sleep(canceled, forced <-chan struct{}, until time.Time) bool {
+	var expired <-chan time.Time
+	if !until.IsZero() {
+		timer := time.NewTimer(time.Until(until))
 		defer timer.Stop()
 		expired = timer.C
 	}
-
-	l.lock()
-	w := l.newWaiter()
-	w.value = v
-	l.waiters.Push(&w.node)
-	l.unlock(false)
-
-	signalled := w.signal.WaitOr(canceled, expired)
-	l.mu.Lock()
-	served, err := w.served, w.err
-	if served && !signalled { // too late to give up
-		l.mu.Unlock()
-		w.signal.Wait()
-		l.mu.Lock()
-	}
-	l.waiters.Remove(&w.node)
-	l.recycle(w)
-	l.unlock(false)
-
-	if served {
-		return err
-	}
-	if err := r.Ctx.Err(); err != nil {
-		return err
-	}
-	return fmt.Errorf("%w after waiting %v", ErrFull, r.MaxWait)
+	return w.signal.WaitOrEither(canceled, forced, expired)
 }
 
-// newWaiter and recycle require mu.
-func (l *Lane[T]) newWaiter() *waiter[T] {
-	if n := l.spare.Pop(); n != nil {
-		return n.Value
+// join and leave require mu. leave releases it, and returns err.
+func (l *line[T]) join(v T) *waiter[T] {
+	var w *waiter[T]
+	if n := l.reusable.Pop(); n != nil {
+		w = n.Value
+	} else {
+		w = &waiter[T]{signal: prim.NewSignal()}
+		w.node.Value = w
 	}
-	w := &waiter[T]{signal: prim.NewSignal()}
-	w.node.Value = w
+	w.value = v
+	l.waiters.Push(&w.node)
+	l.unasked++
+	l.waiting.Add(1)
 	return w
 }
 
-func (l *Lane[T]) recycle(w *waiter[T]) {
+func (l *line[T]) leave(w *waiter[T], err error, added bool) error {
+	l.remove(w)
 	*w = waiter[T]{node: w.node, signal: w.signal}
-	if l.spare.Len() < maxSpareWaiters {
-		l.spare.Push(&w.node)
+	if l.reusable.Len() < maxReusable {
+		l.reusable.Push(&w.node)
+	}
+	l.space.unlock(added)
+	return err
+}
+
+func (l *line[T]) remove(w *waiter[T]) {
+	if l.waiters.Remove(&w.node) {
+		l.waiting.Add(-1)
+		if !w.asked {
+			l.unasked--
+		}
+	}
+}
+
+// serve lets in the waiters that fit, and returns those to be woken once mu is
+// free. It requires mu.
+//
+// If suspended tasks alone keep the rest out, any of those may be a goroutine that
+// one of these tasks waits for. Only a goroutine itself can find that out, so each
+// is woken once to ask Env.Owner, and keeps its place meanwhile.
+func (l *line[T]) serve() (woken *waiter[T], added bool) {
+	wake := func(w *waiter[T]) {
+		if !w.posted {
+			w.posted, w.nextWoken, woken = true, woken, w
+		}
+	}
+	for l.waiters.Len() > 0 && (l.phase != open || l.space.hasRoom()) {
+		w := l.waiters.Front().Value
+		l.remove(w)
+		if w.served = true; l.phase == open {
+			l.space.put(w.value)
+			added = true
+		} else {
+			w.err = ErrClosed
+		}
+		wake(w)
+	}
+	if l.unasked > 0 && l.space.onlySuspended() {
+		for n := l.waiters.Back(); l.unasked > 0; n = n.Prev() {
+			if w := n.Value; !w.asked {
+				w.asked = true
+				l.unasked--
+				wake(w)
+			}
+		}
+	}
+	return woken, added
+}
+
+func (w *waiter[T]) wakeAll() {
+	for w != nil {
+		next := w.nextWoken
+		w.signal.Post()
+		w = next
+	}
+}
+
+// earlier returns the earlier of two times, of which a zero one is none.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+var closed = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }

@@ -1,27 +1,41 @@
 package admit
 
-import "github.com/pilfer/pilfer/internal/prim"
+import (
+	"slices"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/prim"
+)
 
 // A Queue is a lane for each priority, and what they have in common.
 type Queue[T any] struct {
 	// Read-only.
-	set    *Set[T]
-	size   int
-	weight int
-	limit  int32 // on running tasks; 0 for none
+	set      *Set[T]
+	size     int
+	ringSize int
+	weight   int
+	limit    int32 // on running tasks; 0 for none
 
-	lanes  [Levels]prim.Pointer[Lane[T]] // nil until used; written under Set.mu
-	paused bool                          // guarded by Set.mu
+	lanes [Levels]prim.Pointer[Lane[T]] // nil until used; written under Set.mu
+
+	paused, closed, removed bool // guarded by Set.mu
 
 	_       prim.Pad
 	running prim.Int32 // tasks popped and not yet Done; kept only under a limit
 	_       prim.Pad
 }
 
-// NewQueue returns a queue that holds size outside tasks at each priority, gets
-// weight turns in a row, and runs at most limit tasks at once unless that is 0.
-func (s *Set[T]) NewQueue(size, weight, limit int) *Queue[T] {
-	return &Queue[T]{set: s, size: size, weight: weight, limit: int32(limit)}
+// QueueConfig is the settings of a Queue.
+type QueueConfig struct {
+	Size     int // the outside tasks that it holds at each priority
+	RingSize int // how many of those enter without a lock
+	Weight   int // its turns in a row, or its share of the time
+	Limit    int // on its running tasks, unless 0
+}
+
+// NewQueue returns an empty queue.
+func (s *Set[T]) NewQueue(c QueueConfig) *Queue[T] {
+	return &Queue[T]{set: s, size: c.Size, ringSize: c.RingSize, weight: c.Weight, limit: int32(c.Limit)}
 }
 
 // Lane returns q's lane for a level of priority.
@@ -32,8 +46,8 @@ func (q *Queue[T]) Lane(level int) *Lane[T] {
 	return q.set.addLane(q, level)
 }
 
-// used yields the lanes that exist, lowest priority first.
-func (q *Queue[T]) used(yield func(*Lane[T]) bool) {
+// Used yields the lanes that exist, lowest priority first.
+func (q *Queue[T]) Used(yield func(*Lane[T]) bool) {
 	for level := range q.lanes {
 		if l := q.lanes[level].Load(); l != nil && !yield(l) {
 			return
@@ -63,7 +77,7 @@ func (q *Queue[T]) acquire() bool {
 // Done gives back the place of a task popped from a Limited queue.
 func (q *Queue[T]) Done() {
 	q.running.Add(-1)
-	if q.Len() > 0 {
+	if q.entries() > 0 {
 		q.set.env.Wake()
 	}
 }
@@ -75,42 +89,75 @@ func (q *Queue[T]) SetPaused(paused bool) {
 	resumed := q.paused && !paused
 	if q.paused != paused {
 		q.paused = paused
-		for l := range q.used {
+		for l := range q.Used {
 			l.setPaused(paused)
 		}
 	}
 	q.set.mu.Unlock()
-	if resumed && q.Len() > 0 {
+	if resumed && q.entries() > 0 {
 		q.set.env.Wake()
 	}
 }
 
-// Clear removes and returns q's tasks. Waiting producers then get the room.
-func (q *Queue[T]) Clear() []T {
-	var removed []T
-	for l := range q.used {
-		removed = l.clear(removed)
+func (q *Queue[T]) entries() int {
+	n := 0
+	for l := range q.Used {
+		n += l.entries()
 	}
-	return removed
+	return n
 }
 
 // Len returns the number of tasks in q.
 func (q *Queue[T]) Len() int {
 	n := 0
-	for l := range q.used {
+	for l := range q.Used {
 		n += l.Len()
 	}
 	return n
 }
 
-// Stats returns how many tasks q's lanes have ever admitted, and whether any
-// lane has no room now.
-func (q *Queue[T]) Stats() (admitted uint64, full bool) {
-	for l := range q.used {
-		l.mu.Lock()
-		admitted += l.Position() - l.repeats
-		full = full || !l.hasRoom()
-		l.mu.Unlock()
+// Close refuses outside work from now on, as [Set.Close] does for all queues.
+func (q *Queue[T]) Close() {
+	q.set.mu.Lock()
+	defer q.set.mu.Unlock()
+	q.closed = true
+	for l := range q.Used {
+		l.advance(draining)
 	}
-	return admitted, full
+}
+
+// Remove lets the Set forget q, which is closed and will never have a task again.
+func (q *Queue[T]) Remove() {
+	q.set.mu.Lock()
+	defer q.set.mu.Unlock()
+	q.removed = true
+	for l := range q.Used {
+		l.advance(sealed)
+	}
+	q.set.lanes = slices.DeleteFunc(q.set.lanes, func(l *Lane[T]) bool { return l.queue == q })
+}
+
+// LaneStats describes a lane.
+type LaneStats struct {
+	Level                        int
+	Admitted                     uint64 // ever
+	Queued, Suspended, Producers int
+	Full                         bool
+	Time                         time.Duration // used, under Fair
+}
+
+// Stats describes l.
+func (l *Lane[T]) Stats() LaneStats {
+	l.line.mu.Lock()
+	defer l.line.mu.Unlock()
+	s := LaneStats{
+		Level: l.level, Admitted: l.Position() - l.repeats,
+		Queued: l.Len(), Suspended: l.suspended(), Producers: l.line.waiters.Len(), Full: !l.hasRoom(), Time: l.class.Used(),
+	}
+	for d := range l.deques {
+		d.mu.Lock()
+		s.Admitted += d.accepted
+		d.mu.Unlock()
+	}
+	return s
 }

@@ -1,6 +1,6 @@
 // Package admit decides which tasks are let in and which starts next.
 //
-// A [Lane] holds the tasks of one queue at one priority, in order. A [Queue] is
+// A [Lane] holds the tasks of one queue at one priority. A [Queue] is
 // up to four lanes with a weight, a pause and a limit on running tasks. A [Set]
 // is all the queues of a runtime, and a [Picker] chooses among their lanes for
 // one slot. Tasks are opaque values here: the package is tested without a
@@ -29,15 +29,27 @@ const (
 	Levels
 )
 
-// Env is what lanes need of their surroundings. Only Now is called under a lock.
+// Env is what lanes need of their surroundings. Only Now and Slots are called under a lock.
 type Env struct {
 	// Wake is called after a task has become available.
 	Wake func()
-	// Inside reports whether the caller is a task, and so must not wait for room.
-	Inside func() bool
-	// Own reports whether the caller is a task that a shutdown is draining.
-	Own func() bool
-	Now func() time.Duration
+	Now  func() time.Duration
+	// Slots returns the number of slots.
+	Slots func() int
+	// Owner is called by a producer that suspended tasks keep out. If it returns an
+	// error, because a task may be waiting for that producer, the admission ends with
+	// it. With further it may take longer to find out. Unless its answer is settled,
+	// a waiting producer asks again after a while.
+	Owner func(further bool) (settled bool, err error)
+}
+
+// charged returns how many of so many suspended tasks take up room. As many as there
+// are slots do not, as they would not if they had blocked and kept their slots.
+func (e *Env) charged(suspended int64) int64 {
+	if suspended == 0 {
+		return 0
+	}
+	return max(suspended-int64(e.Slots()), 0)
 }
 
 // A phase says who is still let in.
@@ -52,50 +64,45 @@ const (
 // A Set is the queues that share a scheduler.
 type Set[T any] struct {
 	// Read-only.
-	env     Env
-	policy  Policy
-	ageStep time.Duration
+	env      Env
+	policy   Policy
+	ageStep  time.Duration
+	readyAt  func(T) time.Duration
+	fairness *fairness[T] // nil unless the policy is Fair
 
-	// Lanes are made on first use and never removed. Written under mu.
-	levels [Levels]prim.Pointer[[]*Lane[T]]
-	only   prim.Pointer[Lane[T]] // the one lane, while there is no other
+	active activeSet[T]
 
-	mu    prim.Mutex // guards what follows, and Queue.paused; taken before any Lane.mu
+	mu    prim.Mutex // guards what follows, and each Queue's state; taken before any lane's lock
 	lanes []*Lane[T]
 	phase phase
 }
 
-// NewSet returns a Set without queues. Under Ageing, a wait of ageStep is worth one level.
-func NewSet[T any](env Env, policy Policy, ageStep time.Duration) *Set[T] {
-	s := &Set[T]{env: env, policy: policy, ageStep: ageStep}
-	for level := range s.levels {
-		s.levels[level].Store(new([]*Lane[T]))
+// NewSet returns a Set without queues. Under Ageing, a wait of ageStep is worth one
+// level, and readyAt tells when a task began to wait.
+func NewSet[T any](env Env, policy Policy, ageStep time.Duration, readyAt func(T) time.Duration) *Set[T] {
+	s := &Set[T]{env: env, policy: policy, ageStep: ageStep, readyAt: readyAt}
+	if policy == Fair {
+		s.fairness = newFairness[T]()
 	}
+	s.active.rebuild()
 	return s
 }
 
 // Pending reports whether a Picker could return a task now.
-func (s *Set[T]) Pending() bool { return s.topLevel() >= 0 }
-
-// topLevel returns the highest level with a task that could start, or -1.
-func (s *Set[T]) topLevel() int {
-	for level := Levels - 1; level >= 0; level-- {
-		for _, l := range *s.levels[level].Load() {
-			if l.ready() {
-				return level
-			}
+func (s *Set[T]) Pending() bool {
+	for _, l := range s.active.all {
+		if l.ready() {
+			return true
 		}
 	}
-	return -1
+	return false
 }
 
-// Empty reports whether no lane holds a task, startable or not.
+// Empty reports whether no lane has an entry, startable or not.
 func (s *Set[T]) Empty() bool {
-	for level := range s.levels {
-		for _, l := range *s.levels[level].Load() {
-			if l.Len() > 0 {
-				return false
-			}
+	for _, l := range s.active.snapshot() {
+		if l.entries() > 0 {
+			return false
 		}
 	}
 	return true
@@ -106,23 +113,16 @@ func (s *Set[T]) Empty() bool {
 // in a lane or has been taken from one.
 func (s *Set[T]) Close() { s.advance(draining) }
 
-// Seal refuses all work from now on, and returns what the lanes held.
-func (s *Set[T]) Seal() []T {
-	var removed []T
-	for _, l := range s.advance(sealed) {
-		removed = l.clear(removed)
-	}
-	return removed
-}
+// Seal refuses all work from now on.
+func (s *Set[T]) Seal() { s.advance(sealed) }
 
-func (s *Set[T]) advance(p phase) []*Lane[T] {
+func (s *Set[T]) advance(p phase) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.phase = max(s.phase, p)
 	for _, l := range s.lanes {
 		l.advance(p)
 	}
-	return s.lanes
 }
 
 // addLane returns q's lane at level, making it if nobody else has.
@@ -132,18 +132,18 @@ func (s *Set[T]) addLane(q *Queue[T], level int) *Lane[T] {
 	if l := q.lanes[level].Load(); l != nil {
 		return l
 	}
-	l := newLane(q)
-	l.advance(s.phase)
-	l.setPaused(q.paused)
-
-	s.lanes = append(s.lanes, l)
-	peers := append(*s.levels[level].Load(), l) // readers of the old slice never see the new element
-	s.levels[level].Store(&peers)
-	if len(s.lanes) == 1 {
-		s.only.Store(l)
-	} else {
-		s.only.Store(nil)
+	l := newLane(q, level)
+	switch {
+	case q.removed:
+		l.advance(sealed)
+	case q.closed:
+		l.advance(draining)
+		fallthrough
+	default:
+		l.advance(s.phase)
+		s.lanes = append(s.lanes, l)
 	}
-	q.lanes[level].Store(l) // last, so that no task enters a lane that Pickers cannot see
+	l.setPaused(q.paused)
+	q.lanes[level].Store(l)
 	return l
 }

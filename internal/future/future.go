@@ -8,23 +8,31 @@ import (
 
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
-// A Task is what a Cell needs of the task that will resolve it.
+// A Task is what a Cell needs of the work that will resolve it.
 type Task interface {
-	// Cancel is task.Future.Cancel.
-	Cancel() bool
-	// Watch says that somebody now cares when the Cell resolves, so the task
-	// should end as soon as its context does, not only once it is dequeued.
-	Watch()
-	// Want adds delta to the running tasks that wait for this one. While there
-	// are any, no pause holds it up.
-	Want(delta int32)
-	// Identity returns what task.Future reports of the task.
-	Identity() (id uint64, name string, created time.Time)
-	// Waiters returns the pool of the task's runtime.
+	Awaited
+	// Watch says that somebody now cares when the Cell resolves, so the work should
+	// end as soon as its context does, not only once it is dequeued. A caller that
+	// waits until covered ends, and then calls Watch again, spares it a registration.
+	Watch(covered taskctx.Parent)
+	// Waiters returns the pool of the work's runtime.
 	Waiters() *Waiters
 }
+
+// An Owner is the Task of a Cell that a task.Future shows.
+type Owner interface {
+	// Cancel is task.Future.Cancel.
+	Cancel() bool
+	// Identity returns what task.Future reports of the task.
+	Identity() (id uint64, name string, created time.Time)
+}
+
+// Owner returns c's Task as an Owner.
+func (c *Cell) Owner() Owner { return c.Task.(Owner) }
 
 // Of is a Cell with a value. Its fields are hidden because task.Future is defined as it.
 type Of[T any] struct {
@@ -41,7 +49,7 @@ func (f *Of[T]) Set(v T) { f.value = v }
 // Wait is task.Future.Wait.
 func (f *Of[T]) Wait(ctx context.Context) (T, error) {
 	if !f.cell.Resolved() {
-		if err := f.cell.wait(ctx); err != nil {
+		if err := f.cell.Wait(ctx, sched.Current()); err != nil {
 			var zero T
 			return zero, err
 		}
@@ -63,9 +71,9 @@ type Cell struct {
 
 // A Listener is told once that a Cell has resolved. If that resolves another
 // Cell, it returns that one's Listeners rather than telling them, so that a
-// chain of any length unwinds in a loop.
+// chain of any length unwinds in a loop. by is as for [sched.Worker.Ready].
 type Listener interface {
-	Resolved() Listeners
+	Resolved(by *sched.Worker) Listeners
 }
 
 // Listeners are still to be told. Pass them to [Tell].
@@ -97,14 +105,14 @@ func (c *Cell) Resolve(outcome int, err error) (listeners Listeners) {
 }
 
 // Tell tells the listeners, and all that they return.
-func Tell(listeners Listeners) {
+func Tell(by *sched.Worker, listeners Listeners) {
 	defer func() {
 		if listeners.Len() > 0 { // an observer called Goexit
-			Tell(listeners)
+			Tell(by, listeners)
 		}
 	}()
 	for n := listeners.Pop(); n != nil; n = listeners.Pop() {
-		more := n.Value.Resolved()
+		more := n.Value.Resolved(by)
 		for m := more.Pop(); m != nil; m = more.Pop() {
 			listeners.Push(m)
 		}
@@ -142,7 +150,7 @@ func (c *Cell) Done() <-chan struct{} {
 	}
 	c.outcome.Unlock()
 	if first {
-		c.Task.Watch()
+		c.Task.Watch(taskctx.Parent{})
 	}
 	return c.done
 }

@@ -5,68 +5,107 @@ import (
 	"sync"
 
 	"github.com/pilfer/pilfer/internal/list"
-	"github.com/pilfer/pilfer/internal/park"
 	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
-// Waiters recycles what a goroutine sleeps on. Each runtime has its own, since
-// a channel may not leave the testing/synctest bubble that made it.
-type Waiters struct{ pool sync.Pool }
-
-type waiter struct {
-	node   list.Node[Listener]
-	signal prim.Signal
-	// sleep is bound once, and works on the fields below, so that a wait allocates nothing.
-	sleep     func()
-	canceled  <-chan struct{}
-	signalled bool
-}
-
-func (w *waiter) Resolved() Listeners {
-	w.signal.Post()
-	return Listeners{}
-}
-
-func (ws *Waiters) get() *waiter {
-	w, ok := ws.pool.Get().(*waiter)
-	if !ok {
-		w = &waiter{signal: prim.NewSignal()}
-		w.node.Value = w
-		w.sleep = func() { w.signalled = w.signal.WaitOr(w.canceled, nil) }
-	}
-	return w
-}
-
-// wait returns nil once c has resolved, or ctx's error before. A caller that is
-// a task lends its slot meanwhile.
-func (c *Cell) wait(ctx context.Context) error {
+// Wait returns nil once c has resolved, or ctx's error before. w is the calling
+// goroutine's Worker, or nil. A task lends its slot and its rank meanwhile.
+func (c *Cell) Wait(ctx context.Context, w *sched.Worker) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	holder := park.Current()
-	if c.Resolved() { // as is likely for a short task, since finding out took a while
+	until := taskctx.ParentOf(ctx)
+	c.Task.Watch(until)
+	if w != nil {
+		c.waitOnWorker(until, w)
+	} else {
+		c.waitOutside(ctx)
+	}
+	if c.Resolved() {
 		return nil
 	}
-	c.Task.Watch()
-	if holder != nil {
-		c.Task.Want(+1)
-		defer c.Task.Want(-1)
+	c.Task.Watch(taskctx.Parent{})
+	return ctx.Err()
+}
+
+// A workerWait readies its Worker when a Cell resolves or a context ends. It needs
+// no channel of either.
+type workerWait struct {
+	node    list.Node[Listener]
+	ended   taskctx.Listener
+	worker  *sched.Worker
+	settled prim.Bool // set by whoever ends the wait
+}
+
+func (ww *workerWait) Resolved(by *sched.Worker) Listeners {
+	if w := ww.worker; !ww.settled.Swap(true) {
+		w.Ready(by)
+	}
+	return Listeners{}
+}
+
+func (ww *workerWait) ContextEnded() { ww.Resolved(nil) }
+
+func (c *Cell) waitOnWorker(until taskctx.Parent, w *sched.Worker) {
+	if w.Inside() {
+		t := w.Task()
+		if lender, ok := t.Traits.(Lender); ok {
+			lender.Awaits(c)
+			defer lender.Awaits(nil)
+		}
+		Raise(c.Task, w, t.Rank())
+		defer AddWaiter(c.Task, -1)
+		AddWaiter(c.Task, +1)
 	}
 
-	waiters := c.Task.Waiters()
-	w := waiters.get()
-	defer waiters.pool.Put(w)
-	w.canceled = ctx.Done()
-	if !c.Listen(&w.node) {
-		return nil
+	stash := sched.StashOf[workerWait](w)
+	ww := stash.Take()
+	if ww.worker == nil {
+		ww.worker, ww.node.Value, ww.ended.Notifier = w, ww, ww
 	}
-	park.WaitAs(holder, w.sleep)
-	if w.signalled {
-		return nil
+	listening := false
+	w.Wait(func() bool {
+		listening = until.Listen(&ww.ended) && c.Listen(&ww.node)
+		return listening || ww.settled.Swap(true)
+	})
+	// One of the two has been heard. If the context's was not that one and never will be,
+	// nobody touches ww again. Otherwise the Cell may still come to.
+	if ww.ended.Stop() {
+		ww.settled.Store(false)
+		stash.Put(ww)
+	} else if listening {
+		c.Forget(&ww.node)
 	}
-	if c.Forget(&w.node) {
-		return ctx.Err()
+}
+
+// Waiters recycles what goroutines that are no Workers sleep on. Each runtime has
+// its own, since a channel may not leave the testing/synctest bubble that made it.
+type Waiters struct{ pool sync.Pool }
+
+type outsideWait struct {
+	node   list.Node[Listener]
+	signal prim.Signal
+}
+
+func (o *outsideWait) Resolved(by *sched.Worker) Listeners {
+	if by != nil {
+		by.WokeOutsider()
 	}
-	w.signal.Wait()
-	return nil
+	o.signal.Post()
+	return Listeners{}
+}
+
+func (c *Cell) waitOutside(ctx context.Context) {
+	pool := &c.Task.Waiters().pool
+	o, ok := pool.Get().(*outsideWait)
+	if !ok {
+		o = &outsideWait{signal: prim.NewSignal()}
+		o.node.Value = o
+	}
+	if c.Listen(&o.node) && !o.signal.WaitOr(ctx.Done(), nil) && !c.Forget(&o.node) {
+		o.signal.Wait()
+	}
+	pool.Put(o)
 }

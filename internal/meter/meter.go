@@ -42,7 +42,19 @@ func (r *Recorder) Record(d time.Duration, weight uint64) {
 	}
 	r.counts[i].Add(weight)
 
-	ns := float64(d) * float64(weight)
+	r.addToSum(float64(d) * float64(weight))
+}
+
+// Absorb adds all that other holds to r.
+func (r *Recorder) Absorb(other *Recorder) {
+	r.used.Or(other.used.Load())
+	for i := range r.counts {
+		r.counts[i].Add(other.counts[i].Load())
+	}
+	r.addToSum(math.Float64frombits(other.sum.Load()))
+}
+
+func (r *Recorder) addToSum(ns float64) {
 	for {
 		old := r.sum.Load()
 		if r.sum.CompareAndSwap(old, math.Float64bits(math.Float64frombits(old)+ns)) {

@@ -96,6 +96,22 @@ func (r *Ring[T]) emptyAt(head uint64) bool { return r.tail.Load()|r.gate == hea
 // TryPush appends v. It returns false if the ring is full or shut to pushes.
 func (r *Ring[T]) TryPush(v T) bool { return r.push(v, r.gate) }
 
+// TryPushBelow is TryPush that also fails if the ring holds limit values or more,
+// or if it loses a race.
+func (r *Ring[T]) TryPushBelow(v T, limit int) bool {
+	tail := r.tail.Load()
+	if tail&r.gate != 0 || int64(r.count(tail)-r.count(r.head.Load())) >= int64(limit) {
+		return false
+	}
+	c, lap := &r.cells[r.index(tail)], r.lap(tail)
+	if c.stamp.Load() != lap || !r.tail.CompareAndSwap(tail, r.next(tail)) {
+		return false
+	}
+	c.value = v
+	c.stamp.Store(lap + filled)
+	return true
+}
+
 // ForcePush is TryPush that ignores the gate.
 func (r *Ring[T]) ForcePush(v T) bool { return r.push(v, 0) }
 

@@ -1,113 +1,71 @@
-// Package park lets code that is about to wait find the slot that its goroutine
-// holds, in whichever runtime, and lend it meanwhile.
+// Package park tells goroutines apart, so that code which is about to wait finds
+// the worker that it runs on.
 //
-// Go has no goroutine-local storage, and a context proves nothing, since
-// contexts cross goroutines. So the answer is read from the stack, in two
-// steps. Whether the goroutine is a worker at all shows in its return
-// addresses, at some 30 ns a frame. Which worker it is takes its number from a
-// formatted traceback: microseconds, under a lock of the Go runtime. Both
-// belong on slow paths only.
+// Go has no goroutine-local storage, and a context proves nothing, since contexts
+// cross goroutines. On amd64, arm64 and 386 a [Table] is keyed by the address of
+// the goroutine's descriptor, which three lines of assembly return. Elsewhere, and
+// under the build tag purego, it reads the stack, which takes microseconds.
 package park
 
 import (
 	"bytes"
 	"runtime"
-	"slices"
 	"strconv"
 	"sync"
 )
-
-// A Holder is a goroutine's claim to run. Only that goroutine calls its methods.
-type Holder interface {
-	// Lend gives up the claim, calls wait, and takes the claim back, also if
-	// wait panics or exits the goroutine.
-	Lend(wait func())
-}
-
-// holders maps the number of each goroutine within Enter to its Holder.
-var holders = struct {
-	sync.RWMutex
-	byGoroutine map[uint64]Holder
-}{byGoroutine: map[uint64]Holder{}}
-
-// Enter calls body, during which the calling goroutine is inside and h is its Holder.
-func Enter(h Holder, body func()) {
-	id := Goroutine()
-	holders.Lock()
-	holders.byGoroutine[id] = h
-	holders.Unlock()
-	defer func() {
-		holders.Lock()
-		delete(holders.byGoroutine, id)
-		holders.Unlock()
-	}()
-	anchor(body)
-}
-
-// anchor leaves a known return address on the stack beneath body.
-//
-//go:noinline
-func anchor(body func()) { body() }
-
-var anchorAddress = func() uintptr {
-	var pc [1]uintptr
-	anchor(func() { runtime.Callers(2, pc[:]) })
-	return pc[0]
-}()
-
-// Inside reports whether the calling goroutine is within Enter.
-func Inside() bool {
-	found, whole := findAnchor()
-	return found || !whole && lookUp() != nil
-}
-
-// Current returns the calling goroutine's Holder, or nil outside.
-func Current() Holder {
-	if found, whole := findAnchor(); whole && !found {
-		return nil
-	}
-	return lookUp()
-}
-
-// Wait calls wait, lending the caller's slot meanwhile if it has one.
-func Wait(wait func()) { WaitAs(Current(), wait) }
-
-// WaitAs is Wait for a caller that already has the result of Current.
-func WaitAs(h Holder, wait func()) {
-	if h == nil {
-		wait()
-		return
-	}
-	h.Lend(wait)
-}
-
-// findAnchor searches the top of the stack, and reports whether that was all of it.
-func findAnchor() (found, whole bool) {
-	var pcs [64]uintptr // deeper than a request handler with its middleware
-	n := runtime.Callers(3, pcs[:])
-	return slices.Contains(pcs[:n], anchorAddress), n < len(pcs)
-}
-
-func lookUp() Holder {
-	id := Goroutine()
-	holders.RLock()
-	defer holders.RUnlock()
-	return holders.byGoroutine[id]
-}
 
 // headers recycles the buffers that runtime.Stack would send to the heap.
 var headers = sync.Pool{New: func() any { return new([32]byte) }}
 
 // Goroutine returns the calling goroutine's number, from the line
-// "goroutine 7 [running]:" with which its traceback begins.
+// "goroutine 7 [running]:" with which its traceback begins. That takes
+// microseconds, under a lock of Go's runtime.
 func Goroutine() uint64 {
 	buf := headers.Get().(*[32]byte)
 	defer headers.Put(buf)
-	header := bytes.TrimPrefix(buf[:runtime.Stack(buf[:], false)], []byte("goroutine "))
-	number, _, _ := bytes.Cut(header, []byte(" "))
-	id, err := strconv.ParseUint(string(number), 10, 64)
-	if err != nil {
-		panic("pilfer: unknown traceback format: " + err.Error())
+	id := numberAfter(buf[:runtime.Stack(buf[:], false)], "goroutine ")
+	if id == 0 {
+		panic("pilfer: unknown traceback format")
 	}
 	return id
+}
+
+// Creator returns the number of the goroutine that started the caller, or 0.
+func Creator() uint64 { return creatorIn(traceback(false)) }
+
+// Creators returns [Creator] for every goroutine, by its number. It stops the
+// world, for some microseconds for each goroutine.
+func Creators() map[uint64]uint64 {
+	creators := map[uint64]uint64{}
+	for one := range bytes.SplitSeq(traceback(true), []byte("\n\n")) {
+		creators[numberAfter(one, "goroutine ")] = creatorIn(one)
+	}
+	return creators
+}
+
+func traceback(all bool) []byte {
+	size := 4096 // a dozen frames or two
+	if all {
+		size *= runtime.NumGoroutine()
+	}
+	for ; ; size *= 4 {
+		buf := make([]byte, size)
+		if n := runtime.Stack(buf, all); n < size {
+			return buf[:n]
+		}
+	}
+}
+
+// creatorIn reads the line "created by main.f in goroutine 7".
+func creatorIn(traceback []byte) uint64 {
+	_, line, _ := bytes.Cut(traceback, []byte("\ncreated by "))
+	return numberAfter(line, " in goroutine ")
+}
+
+// numberAfter returns the number that follows the first prefix in text, or 0.
+func numberAfter(text []byte, prefix string) uint64 {
+	_, text, _ = bytes.Cut(text, []byte(prefix))
+	digits := text[:len(text)-len(bytes.TrimLeft(text, "0123456789"))]
+	n, _ := strconv.ParseUint(string(digits), 10, 64)
+	return n
 }

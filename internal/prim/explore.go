@@ -65,6 +65,14 @@ func WaitEither(a, b <-chan struct{}) {
 	}
 }
 
+// WaitAny is WaitEither for three channels.
+func WaitAny(a, b, c <-chan struct{}) {
+	explore.Block("WaitAny", func() bool { return closed(a) || closed(b) || closed(c) })
+	if closed(a) {
+		explore.Observe(1)
+	}
+}
+
 func closed(c <-chan struct{}) bool {
 	select {
 	case <-c:
@@ -99,11 +107,16 @@ func (s Signal) Wait() { s.WaitOr(nil, nil) }
 // WaitOr consumes a Post and returns true, or returns false once cancel is
 // closed. If expired is not nil, a timer of the explorer stands in for it.
 func (s Signal) WaitOr(cancel <-chan struct{}, expired <-chan time.Time) bool {
+	return s.WaitOrEither(cancel, nil, expired)
+}
+
+// WaitOrEither is WaitOr with a second channel that ends the wait.
+func (s Signal) WaitOrEither(a, b <-chan struct{}, expired <-chan time.Time) bool {
 	timedOut := false
 	if expired != nil {
 		defer explore.AfterFunc(func() { timedOut = true }).Stop()
 	}
-	ended := func() bool { return timedOut || closed(cancel) }
+	ended := func() bool { return timedOut || closed(a) || closed(b) }
 	explore.Block("Wait", func() bool { return s.posted || ended() })
 	if !s.posted || ended() && explore.Choose(2) == 1 {
 		s.object.Read()

@@ -53,6 +53,15 @@ func WaitEither(a, b <-chan struct{}) {
 	}
 }
 
+// WaitAny is WaitEither for three channels.
+func WaitAny(a, b, c <-chan struct{}) {
+	select {
+	case <-a:
+	case <-b:
+	case <-c:
+	}
+}
+
 // A Signal wakes one goroutine. It remembers one Post that nobody waits for yet.
 type Signal struct{ c chan struct{} }
 
@@ -76,6 +85,21 @@ func (s Signal) WaitOr(cancel <-chan struct{}, expired <-chan time.Time) bool {
 	case <-s.c:
 		return true
 	case <-cancel:
+	case <-expired:
+	}
+	return false
+}
+
+// WaitOrEither is WaitOr with a second channel that ends the wait.
+func (s Signal) WaitOrEither(a, b <-chan struct{}, expired <-chan time.Time) bool {
+	if b == nil {
+		return s.WaitOr(a, expired)
+	}
+	select {
+	case <-s.c:
+		return true
+	case <-a:
+	case <-b:
 	case <-expired:
 	}
 	return false

@@ -3,23 +3,20 @@ package sched
 // Checkpoints.
 //
 // Nothing preempts a task, so a Worker stops by itself to look around. It counts
-// forks and tasks down, reads the clock at zero, and tunes the count so that
-// this happens about every checkpointPeriod. There it lets the host's goroutines
-// run (breathe.go) and, in mid-task, ends its time slice if others wait: it
-// joins the queue of resumers and passes its slot on. Waiting work thus runs on
-// another goroutine, never on top of this task's stack.
+// steps down, reads the clock at zero, and tunes the count so that this happens
+// about every checkpointPeriod. There it lets the host's goroutines run (host.go)
+// and, in mid-task, ends its time slice if others wait (slice.go). A Worker counts
+// its forks and polls. A slot counts the tasks that start on it, since a tree of
+// tasks passes one slot among many Workers.
 //
-// A count tuned on nanosecond forks would last for seconds if they turned into
-// milliseconds. So a Worker with a long count also sets a timer, which nudges
-// every running Worker into a checkpoint at its next fork. The timer cannot
-// replace the count: Go runs timers late while every P is busy.
+// A count tuned on nanosecond steps would last for seconds if they turned into
+// milliseconds. So a long count also sets a timer, which sends every running Worker
+// into a checkpoint at its next step. The timer cannot replace the count: Go runs
+// timers late while every P is busy.
 
 import (
 	"math"
 	"time"
-
-	"github.com/pilfer/pilfer/internal/build"
-	"github.com/pilfer/pilfer/stats"
 )
 
 const (
@@ -35,133 +32,22 @@ const (
 	// fakeStride is the count where the clock stands still and cannot tune it.
 	fakeStride = 32
 
-	// streamStride is the count of a Worker whose steps take under 200 ns.
+	// streamStride is the count of a slot whose tasks take under 200 ns.
 	streamStride = 512
 
-	// timeSlice is how long a task keeps its slot while others wait. A hand-off
-	// and back costs a few microseconds, about 1% of this.
-	timeSlice = 500 * time.Microsecond
+	// remindAfter is Go's own preemption period, before which a timer may not run anyway.
+	remindAfter = 10 * time.Millisecond
 
-	// maxLoan is the longest that waiting tasks keep a slot they were lent,
-	// however far they outrank the lender.
-	maxLoan = 4 * timeSlice
-
-	// nudgeAfter is Go's own preemption period, before which a timer may not run anyway.
-	nudgeAfter = 10 * time.Millisecond
-
-	// nudged is a threshold that sends every fork to the slow path.
-	nudged = math.MaxInt32
+	// checkpointNow is a threshold that sends every fork to the slow path.
+	checkpointNow = math.MaxInt32
 )
 
-// pacing is a Worker's private account of its progress. A step is whatever
-// decrements the countdown; forks are not counted apart, being the steps that
-// are nothing else.
-type pacing struct {
-	issued       int            // the countdown plus the steps taken since Flush
-	tasks, polls int            // steps since Flush that were not forks
-	nested       int            // tasks run in place since Flush
-	failedSteals int            // since Flush
-	stride       int            // steps from the last checkpoint to the next
-	last         time.Duration  // the last checkpoint
-	sliceEnd     time.Duration  // zero until the first checkpoint of the slice
-	nextBreath   time.Duration  // used in place of the slot's when there is none
-	counter      *stats.Counter // what Count has put off adding to, and
-	uncounted    uint64         // how much
-}
-
-// A loan is a slot's time with waiting tasks, taken from a task that forks.
-type loan struct {
-	active bool
-	start  time.Duration
-	rank   int // the lender's
-}
-
-// Poll counts a step of a loop that does not fork, and is a checkpoint if one is due.
-func (w *Worker) Poll() {
-	w.step()
-	if w.due() {
-		w.yieldPoint()
-	}
-}
-
-// step counts a step that is neither a fork nor a task.
-func (w *Worker) step() {
-	w.countdown--
-	w.pacing.polls++
-}
-
-func (w *Worker) due() bool { return w.countdown < 0 || w.threshold.Load() == nudged }
-
-// Flush publishes w's private counts.
-func (w *Worker) Flush() {
-	p := &w.pacing
-	if build.Stats {
-		t := w.tally()
-		if n := w.unflushedForks(); n > 0 {
-			t.forks.Add(uint64(n))
-		}
-		if n := p.tasks + p.nested; n > 0 {
-			t.tasks.Add(uint64(n))
-		}
-		if p.failedSteals > 0 {
-			t.failedSteals.Add(uint64(p.failedSteals))
-		}
-		p.flushCount()
-	}
-	p.issued, p.tasks, p.polls, p.nested, p.failedSteals = w.countdown, 0, 0, 0, 0
-}
-
-// FlushResults publishes the counts that the waiter of a task expects to see
-// once the task has ended, at no cost if there are none.
-func (w *Worker) FlushResults() {
-	if w.unflushedForks() > 0 || w.pacing.uncounted > 0 {
-		w.Flush()
-	}
-}
-
-// Count adds one to c. In a stream of tiny tasks, where an atomic addition would
-// be a quarter of the cost of each, it is put off until the next Flush.
-func (w *Worker) Count(c *stats.Counter) {
-	if p := &w.pacing; p.counter == c {
-		p.uncounted++
-	} else {
-		w.countAnew(c)
-	}
-}
-
-func (w *Worker) countAnew(c *stats.Counter) {
-	c.Add(1)
-	if p := &w.pacing; p.counter == nil && w.streaming() {
-		p.counter = c
-	}
-}
-
-func (p *pacing) flushCount() {
-	if p.uncounted > 0 {
-		p.counter.Add(p.uncounted)
-	}
-	p.counter, p.uncounted = nil, 0
-}
-
-// streaming reports whether w has lately been taking steps of a few dozen nanoseconds.
-func (w *Worker) streaming() bool { return w.pacing.stride >= streamStride }
-
-func (w *Worker) unflushedForks() int {
-	return w.pacing.issued - w.countdown - w.pacing.tasks - w.pacing.polls
-}
-
-// BeginForking tells w that the task it has begun may fork, at a pace unknown.
-func (w *Worker) BeginForking() { w.freshSlice() }
-
-// freshSlice begins a time slice, and forgets the pace of the work before.
-func (w *Worker) freshSlice() {
-	p := &w.pacing
-	p.sliceEnd = 0
-	if cut := w.countdown - firstStride; cut > 0 {
-		w.countdown -= cut
-		p.issued -= cut
-	}
-	p.stride = min(p.stride, firstStride)
+// A pacer counts the steps to the next checkpoint.
+type pacer struct {
+	countdown int
+	stride    int           // steps from the last checkpoint to the next
+	now       time.Duration // the last checkpoint, by Scheduler.pace
+	nextYield time.Duration // see yieldToGo
 }
 
 // pace reads the clock by which slices are measured. Where the real one stands
@@ -173,85 +59,92 @@ func (s *Scheduler) pace() time.Duration {
 	return s.cfg.Clock.Now()
 }
 
-// checkpoint does what is due between tasks as well as in them, and returns the time.
-func (w *Worker) checkpoint() time.Duration {
-	s, p := w.s, &w.pacing
+// retune begins p's next stride, and yields to Go if nextYield has come.
+func (s *Scheduler) retune(p *pacer, nextYield *time.Duration) {
 	now := s.pace()
-	steps, elapsed := int64(max(p.stride-w.countdown, 1)), max(now-p.last, 1)
+	steps, elapsed := int64(max(p.stride-p.countdown, 1)), max(now-p.now, 1)
 	// Shrink at once but grow gradually, since one fast stretch proves little.
 	p.stride = int(min(steps*int64(checkpointPeriod)/int64(elapsed), 4*steps, maxStride))
 	if s.fake {
 		p.stride = fakeStride
-	}
-	w.Flush()
-	w.countdown, p.issued = p.stride, p.stride
-
-	if w.threshold.Load() == nudged {
-		w.applyOffering()
-	}
-	if p.stride > firstStride && !s.fake && !s.nudging.Load() && !s.nudging.Swap(true) {
+	} else if p.stride > firstStride && !s.reminding.Load() && !s.reminding.Swap(true) {
 		s.mu.Lock()
-		s.setAlarm(&s.nudge, nudgeAfter, (*Scheduler).nudgeAll)
+		s.setAlarm(&s.reminder, remindAfter, (*Scheduler).requestCheckpoints)
 		s.unlock()
 	}
-	p.last = w.breathe(now)
-	return p.last
+	p.countdown, p.now = p.stride, s.yieldToGo(now, nextYield)
 }
 
-func (s *Scheduler) nudgeAll() {
-	s.nudging.Store(false)
+func (s *Scheduler) requestCheckpoints() {
+	s.reminding.Store(false)
 	for _, sl := range *s.slots.Load() {
+		sl.checkpointDue.Store(true)
 		if w := sl.holder.Load(); w != nil {
-			w.threshold.Store(nudged)
+			w.threshold.Store(checkpointNow)
 		}
 	}
-	s.loose.nudge()
-}
-
-// yieldPoint is a checkpoint in mid-task.
-func (w *Worker) yieldPoint() {
-	now, p := w.checkpoint(), &w.pacing
-	switch {
-	case p.sliceEnd == 0:
-		p.sliceEnd = now + timeSlice
-	case now < p.sliceEnd:
-	case !w.guest:
-		w.endSlice(now)
-	default:
-		p.sliceEnd = now + timeSlice
-		if h := w.host(); h != nil {
-			h.endSlice(h.s.pace())
-		}
+	for w := range s.slotless.running {
+		w.threshold.Store(checkpointNow)
 	}
 }
 
-// endSlice lets those who wait for a slot have w's for a while.
-func (w *Worker) endSlice(now time.Duration) {
-	s := w.s
-	w.pacing.sliceEnd = now + timeSlice
-	if w.lent || w.slot == nil && !w.adopt() {
-		return
+// Poll counts a step of a loop that does not fork, and is a checkpoint if one is due.
+func (w *Worker) Poll() {
+	w.countdown--
+	w.counts.issued--
+	if w.due() {
+		w.checkpointInTask()
 	}
-	sl, rank := w.slot, w.task.Rank()
-	resumers := int(s.resuming.Load())
-	// New tasks count as one more in the round of those that share the slot.
-	// Were they to get every other turn, each long task would start the next.
-	share := s.cfg.Source.Share(rank)
-	forTasks := s.idle.none() && (share > 1 || share > 0 && now >= sl.nextLoan)
-	forForks := !forTasks && resumers == 0 && s.idle.none() && s.loose.hasStranded()
-	if !forTasks && !forForks && resumers == 0 && !s.surplus(sl) {
-		return
-	}
-	sl.owed, sl.loan = forTasks || forForks, loan{active: forTasks, start: now, rank: rank}
-	if forTasks {
-		sl.nextLoan = now + timeSlice*time.Duration(2+resumers/int(s.limit.Load()))
-	}
-	w.yield()
-	w.pacing.last = s.pace()
 }
 
-// loanGoesOn reports whether waiting tasks still deserve the lent slot sl.
-func (s *Scheduler) loanGoesOn(sl *slot) bool {
-	length := min(s.cfg.Source.Share(sl.loan.rank)*float64(timeSlice), float64(maxLoan))
-	return s.pace()-sl.loan.start < time.Duration(length)
+func (w *Worker) due() bool { return w.countdown < 0 || w.threshold.Load() == checkpointNow }
+
+// freshSlice begins a time slice, and forgets the pace of the work before.
+func (w *Worker) freshSlice() {
+	w.sliceEnd = 0
+	if cut := w.countdown - firstStride; cut > 0 {
+		w.countdown -= cut
+		w.counts.issued -= cut
+	}
+	w.stride = min(w.stride, firstStride)
 }
+
+func (w *Worker) checkpointInTask() {
+	w.Flush()
+	if w.threshold.Load() == checkpointNow {
+		w.applyOffering()
+	}
+	nextYield := &w.nextYield
+	if sl := w.root.slot; sl != nil && w.root.s == w.s {
+		nextYield = &sl.nextYield
+	}
+	w.s.retune(&w.pacer, nextYield)
+	w.counts.issued = w.countdown
+
+	if w.sliceEnd == 0 {
+		w.sliceEnd = w.now + timeSlice
+	} else if w.now >= w.sliceEnd {
+		w.sliceEnd = w.now + timeSlice
+		w.root.endSlice()
+	}
+}
+
+func (sl *slot) due() bool { return sl.countdown < 0 || sl.checkpointDue.Load() }
+
+// streaming reports whether sl's tasks have lately taken a few dozen nanoseconds each.
+func (sl *slot) streaming() bool { return sl.stride >= streamStride }
+
+func (w *Worker) checkpointBetweenTasks() {
+	sl := w.slot
+	w.Flush()
+	sl.flush()
+	if sl.checkpointDue.Load() {
+		sl.checkpointDue.Store(false)
+	}
+	w.s.retune(&sl.pacer, &sl.nextYield)
+	sl.feed.Checkpoint(sl.now, false)
+}
+
+// Now returns the time of the last checkpoint of w's slot, on a scale that moves
+// even where the real clock stands still.
+func (w *Worker) Now() time.Duration { return w.slot.now }

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"bytes"
 	"reflect"
 	"runtime"
 	"runtime/debug"
@@ -18,23 +19,20 @@ func (w *Worker) Capture(recovered any) *Failure {
 	if recovered == nil {
 		return &Failure{}
 	}
-	f := w.Relayed()
-	if h := w.host(); f == nil && h != nil { // Relay knows only the goroutine's own Worker
-		f = h.Relayed()
-	}
-	if f != nil && reflect.DeepEqual(f.Value, recovered) { // == would panic on a slice or map
+	if f := w.Repeated(); f != nil && reflect.DeepEqual(f.Value, recovered) { // == would panic on a slice or map
 		return f
 	}
 	return &Failure{Value: recovered, Stack: debug.Stack()}
 }
 
-// Relay has Capture take the panic in progress for f.
-func (w *Worker) Relay(f *Failure) { w.relayed = f }
-
-// Relayed returns and forgets the panic that Repeat last raised, or nil.
-func (w *Worker) Relayed() *Failure {
-	f := w.relayed
-	w.relayed = nil
+// Repeated returns and forgets the Failure that Repeat last raised on w's
+// goroutine, if that is still unwinding. A recovered panic has left the stack.
+func (w *Worker) Repeated() *Failure {
+	f := w.root.repeated
+	w.root.repeated = nil
+	if f == nil || !bytes.Contains(debug.Stack(), []byte("sched.(*Worker).Repeat(")) {
+		return nil
+	}
 	return f
 }
 
@@ -47,7 +45,7 @@ func (w *Worker) Repeat(f *Failure) {
 	case f.Value == nil:
 		runtime.Goexit()
 	default:
-		w.Relay(f)
+		w.root.repeated = f
 		panic(f.Value)
 	}
 }

@@ -2,253 +2,205 @@ package sched
 
 // Slot hand-off.
 //
-// A Worker in mid-task is in one of four states:
+// A task that waits suspends, and whoever ends the wait readies it. In a tree of
+// tasks both steps hand the slot straight on, and touch nothing that slots share:
 //
-//	running    it holds a slot
-//	suspended  it waits for something, and has passed its slot on
-//	resuming   its wait is over, and it sleeps in the queue of resumers
-//	overdrawn  it is still in that queue, but runs without a slot
+//	The waiter                            The spare
+//	1. take a spare from the slot         1. wake with the slot; run a child
+//	2. give it the slot, and signal it    2. the child's end readies the waiter
+//	3. register with what it waits for    3. become a spare of the slot again
+//	4. sleep; wake with a slot            4. give the waiter the slot; signal it
 //
-// Slots reach resumers at task boundaries and checkpoints. But every holder may
-// be blocked, on a lock that a resumer holds, say. So if no resumer gets a slot
-// for a whole grace period, the first that sleeps is woken without one. It keeps
-// its place in the queue, and so absorbs the next slot that comes free: the
-// number of running tasks is back at the limit as soon as any reaches a boundary.
+// The waiter registers only after it has given up its slot, so it never has two.
+// If registering fails, because the wait is over, it readies itself. It is readied
+// exactly once for each wait, and gets exactly one signal for that.
 //
-// Every change of state is made under Scheduler.mu, and each stay in the queue
-// sends exactly one signal: with the slot, or when the grace runs out. A slot
-// given to an overdrawn Worker waits in Worker.granted until it looks, at its
-// next checkpoint or, under mu, when it vacates.
+// A slot and its spares belong to its holder, and the signal orders one holder
+// after another. All else goes through Scheduler.mu: a slot with nothing to do is
+// freed (pass), and a waiter that is readied by somebody with no slot to give, or
+// out of its turn, joins the resumers (resume.go).
 
 import (
 	"time"
 
-	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/timeline"
 )
 
-// grace is how long resumers wait without progress before one overdraws. It is
-// above the longest loan (maxLoan), so that healthy time slicing never trips it.
-const grace = 5 * time.Millisecond
+// maxSpares bounds a slot's spares. A tree needs one for each level.
+const maxSpares = 64
 
-// Lend passes w's slot on, calls wait, and gets a slot back.
-func (w *Worker) Lend(wait func()) {
-	if w.lent {
-		wait()
-		return
-	}
-	s, task := w.s, w.task
-	task.Suspended(+1)
-	rec, start := s.beginSpan()
-	w.rest()
-	s.mu.Lock()
-	s.suspend(w)
-	s.unlock()
-	s.notifyIfWork()
+// Wait suspends the task on w's goroutine, calls register, and sleeps until
+// somebody calls Ready, unless register returns false.
+func (w *Worker) Wait(register func() bool) { w.root.wait(true, register) }
 
-	w.lent = true
-	defer func() {
-		w.lent = false
-		s.mu.Lock()
-		queued := !s.resume(w)
-		s.unlock()
-		if queued {
+// wait is Wait for a root. With counted, it tells the task that it is suspended.
+func (w *Worker) wait(counted bool, register func() bool) {
+	if !w.needsSlot() {
+		if register() {
 			w.signal.Wait()
 		}
-		w.carryOn()
-		task.Suspended(-1)
-		w.EndSpan(rec, start, timeline.Span{Kind: timeline.Suspend})
-	}()
-	wait()
-}
-
-// yield passes w's slot on, and waits for its turn among the resumers.
-func (w *Worker) yield() {
-	s := w.s
-	w.task.Suspended(+1)
-	rec, start := s.beginSpan()
-	w.rest()
-	s.mu.Lock()
-	sl := s.detach(w)
-	s.suspended++
-	if len(s.free) > 0 { // sl is surplus, or the others have run out of work meanwhile
-		s.resume(w)
-		s.wakeOnUnlock(w)
-	} else {
-		s.enqueue(w, true)
-	}
-	s.pass(sl)
-	s.unlock()
-	s.notifyIfWork()
-	if s.fake && !prim.Exploring {
-		w.spinOutGrace()
-	}
-	w.signal.Wait()
-	w.carryOn()
-	w.task.Suspended(-1)
-	w.EndSpan(rec, start, timeline.Span{Kind: timeline.Suspend})
-}
-
-// suspend requires mu. The caller looks for work once it has unlocked.
-func (s *Scheduler) suspend(w *Worker) {
-	s.vacate(w)
-	s.suspended++
-}
-
-// vacate passes on the slot that w holds or has been granted, if any. It requires mu.
-func (s *Scheduler) vacate(w *Worker) {
-	if sl := s.detach(w); sl != nil {
-		s.pass(sl)
-	}
-}
-
-// detach takes w's slot from it, or w from the queue if it is overdrawn, and
-// leaves its forks where thieves find them. It requires mu.
-func (s *Scheduler) detach(w *Worker) *slot {
-	if w.hasForks() {
-		s.loose.add(w, true)
-	} else if w.listed {
-		s.loose.remove(w)
-	}
-	sl := w.slot
-	w.slot = nil
-	if sl == nil {
-		sl = w.granted.Swap(nil)
-		s.dequeue(w)
-	}
-	return sl
-}
-
-// pass finds a use for a slot whose holder has left it. It requires mu.
-//
-// Resumers come first, since finishing a task frees memory and perhaps locks.
-// But tasks that keep suspending would then shut out all others, so a slot that
-// went to such a resumer owes the next turn to new work.
-func (s *Scheduler) pass(sl *slot) {
-	next := s.resumers.Front()
-	switch {
-	case s.surplus(sl):
-		s.markUnheld(sl)
-		sl.retired = true
-	case next == nil:
-		s.markUnheld(sl)
-		s.free = append(s.free, sl)
-		s.idle.add(oneFree)
-	case sl.owed && s.hasWork():
-		s.recruit(sl)
-	default:
-		w := next.Value
-		s.dequeue(w)
-		s.grants++
-		sl.owed, sl.loan = !w.yielded, loan{}
-		s.grant(w, sl)
-		if !w.overdrawn {
-			s.suspended--
-			s.wakeOnUnlock(w)
-		}
-	}
-}
-
-// grant requires mu.
-func (s *Scheduler) grant(w *Worker, sl *slot) {
-	sl.holder.Store(w)
-	w.granted.Store(sl)
-}
-
-// resume grants the suspended w a free slot and returns true, or queues it for
-// a signal. It requires mu.
-func (s *Scheduler) resume(w *Worker) bool {
-	if len(s.free) == 0 {
-		s.enqueue(w, false)
-		return false
-	}
-	s.suspended--
-	s.grant(w, s.takeFree())
-	return true
-}
-
-// enqueue and dequeue require mu.
-func (s *Scheduler) enqueue(w *Worker, yielded bool) {
-	w.yielded, w.overdrawn = yielded, false
-	s.resumers.Push(&w.queued)
-	s.resuming.Add(1)
-	s.startGrace()
-}
-
-func (s *Scheduler) dequeue(w *Worker) {
-	if s.resumers.Remove(&w.queued) {
-		s.resuming.Add(-1)
-	}
-}
-
-func (s *Scheduler) startGrace() {
-	if !s.overdraft.set {
-		s.grantsSeen = s.grants
-		s.setAlarm(&s.overdraft, grace, (*Scheduler).endGrace)
-	}
-}
-
-// endGrace wakes the first sleeping resumer, unless the queue has moved.
-func (s *Scheduler) endGrace() {
-	for n := s.resumers.Front(); n != nil; n = n.Next() {
-		w := n.Value
-		if w.overdrawn {
-			continue
-		}
-		if s.grants == s.grantsSeen {
-			s.overdraw(w)
-		}
-		s.startGrace()
 		return
 	}
+	span := w.beginSuspension(counted)
+	w.giveUpSlot()
+	if !register() {
+		w.Ready(nil)
+	}
+	w.signal.Wait()
+	w.endSuspension(span)
 }
 
-// overdraw requires mu.
-func (s *Scheduler) overdraw(w *Worker) {
-	w.overdrawn = true
-	s.suspended--
-	s.wakeOnUnlock(w)
-}
+// needsSlot reports whether w, a root, must hold a slot to go on.
+func (w *Worker) needsSlot() bool { return !w.caller && !w.blocking }
 
-// graceYields lasts about as long as grace, at some 100 ns each.
-const graceYields = 50_000
-
-// spinOutGrace stands in for the grace timer in a testing/synctest bubble. Its
-// clock does not move while the borrower of w's slot waits for a mutex of w's.
-func (w *Worker) spinOutGrace() {
-	for range graceYields {
-		if w.granted.Load() != nil {
-			return
+// Ready ends the Wait of w. Anyone may call it. by is nil, or the calling Worker,
+// which has ended its task and will give w its slot.
+func (w *Worker) Ready(by *Worker) {
+	switch w = w.root; {
+	case !w.needsSlot():
+		if by != nil {
+			by.WokeOutsider()
 		}
-		prim.Yield()
-	}
-	w.s.mu.Lock()
-	defer w.s.unlock()
-	if w.granted.Load() == nil && !w.overdrawn {
-		w.s.overdraw(w)
-	}
-}
-
-// carryOn takes up the task again after a signal, with a slot or overdrawn.
-func (w *Worker) carryOn() {
-	if !w.adopt() {
-		w.s.loose.add(w, false)
+		w.signal.Post()
+	case by != nil && by.s == w.s && by.slot != nil && by.next == nil:
+		by.next = w
+	default:
+		w.s.mu.Lock()
+		if w.s.resume(w, false) {
+			w.s.wakeOnUnlock(w)
+		}
+		w.s.unlock()
 	}
 }
 
-// adopt takes the slot that w has been granted, and reports whether there was one.
+// giveUpSlot hands w's slot to a spare if there is work for one, and else passes it.
+func (w *Worker) giveUpSlot() {
+	s, sl := w.s, w.slot
+	if sl != nil && !s.surplus(sl) && s.mayStartWork(sl) {
+		spare := sl.takeSpare()
+		if spare == nil {
+			s.mu.Lock()
+			spare = s.takeSleeper(sl)
+			s.unlock()
+		}
+		w.handTo(spare)
+		return
+	}
+	s.mu.Lock()
+	s.vacate(w)
+	s.unlock()
+	s.notifyIfWork()
+	s.closePollerIfIdle()
+}
+
+func (s *Scheduler) mayStartWork(sl *slot) bool {
+	resuming := s.resuming.Load()
+	if resuming == 0 {
+		return sl.feed.HasChildren() || s.hasWork()
+	}
+	_, ok := s.choice(sl, resuming)
+	return ok && sl.feed.HasChildren()
+}
+
+func (w *Worker) handTo(next *Worker) {
+	sl := w.slot
+	w.slot, next.handed = nil, sl
+	sl.holder.Store(next)
+	next.wake()
+}
+
+// handBack gives w's slot to the waiter that w has readied, if it is that one's
+// turn. It returns false if w is to exit.
+func (w *Worker) handBack() bool {
+	s, sl, next := w.s, w.slot, w.next
+	resuming := s.resuming.Load()
+	if sl == nil || s.surplus(sl) || resuming != 0 && (outranked(next.task.Rank(), resuming) || !s.turnGoesOn(sl)) {
+		return w.sleep()
+	}
+	w.next = nil
+	w.forgetTask()
+	// A lingering Worker looks for itself among the sleepers, so it is never a spare.
+	if len(sl.spares) == maxSpares || s.cfg.Linger != 0 {
+		w.handTo(next)
+		return w.stopWorking(true) && w.awaitWork()
+	}
+	sl.spares = append(sl.spares, w)
+	w.handTo(next)
+	return w.awaitWork()
+}
+
+func (sl *slot) takeSpare() *Worker {
+	last := len(sl.spares) - 1
+	if last < 0 {
+		return nil
+	}
+	w := sl.spares[last]
+	sl.spares[last], sl.spares = nil, sl.spares[:last]
+	return w
+}
+
+// A suspension is what endSuspension needs to undo beginSuspension.
+type suspension struct {
+	counted bool
+	home    int
+	rec     *timeline.Recorder
+	start   time.Duration
+	left    time.Duration // when, if Worker.timing
+}
+
+// beginSuspension does all that precedes the giving up of w's slot.
+func (w *Worker) beginSuspension(counted bool) (span suspension) {
+	span.counted, span.home = counted, w.home
+	if counted {
+		w.task.Suspended(w.home, +1)
+	}
+	span.rec, span.start = w.s.beginSpan()
+	if w.timing {
+		span.left = w.s.cfg.Clock.Now()
+	}
+	w.Flush()
+	w.stopCharging()
+	w.status.suspended.Store(true)
+	w.s.slotless.suspend(w)
+	return span
+}
+
+// endSuspension takes up the task again, with a slot or overdrawn.
+func (w *Worker) endSuspension(span suspension) {
+	if w.adopt() {
+		w.startCharging()
+	} else {
+		w.s.slotless.addRunning(w)
+	}
+	w.status.suspended.Store(false)
+	if w.timing {
+		w.timeSuspended += w.s.cfg.Clock.Now() - span.left
+	}
+	if span.counted {
+		w.task.Suspended(span.home, -1)
+	}
+	w.EndSpan(span.rec, span.start, timeline.Span{Kind: timeline.Suspend})
+}
+
+// TimeSuspensions has w add up the time for which it is suspended, or stop doing so.
+// It returns the sum so far.
+func (w *Worker) TimeSuspensions(on bool) time.Duration {
+	w.timing = on
+	return w.timeSuspended
+}
+
+// adopt takes the slot that w has been given, and reports whether there was one.
 func (w *Worker) adopt() bool {
-	sl := w.granted.Swap(nil)
-	if sl == nil {
-		return false
-	}
-	w.slot = sl
-	w.freshSlice()
-	if w.listed {
-		w.s.loose.remove(w)
-		if w.hasForks() {
-			w.s.Notify()
+	sl := w.handed
+	if w.handed = nil; sl == nil {
+		if sl = w.granted.Swap(nil); sl == nil {
+			return false
 		}
+		w.freshSlice()
+	}
+	w.slot, w.home = sl, sl.index
+	if w.s.slotless.remove(w) && w.hasForks() {
+		w.s.Notify()
 	}
 	if w.thread != nil && w.cpu != sl.cpu {
 		w.cpu = sl.cpu

@@ -38,10 +38,11 @@ const (
 	// cache misses, three times the price of one from a few hundred cells behind.
 	streamPause = 16000
 
-	// maxSearchers bounds the Workers that turn to searching after a task. More
-	// would only take cache lines from those that work; each that finds
-	// something wakes a successor.
-	maxSearchers = 4
+	// The Workers that turn to searching after a task are at most one for each
+	// slotsPerSearcher, as in Go's own scheduler, or minSearchers. More would only
+	// take cache lines from those that work; each that finds something wakes a successor.
+	slotsPerSearcher = 2
+	minSearchers     = 4
 )
 
 // idleState packs the number of free slots with the negated number of searching
@@ -56,6 +57,7 @@ const (
 
 func (i *idleState) add(delta int64) { i.word.Add(delta) }
 func (i *idleState) searchers() int  { return -int(i.word.Load() >> 32) }
+func (i *idleState) free() int       { return int(uint32(i.word.Load())) }
 
 // none reports whether every slot is held by a Worker that has a task.
 func (i *idleState) none() bool { return i.word.Load() == 0 }
@@ -75,8 +77,9 @@ func (s *Scheduler) NeedsWake() bool { return s.idle.needsWake() }
 
 func (s *Scheduler) wake() {
 	s.mu.Lock()
+	s.follow()
 	if s.idle.needsWake() && !s.stopped {
-		s.recruit(s.takeFree())
+		s.wakeWorker(s.takeFree())
 	}
 	s.unlock()
 }
@@ -89,31 +92,38 @@ func (s *Scheduler) notifyIfWork() {
 }
 
 // hasWork reports whether a task could start or a fork be stolen.
-func (s *Scheduler) hasWork() bool {
-	if s.cfg.Source.Pending() {
-		return true
-	}
+func (s *Scheduler) hasWork() bool { return s.cfg.Source.Pending() || s.hasForks() }
+
+func (s *Scheduler) hasForks() bool {
 	for _, sl := range *s.slots.Load() {
 		if w := sl.holder.Load(); w != nil && w.hasForks() {
 			return true
 		}
 	}
-	return s.loose.hasForks()
+	return s.slotless.find(nil) != nil
 }
 
-// recruit gives sl to a sleeper, or to a new Worker, that will search. It requires mu.
-func (s *Scheduler) recruit(sl *slot) {
-	var w *Worker
-	if last := len(s.sleepers) - 1; last >= 0 {
-		w, s.sleepers[last] = s.sleepers[last], nil
-		s.sleepers = s.sleepers[:last]
-	} else {
-		w = s.hire(sl)
+// wakeWorker gives sl to a Worker without a task, which will search. It requires mu.
+func (s *Scheduler) wakeWorker(sl *slot) {
+	w := sl.takeSpare()
+	if w == nil {
+		w = s.takeSleeper(sl)
 	}
-	s.active++
 	s.idle.add(oneSearcher)
 	s.grant(w, sl)
 	s.wakeOnUnlock(w)
+}
+
+// takeSleeper returns the warmest sleeper, or a new Worker for sl. It requires mu.
+func (s *Scheduler) takeSleeper(sl *slot) *Worker {
+	s.active++
+	last := len(s.sleepers) - 1
+	if last < 0 {
+		return s.newWorkerFor(sl)
+	}
+	w := s.sleepers[last]
+	s.sleepers[last], s.sleepers = nil, s.sleepers[:last]
+	return w
 }
 
 // search pauses before another look for work, or returns false if w should sleep.
@@ -122,16 +132,19 @@ func (w *Worker) search(round int) bool {
 		return false
 	}
 	if !w.searching {
-		if w.s.idle.searchers() >= maxSearchers {
+		if w.s.idle.searchers() >= max(minSearchers, w.s.Slots()/slotsPerSearcher) {
 			return false
 		}
 		w.s.idle.add(oneSearcher)
 		w.searching = true
 	}
-	if round == 0 && w.streaming() {
+	switch sl := w.slot; {
+	case sl.wokeOutsider:
+		w.yieldToWoken()
+	case round == 0 && sl.streaming():
 		w.FlushResults()
 		prim.Spin(streamPause)
-	} else {
+	default:
 		prim.Spin(searchPause)
 	}
 	return true
@@ -144,13 +157,17 @@ func (w *Worker) stopSearching() {
 	w.s.notifyIfWork()
 }
 
-// sleep gives up w's slot and waits to be recruited. It returns false if w is
-// to exit instead.
+// sleep gives up w's slot and waits for another. It returns false if w is to exit instead.
 func (w *Worker) sleep() bool {
-	w.tally().parks.Add(1)
-	if !w.standDown(w.slot == nil || !w.s.surplus(w.slot)) {
-		return false
+	w.stats().parks.Add(1)
+	if sl := w.slot; sl != nil {
+		sl.feed.Checkpoint(sl.now, true)
 	}
+	return w.stopWorking(w.slot == nil || !w.s.surplus(w.slot)) && w.awaitWork()
+}
+
+// awaitWork is the wait of a sleeper or a spare. It returns false if w is to exit.
+func (w *Worker) awaitWork() bool {
 	rec, start := w.s.beginSpan()
 	if w.s.cfg.Linger == 0 {
 		w.signal.Wait()
@@ -158,16 +175,24 @@ func (w *Worker) sleep() bool {
 		return false
 	}
 	w.EndSpan(rec, start, timeline.Span{Kind: timeline.Park})
-	w.searching = w.adopt()
-	return w.searching
+	return w.beginWork()
 }
 
-// standDown takes w out of service. If w may stay and is wanted as a sleeper,
+// beginWork takes the slot that w has been woken with, and reports whether there was one.
+func (w *Worker) beginWork() bool {
+	w.searching = w.handed == nil // wakeWorker has counted it
+	return w.adopt()
+}
+
+// stopWorking takes w out of service. If w may stay and is wanted as a sleeper,
 // it becomes one, and the result is true.
-func (w *Worker) standDown(mayStay bool) (stays bool) {
+func (w *Worker) stopWorking(mayStay bool) (stays bool) {
 	s := w.s
-	w.rest()
-	w.task, w.relayed = nil, nil
+	if next := w.next; next != nil {
+		w.next = nil
+		next.Ready(nil)
+	}
+	w.forgetTask()
 	s.mu.Lock()
 	if w.searching {
 		w.searching = false
@@ -175,15 +200,21 @@ func (w *Worker) standDown(mayStay bool) (stays bool) {
 	}
 	s.vacate(w)
 	s.active--
+	stays = mayStay && s.addSleeper(w)
+	s.unlockAndStopIfDrained()
+	s.notifyIfWork()
+	s.closePollerIfIdle()
+	return stays
+}
+
+// addSleeper makes w a sleeper and returns true, if one is wanted. It requires mu.
+func (s *Scheduler) addSleeper(w *Worker) bool {
 	// Where Workers are pinned, one that is not serves only to ride out a peak.
-	stays = mayStay && len(s.sleepers) < int(s.limit.Load())+spareSleepers && w.locked == (len(s.cfg.CPUs) > 0)
-	if stays {
+	wanted := len(s.sleepers) < s.Slots()+extraSleepers && w.locked == (len(s.cfg.CPUs) > 0)
+	if wanted {
 		s.sleepers = append(s.sleepers, w)
 	}
-	s.stopIfDrained()
-	s.unlock()
-	s.notifyIfWork()
-	return stays
+	return wanted
 }
 
 // keepSleepers has all but the n warmest sleepers exit. It requires mu.
@@ -195,9 +226,9 @@ func (s *Scheduler) keepSleepers(n int) {
 	s.sleepers = slices.Delete(s.sleepers, 0, cold)
 }
 
-// spareSleepers is how many sleepers are kept beyond one for each slot, so that
+// extraSleepers is how many sleepers are kept beyond one for each slot, so that
 // tasks that wait in small batches do not pay for a new goroutine each time.
-const spareSleepers = 16
+const extraSleepers = 16
 
 // linger waits for w's signal, or gives up being a sleeper and returns false.
 func (w *Worker) linger() bool {
@@ -217,7 +248,7 @@ func (w *Worker) linger() bool {
 		s.sleepers = slices.Delete(s.sleepers, i, i+1)
 	}
 	s.unlock()
-	if i < 0 { // recruited just now
+	if i < 0 { // woken just now
 		w.signal.Wait()
 	}
 	return i < 0

@@ -13,17 +13,13 @@ package sched
 // oldest entry, checks that its Frame is still unfinished, and only then claims
 // the entry. If the claim succeeds, the entry was there during the check.
 //
-// When there is nothing to help with, the owner parks and passes its slot on:
-//
-//	Owner, under Scheduler.mu          Thief
-//	1. state: running to awaited       1. swap state for done
-//	2. vacate the slot                 2. if it was awaited: under Scheduler.mu,
-//	3. wait for the signal                find the owner a slot, and signal it
-//
-// If the thief's swap comes first, the owner's step 1 fails and it goes on. If
-// not, the thief's step 2 comes after the owner's, because of the lock.
+// When there is nothing to help with, the owner suspends (handoff.go) and then
+// moves the Frame's state from running to awaited. The thief swaps the state for
+// done, and readies the owner if it was awaited. If the swap comes first, the
+// owner's move fails, and it readies itself.
 
 import (
+	"context"
 	"runtime/trace"
 
 	"github.com/pilfer/pilfer/internal/policy"
@@ -40,7 +36,8 @@ type Frame struct {
 	// The owner writes these before it offers the Frame; the thief reads them.
 	Body  Body
 	owner *Worker
-	task  Task
+	task  *Task
+	ctx   *context.Context // see Worker.ctx
 
 	thief   prim.Pointer[Worker] // set by the thief, cleared by the owner after done
 	failure *Failure             // written by the thief before done
@@ -49,7 +46,7 @@ type Frame struct {
 
 const (
 	frameRunning = iota // or still on offer
-	frameAwaited        // the owner is parked
+	frameAwaited        // the owner is suspended
 	frameDone
 )
 
@@ -70,15 +67,15 @@ func (w *Worker) Hungry() bool { return w.forks.Len() == 0 }
 // Await it; or Abandon it, if a panic or Goexit cuts those short.
 func (w *Worker) Offer(f *Frame) {
 	if w.due() {
-		w.yieldPoint()
+		w.checkpointInTask()
 	}
 	if w.offering.Offered() {
 		w.applyOffering()
 	}
-	if w.lent { // it forks within Blocking, where no slot leads thieves to it
-		w.s.loose.add(w, false)
+	if w.blocking { // no slot leads thieves to it
+		w.s.slotless.addRunning(w)
 	}
-	f.owner, f.task = w, w.task
+	f.owner, f.task, f.ctx = w, w.task, w.ctx
 	w.forks.Push(f)
 	w.s.Notify()
 }
@@ -112,8 +109,8 @@ func (w *Worker) Await(f *Frame) *Failure {
 				continue
 			}
 		}
-		if misses++; misses > w.patience() {
-			w.park(f)
+		if misses++; misses > w.missesBeforeWaiting() {
+			w.waitFor(f)
 			break
 		}
 		prim.Spin(policy.HelpPause)
@@ -121,8 +118,8 @@ func (w *Worker) Await(f *Frame) *Failure {
 	return f.collect()
 }
 
-// patience is how many misses a joiner takes before it parks.
-func (w *Worker) patience() int {
+// missesBeforeWaiting is how often a joiner looks in vain for a fork to help with.
+func (w *Worker) missesBeforeWaiting() int {
 	switch {
 	case prim.Exploring || w.s.resuming.Load() != 0:
 		return 0
@@ -139,7 +136,7 @@ func (w *Worker) patience() int {
 func (w *Worker) Abandon(f *Frame) {
 	for top := w.forks.Reclaim(); top != f; top = w.forks.Reclaim() {
 		if top == nil {
-			w.park(f)
+			w.waitFor(f)
 			break
 		}
 		w.unspawn(top)
@@ -156,64 +153,22 @@ func (f *Frame) collect() *Failure {
 	return failure
 }
 
-// slotless reports whether w neither holds a slot nor needs one to go on.
-func (w *Worker) slotless() bool { return w.guest || w.lent }
-
-// park sleeps until f is done.
-func (w *Worker) park(f *Frame) {
-	s := w.s
-	if w.slotless() {
-		if f.state.CompareAndSwap(frameRunning, frameAwaited) {
-			w.waitSlotless()
-		}
-		return
-	}
-	rec, start := s.beginSpan()
-	w.rest()
-	s.mu.Lock()
-	if !f.state.CompareAndSwap(frameRunning, frameAwaited) {
-		s.unlock()
-		return
-	}
-	s.suspend(w)
-	s.unlock()
-	s.notifyIfWork()
-	w.signal.Wait()
-	w.carryOn()
-	w.EndSpan(rec, start, timeline.Span{Kind: timeline.Suspend})
-}
-
-// waitSlotless waits for w's signal. A guest's goroutine may hold a slot as
-// another Worker, and lends that.
-func (w *Worker) waitSlotless() {
-	if h := w.host(); h != nil {
-		h.Lend(w.signal.Wait)
-	} else {
-		w.signal.Wait()
+// waitFor sleeps until f is done.
+func (w *Worker) waitFor(f *Frame) {
+	if f.state.Load() != frameDone {
+		w.root.wait(false, func() bool { return f.state.CompareAndSwap(frameRunning, frameAwaited) })
 	}
 }
 
-// unpark wakes the joiner whose Frame w has finished. If w has nothing else to
-// do, the joiner gets w's own slot, and so waits for nobody's task.
-func (w *Worker) unpark(joiner *Worker, idle bool) {
-	s := w.s
-	if joiner.slotless() {
-		joiner.signal.Post()
-		return
-	}
-	s.mu.Lock()
-	defer s.unlock()
-	if idle && w.slot != nil {
-		s.suspended--
-		s.grant(joiner, s.detach(w))
-	} else if !s.resume(joiner) {
-		return
-	}
-	s.wakeOnUnlock(joiner)
-}
+// Urgent has Workers prefer w's forks to new tasks, until NotUrgent. Of several
+// urgent tasks only the latest is so preferred, which spares a scan of all slots.
+func (w *Worker) Urgent() { w.s.urgent.Store(w) }
+
+// NotUrgent undoes Urgent.
+func (w *Worker) NotUrgent() { w.s.urgent.CompareAndSwap(w, nil) }
 
 // steal goes once round the victims, from a random one on, and runs the first
-// fork that it gets. The loose set counts as one victim.
+// fork that it gets. The slotless Workers count as one victim.
 func (w *Worker) steal() bool {
 	s := w.s
 	slots := *s.slots.Load()
@@ -223,37 +178,44 @@ func (w *Worker) steal() bool {
 		if i < len(slots) {
 			victim = slots[i].holder.Load()
 		} else {
-			victim, i = s.loose.find(w.victims.First, false), -1
+			victim, i = s.slotless.find(&w.victims), -1
 		}
-		if victim == nil || victim == w {
-			continue
-		}
-		if f := victim.forks.Thief().Steal(); f != nil {
-			if w.searching {
-				w.stopSearching()
-			}
-			w.freshSlice()
-			w.step()
-			w.runStolen(f, true)
+		if w.stealFrom(victim) {
 			return true
 		}
 	}
-	w.pacing.failedSteals++
+	w.counts.failedSteals++
 	return false
 }
 
+// stealFrom runs a fork of victim, which may be nil, or returns false.
+func (w *Worker) stealFrom(victim *Worker) bool {
+	if victim == nil || victim == w {
+		return false
+	}
+	f := victim.forks.Thief().Steal()
+	if f == nil {
+		return false
+	}
+	w.slot.countdown--
+	w.begin(f.task, nil)
+	w.SetLabels(f.task.Labels())
+	w.runStolen(f, true)
+	return true
+}
+
 // runStolen runs f and hands it back. With outermost, it is not helping a join.
+// A helper keeps its pprof labels, which the user may have added to.
 func (w *Worker) runStolen(f *Frame, outermost bool) {
 	f.thief.Store(w)
-	w.tally().steals.Add(1)
-	w.offering.Stole(min(int(w.s.limit.Load()), w.s.cores))
+	w.stats().steals.Add(1)
+	w.offering.Stole(min(w.s.Slots(), w.s.cores))
 	w.applyOffering()
 
-	task, labels := w.task, w.labels
-	w.task = f.task
-	w.SetLabels(f.task.Labels())
+	task, ctx := w.task, w.ctx
+	w.task, w.ctx = f.task, f.ctx
 	if trace.IsEnabled() {
-		defer trace.StartRegion(f.task.Labels(), "pilfer.half").End()
+		defer trace.StartRegion(w.Context(), "pilfer.half").End()
 	}
 	rec, start := w.s.beginSpan()
 
@@ -267,11 +229,14 @@ func (w *Worker) runStolen(f *Frame, outermost bool) {
 			span.Kind, span.From = timeline.Half, f.owner.id
 			w.EndSpan(rec, start, span)
 		}
-		w.task = task
-		w.SetLabels(labels)
+		w.task, w.ctx = task, ctx
 		w.Flush()
-		if owner := f.owner; f.state.Swap(frameDone) == frameAwaited {
-			w.unpark(owner, outermost)
+		owner, by := f.owner, w
+		if !outermost {
+			by = nil
+		}
+		if f.state.Swap(frameDone) == frameAwaited {
+			owner.Ready(by)
 		}
 	}()
 	w.Scope(f.Body.Run)

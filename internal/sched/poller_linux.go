@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"os"
 	"runtime"
+	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -17,20 +19,25 @@ import (
 // the host's sockets too, but Go runs the Worker first and only queues their
 // goroutines. A Gosched then lets those run, which in the benchmark of neighbours
 // cuts the median wait to a quarter.
+//
+// A Scheduler has one, since one poll finds every socket.
 type poller struct {
-	file   *os.File // nil until needed, and closed before the Worker sleeps
+	mu     sync.Mutex  // guards all below; it is only ever tried
+	isOpen atomic.Bool // file != nil, for anyone to read
+	file   *os.File    // nil until needed, and closed when the Scheduler is idle
 	conn   syscall.RawConn
 	read   func(fd uintptr) bool // p.signalOnce, bound once so that yield does not allocate
 	signal bool
 }
 
 func (p *poller) yield() {
-	if p.file == nil && p.open() != nil {
-		runtime.Gosched() // out of descriptors: the host's goroutines are still served
-		return
+	if p.mu.TryLock() {
+		if p.file != nil || p.open() == nil { // out of descriptors, the host's goroutines are still served
+			p.signal = true
+			_ = p.conn.Read(p.read) // an error only cuts the wait short
+		}
+		p.mu.Unlock()
 	}
-	p.signal = true
-	_ = p.conn.Read(p.read) // an error only cuts the wait short
 	runtime.Gosched()
 }
 
@@ -40,11 +47,12 @@ func (p *poller) open() error {
 		return err
 	}
 	p.file = os.NewFile(uintptr(fd), "pilfer")
+	p.isOpen.Store(true)
 	if p.read == nil {
 		p.read = p.signalOnce
 	}
 	if p.conn, err = p.file.SyscallConn(); err != nil {
-		p.close()
+		p.closeFile()
 	}
 	return err
 }
@@ -62,9 +70,18 @@ func (p *poller) signalOnce(fd uintptr) (done bool) {
 	return err != nil
 }
 
+// close closes the descriptor, unless it is in use: then its user will.
 func (p *poller) close() {
+	if p.isOpen.Load() && p.mu.TryLock() {
+		p.closeFile()
+		p.mu.Unlock()
+	}
+}
+
+func (p *poller) closeFile() {
 	if p.file != nil {
 		_ = p.file.Close()
 		p.file, p.conn = nil, nil
+		p.isOpen.Store(false)
 	}
 }

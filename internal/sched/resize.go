@@ -22,18 +22,33 @@ type elastic struct {
 // reaches a task boundary or a checkpoint.
 func (s *Scheduler) Resize(n int) {
 	s.mu.Lock()
+	s.following.Store(false)
 	s.base = n
 	s.setLimit(n)
 	s.unlock()
 	s.notifyIfWork()
 }
 
+// Slots returns the number of slots in service.
+func (s *Scheduler) Slots() int { return int(s.limit.Load()) }
+
+// follow brings the number of slots in line with Config.Follow. It requires mu,
+// and the caller looks for work once it has unlocked.
+func (s *Scheduler) follow() {
+	if s.following.Load() {
+		if n := s.cfg.Follow(); n != s.base {
+			s.base = n
+			s.setLimit(n)
+		}
+	}
+}
+
 // setLimit requires mu. The caller looks for work once it has unlocked.
 func (s *Scheduler) setLimit(n int) {
-	slots := *s.slots.Load()
-	for len(slots) < n {
-		slots = append(slots, s.newSlot(len(slots))) // readers of the old slice never see the new part
+	for len(s.everySlot) < n {
+		s.everySlot = append(s.everySlot, s.newSlot(len(s.everySlot)))
 	}
+	slots := s.everySlot[:max(n, len(*s.slots.Load()))]
 	s.slots.Store(&slots)
 	if int(s.limit.Swap(int32(n))) > n {
 		s.keepSleepers(n)
@@ -52,9 +67,19 @@ func (s *Scheduler) setLimit(n int) {
 			s.pass(sl)
 		}
 	}
+	s.hideRetired()
 	if len(s.free) == 0 {
 		s.watchLoad()
 	}
+}
+
+// hideRetired keeps the retired slots at the end from those who look for work. It requires mu.
+func (s *Scheduler) hideRetired() {
+	slots := *s.slots.Load()
+	for slots[len(slots)-1].retired {
+		slots = slots[:len(slots)-1]
+	}
+	s.slots.Store(&slots)
 }
 
 // watchLoad requires mu, and is called when no slot is left free.
@@ -75,11 +100,11 @@ func (s *Scheduler) adapt() {
 	e, limit := &s.elastic, int(s.limit.Load())
 	if len(s.free) == 0 {
 		waited := e.waiting
-		e.waiting = s.resumers.Len() > 0 || s.cfg.Source.Pending()
+		e.waiting = s.resumers.n > 0 || s.cfg.Source.Pending()
 		if waited && e.waiting && limit < s.cfg.MaxSlots {
 			s.setLimit(limit + 1)
 			if len(s.free) > 0 {
-				s.recruit(s.takeFree())
+				s.wakeWorker(s.takeFree())
 			}
 		}
 		s.watchLoad()

@@ -8,69 +8,33 @@
 //
 //  1. A slot is free, retired, or held by exactly one Worker.
 //  2. No slot is free while a Worker is queued for one.
-//  3. A Worker with forks on offer holds a slot or is in the loose set, so that
-//     thieves find it.
+//  3. A Worker with forks on offer holds a slot or is among the slotless, so
+//     that thieves find it.
 //  4. A Worker steals only while its own deque is empty.
 //
 // The protocols are explained where they live: sleep and wake in idle.go, slot
-// hand-off in handoff.go, joining in join.go, time slices in checkpoint.go.
+// hand-off in handoff.go, the wait for a slot in resume.go and overdraft.go, calls
+// that may block in blocking.go, joining in join.go, time slices in slice.go.
 package sched
 
 import (
-	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/clock"
-	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/timeline"
 )
-
-// A Source supplies tasks. Whoever makes one available calls [Scheduler.Notify]
-// afterwards. Its methods may be called under the scheduler's lock, and so must
-// not call back.
-type Source interface {
-	// NewFeed returns the Source as one slot sees it. Slots are numbered from 0.
-	NewFeed(slot int) Feed
-	// Pending reports whether a task could start now.
-	Pending() bool
-	// Share returns how much time the pending tasks deserve for each unit that
-	// a running task of the given rank takes: 0 for none, above 1 if they
-	// outrank it.
-	Share(rank int) float64
-	// Drained reports whether no task is left to start, now or later. It is
-	// asked after Close, while no task runs.
-	Drained() bool
-}
-
-// A Feed hands tasks to the holder of one slot.
-type Feed interface {
-	// RunNext takes a task, calls w.Begin and runs it, or returns false. From
-	// Begin on the slot may change hands, and the Feed with it.
-	RunNext(w *Worker) bool
-}
-
-// A Task is what a fork inherits from the task that it belongs to.
-type Task interface {
-	Context() context.Context
-	// Labels carries the pprof labels.
-	Labels() context.Context
-	// Rank is the argument for [Source.Share].
-	Rank() int
-	// Suspended reports that one more (+1) or one fewer (-1) of the task's
-	// Workers has lent its slot.
-	Suspended(delta int)
-	// Span returns the fields that name the task in a timeline.
-	Span() timeline.Span
-}
 
 // Config is a Scheduler's settings, already validated.
 type Config struct {
 	Source Source
 	Clock  clock.Clock
 	Slots  int
+	// Follow, unless nil, replaces Slots until Resize is called. It is asked now and then.
+	Follow func() int
 	// MaxSlots, if not zero, lets slots be added up to that number while work
 	// waits, and removed again after ShrinkAfter of idleness.
 	MaxSlots    int
@@ -83,57 +47,65 @@ type Config struct {
 
 // A Scheduler owns slots and Workers. It starts no goroutine until there is work.
 type Scheduler struct {
-	cfg    Config        // read-only
-	fake   bool          // read-only: the clock stands still; see pace
-	cores  int           // read-only: how many Workers could run at once when New was called
-	done   chan struct{} // closed, under mu, when the last Worker has left a drained Scheduler
-	guests sync.Pool     // of *Worker
+	cfg     Config        // read-only
+	fake    bool          // read-only: the clock stands still; see pace
+	cores   int           // read-only: how many Workers could run at once when New was called
+	done    chan struct{} // closed, under mu, when the last Worker has left a drained Scheduler
+	callers sync.Pool     // of *Worker; see Visit
 
 	// Read by every Worker between tasks, and seldom written.
-	slots    prim.Pointer[[]*slot]           // every slot ever made; replaced under mu
-	limit    prim.Int32                      // slots below this index are in service; written under mu
-	resuming prim.Int32                      // resumers.Len(); written under mu
-	urgent   prim.Int32                      // running tasks whose forks go before new tasks; anyone adds
-	timeline prim.Pointer[timeline.Recorder] // nil unless recording; anyone swaps
-	nudging  prim.Bool                       // the nudge timer is set; anyone sets, the timer clears
+	slots     prim.Pointer[[]*slot]           // all up to the last that is not retired; replaced under mu
+	limit     prim.Int32                      // slots below this index are in service; written under mu
+	resuming  prim.Uint32                     // resumers.summary(); written under mu
+	urgent    prim.Pointer[Worker]            // see Urgent; anyone writes
+	timeline  prim.Pointer[timeline.Recorder] // nil unless recording; anyone swaps
+	reminding prim.Bool                       // the reminder is set; anyone sets, the timer clears
+	metered   atomic.Bool                     // see Meter
+	following atomic.Bool                     // Config.Follow is in force; written under mu
 
 	_    prim.Pad
 	idle idleState // read by everyone who makes work available
 	_    prim.Pad
 
-	loose     looseSet
-	spare     tally      // counts the work done without a slot
-	fakeTime  prim.Int64 // see pace; anyone adds
-	workerIDs prim.Int64 // the last Worker's number; anyone adds
+	slotless  slotless
+	roster    roster
+	poller    poller
+	noSlot    slotStats    // counts the work done without a slot
+	fakeTime  prim.Int64   // see pace; anyone adds
+	settled   atomic.Int64 // when all meters last were; anyone swaps
+	workerIDs prim.Int64   // the last Worker's number; anyone adds
+
+	procsSeen  atomic.Int32 // see procs; anyone writes
+	procsAsked atomic.Int64
 
 	_  prim.Pad
 	mu prim.Mutex // guards all below; release it with unlock
 
-	free      []*slot            // the most recently freed last
-	sleepers  []*Worker          // Workers without a task, the warmest last
-	resumers  list.List[*Worker] // Workers in mid-task that want a slot
-	woken     *Worker            // to be signalled by unlock; linked by nextWoken
-	grants    uint64             // slots ever given to resumers
-	base      int                // the limit without elastic growth
-	active    int                // Workers and guests that are not asleep
-	suspended int                // those of them that have lent their slot
-	live      int                // goroutines started and not yet gone
-	pinned    int                // those of them that are locked to a thread
+	everySlot []*slot   // that was ever made
+	free      []*slot   // the most recently freed last
+	sleepers  []*Worker // Workers without a task, the warmest last
+	resumers  resumers  // Workers in mid-task that want a slot
+	woken     *Worker   // to be signalled by unlock; linked by nextWoken
+	base      int       // the limit without elastic growth
+	active    int       // Workers that are not among the sleepers
+	live      int       // goroutines started and not yet gone
+	pinned    int       // those of them that are locked to a thread
 	closing   bool
 	stopped   bool // closing and drained: no task will ever run again
 
-	overdraft  alarm
-	grantsSeen uint64 // grants, when overdraft was set
-	nudge      alarm
-	elastic    elastic
+	overdraft overdraft
+	reminder  alarm
+	elastic   elastic
 }
 
 // New returns an idle Scheduler.
 func New(cfg Config) *Scheduler {
 	s := &Scheduler{cfg: cfg, fake: prim.Exploring || cfg.Clock.Fake(), done: make(chan struct{})}
 	s.cores = min(runtime.GOMAXPROCS(0), runtime.NumCPU())
+	s.procsSeen.Store(int32(s.cores))
 	s.slots.Store(new([]*slot))
 	s.Resize(cfg.Slots)
+	s.following.Store(cfg.Follow != nil)
 	return s
 }
 
@@ -146,21 +118,13 @@ func (s *Scheduler) unlock() {
 	for w != nil {
 		next := w.nextWoken
 		w.nextWoken = nil
-		if w.started {
-			w.signal.Post()
-		} else {
-			w.start()
-		}
+		w.wake()
 		w = next
 	}
 }
 
 // wakeOnUnlock has unlock signal w, which waits for exactly that.
 func (s *Scheduler) wakeOnUnlock(w *Worker) { w.nextWoken, s.woken = s.woken, w }
-
-// Urgent adds delta to the number of running tasks whose forks idle Workers
-// should prefer to new tasks.
-func (s *Scheduler) Urgent(delta int32) { s.urgent.Add(delta) }
 
 // Timeline is where the recorder goes while one is switched on.
 func (s *Scheduler) Timeline() *prim.Pointer[timeline.Recorder] { return &s.timeline }
@@ -170,24 +134,32 @@ func (s *Scheduler) Timeline() *prim.Pointer[timeline.Recorder] { return &s.time
 // the Source may have become drained other than through a Worker.
 func (s *Scheduler) Close() {
 	s.mu.Lock()
-	defer s.unlock()
 	s.closing = true
-	s.stopIfDrained()
+	s.unlockAndStopIfDrained()
 }
 
 // Done is closed when the Scheduler has stopped and its goroutines are leaving.
 func (s *Scheduler) Done() <-chan struct{} { return s.done }
 
-// stopIfDrained requires mu. A task can be accepted after Close only from a
-// running one, and while mu is held no Worker becomes active. So a Source that
+// unlockAndStopIfDrained releases mu. A task can be accepted after Close only from
+// a running one, and while mu is held no Worker becomes active. So a Source that
 // is drained while none is active stays so.
-func (s *Scheduler) stopIfDrained() {
-	if !s.closing || s.stopped || s.active > 0 || !s.cfg.Source.Drained() {
-		return
+func (s *Scheduler) unlockAndStopIfDrained() {
+	waiting := s.closing && !s.stopped && s.active == 0
+	if waiting && s.cfg.Source.Drained() {
+		waiting = false
+		s.stop()
 	}
+	s.unlock()
+	if waiting {
+		s.cfg.Source.Stalled()
+	}
+}
+
+func (s *Scheduler) stop() {
 	s.stopped = true
-	s.overdraft.stop()
-	s.nudge.stop()
+	s.overdraft.alarm.stop()
+	s.reminder.stop()
 	s.elastic.alarm.stop()
 	s.keepSleepers(0)
 	if s.live == 0 {

@@ -1,10 +1,11 @@
 package sched
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
-	"github.com/pilfer/pilfer/stats"
+	"github.com/pilfer/pilfer/internal/share"
 )
 
 // A slot is the right to run.
@@ -15,9 +16,10 @@ type slot struct {
 	index int
 	cpu   int // -1 unless Workers are pinned
 	feed  Feed
+	watch func() // Scheduler.watch for this slot, bound once
 
-	// holder is where thieves find the deque of whoever has the slot. It is
-	// written under Scheduler.mu, and nil while the slot is free or retired.
+	// holder is where thieves find the deque of whoever has the slot, or nil while
+	// it is free or retired. Whoever gives the slot away writes it.
 	holder prim.Pointer[Worker]
 
 	// Guarded by Scheduler.mu.
@@ -27,32 +29,26 @@ type slot struct {
 
 	_ prim.Pad
 
-	// The holder's alone; Scheduler.mu orders one holder after another.
-	owed       bool          // new work is next, before any resumer: see pass
-	loan       loan          // see checkpoint.go
-	nextLoan   time.Duration // tasks that do not outrank the holder's get no loan before this
-	nextBreath time.Duration // see Worker.breathe
+	// The holder's alone, and guarded by Scheduler.mu while there is none.
+	pacer
+	spares       []*Worker // asleep, without a task, the warmest last
+	turn         turn
+	nextLoan     time.Duration // tasks that do not outrank the holder's get no loan before this
+	tasks        int           // started since flush
+	wokeOutsider bool
+	charging     bool // meter has an account
 
-	tally tally
-}
+	checkpointDue atomic.Bool          // the reminder sets it; the holder clears it
+	lentBy        prim.Pointer[Worker] // see blocking.go
+	watched       prim.Bool            // likewise
+	meter         share.Meter
 
-// A tally counts the work done on a slot. The holder adds; anyone reads.
-type tally struct {
-	tasks, forks, steals, failedSteals, parks stats.Counter
-}
-
-func (t *tally) read() stats.Worker {
-	return stats.Worker{
-		Tasks:        t.tasks.Load(),
-		Forks:        t.forks.Load(),
-		Steals:       t.steals.Load(),
-		FailedSteals: t.failedSteals.Load(),
-		Parks:        t.parks.Load(),
-	}
+	stats slotStats
 }
 
 func (s *Scheduler) newSlot(index int) *slot {
 	sl := &slot{index: index, cpu: -1, feed: s.cfg.Source.NewFeed(index), retired: true}
+	sl.watch = func() { s.watch(sl) }
 	if cpus := s.cfg.CPUs; len(cpus) > 0 {
 		sl.cpu = cpus[index%len(cpus)]
 	}
@@ -60,7 +56,7 @@ func (s *Scheduler) newSlot(index int) *slot {
 }
 
 // surplus reports whether a resize has taken sl out of service.
-func (s *Scheduler) surplus(sl *slot) bool { return sl.index >= int(s.limit.Load()) }
+func (s *Scheduler) surplus(sl *slot) bool { return sl.index >= s.Slots() }
 
 // takeFree requires mu and a free slot.
 func (s *Scheduler) takeFree() *slot {
@@ -75,11 +71,15 @@ func (s *Scheduler) takeFree() *slot {
 	return sl
 }
 
-// markHeld and markUnheld keep the books of a slot that passes between having
-// a holder and having none. They require mu.
+// markHeld and markUnheld record that a slot passes between having a holder and
+// having none. They require mu.
 func (s *Scheduler) markHeld(sl *slot) {
 	sl.since = s.cfg.Clock.Now()
-	sl.owed, sl.loan, sl.nextBreath = false, loan{}, sl.since+breathInterval
+	sl.turn, sl.nextYield = turn{}, sl.since+yieldInterval
+	if !s.fake {
+		sl.now, sl.stride = sl.since, sl.stride/2
+		sl.countdown = sl.stride
+	}
 	running.Add(1)
 }
 
@@ -88,35 +88,12 @@ func (s *Scheduler) markUnheld(sl *slot) {
 	sl.busy += now - sl.since
 	sl.since = now
 	sl.holder.Store(nil)
+	sl.flush()
 	running.Add(-1)
-}
-
-// Stats fills in the Scheduler's part of a snapshot.
-func (s *Scheduler) Stats(snap *stats.Snapshot) {
-	add := func(w stats.Worker) {
-		snap.Forks += w.Forks
-		snap.Steals += w.Steals
-		snap.FailedSteals += w.FailedSteals
-		snap.Parks += w.Parks
-		snap.Busy += w.Busy
-	}
-	add(s.spare.read())
-
-	s.mu.Lock()
-	defer s.unlock()
-	now := s.cfg.Clock.Now()
-	slots := *s.slots.Load()
-	snap.Workers = make([]stats.Worker, len(slots))
-	for i, sl := range slots {
-		w := sl.tally.read()
-		w.CPU, w.Retired, w.Busy = sl.cpu, sl.retired, sl.busy
-		if w.Active = sl.holder.Load() != nil; w.Active {
-			w.Busy += now - sl.since
+	for w := sl.takeSpare(); w != nil; w = sl.takeSpare() {
+		s.active--
+		if s.surplus(sl) || !s.addSleeper(w) {
+			s.wakeOnUnlock(w) // without a slot, which tells it to exit
 		}
-		snap.Workers[i] = w
-		add(w)
 	}
-	snap.ActiveWorkers = s.active - s.suspended
-	snap.SuspendedWorkers = s.suspended
-	snap.IdleWorkers = len(s.free)
 }

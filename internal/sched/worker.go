@@ -10,7 +10,7 @@ import (
 	"github.com/pilfer/pilfer/affinity"
 	"github.com/pilfer/pilfer/deque"
 	"github.com/pilfer/pilfer/internal/build"
-	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/local"
 	"github.com/pilfer/pilfer/internal/park"
 	"github.com/pilfer/pilfer/internal/policy"
 	"github.com/pilfer/pilfer/internal/prim"
@@ -19,36 +19,48 @@ import (
 
 // A Worker is one goroutine's part of the Scheduler. Unless a field says
 // otherwise, only that goroutine touches it; the same goes for the methods.
+// Whoever readies or resumes a suspended Worker may read its fields as well.
 type Worker struct {
 	_ prim.Pad
 
-	// countdown is the number of forks and tasks until the next checkpoint.
-	countdown int
-	// threshold is the deque length from which forks run in place. The nudge
-	// timer also writes it, to force a checkpoint.
+	pacer // counts forks and polls
+	// threshold is the deque length from which forks run in place. The reminder
+	// also writes it, to force a checkpoint.
 	threshold prim.Int32
+	sliceEnd  time.Duration // zero until the first checkpoint of the slice
 
-	s         *Scheduler // read-only
-	id        int        // read-only
-	slot      *slot      // nil for a guest, and while suspended or overdrawn
-	task      Task
-	labels    context.Context // what the goroutine's pprof labels were last set from
-	searching bool            // counted in idleState
-	lent      bool            // within the wait of Lend
-	listed    bool            // it has joined the loose set and not left it by itself
-	guest     bool            // read-only: it borrows its caller's goroutine
+	s      *Scheduler // read-only
+	id     int        // read-only
+	caller bool       // read-only: it borrows the goroutine of a caller of Visit
+	outer  *Worker    // the Worker beneath it on its goroutine, or nil
+	root   *Worker    // the lowest of those, or itself. Only a root holds slots and waits
+
+	slot      *slot // nil for a caller, and while suspended or overdrawn
+	home      int   // the index of the last slot that it held
+	task      *Task
+	ctx       *context.Context // replaces the task's, unless nil
+	labels    context.Context  // what the goroutine's pprof labels were last set from
+	next      *Worker          // a waiter that it has readied, and will give its slot to
+	searching bool             // counted in idleState
+	blocking  bool             // within the call of Block
+	status    status
+
+	timing        bool // see TimeSuspensions
+	timeSuspended time.Duration
+
+	// Children is for the Source: where the present task's submissions are.
+	Children local.Parent
+	// IDs is for the Source too: a range of task IDs that w may use.
+	IDs struct{ Next, End uint64 }
 
 	offering policy.Offering
 	victims  policy.Victims
-	pacing   pacing
+	counts   counts
 	spawns   spawns
 	scratch  []any    // a *Stash[T] for each T in use
-	relayed  *Failure // the last that repeat raised
+	repeated *Failure // the last that Repeat raised
+	listing  listing
 
-	visiting  []*Scheduler // where the goroutine is a guest at present
-	hostCache hostCache
-
-	poller    poller
 	lingering *time.Timer
 	thread    *affinity.Pinned // nil unless pinned
 	cpu       int
@@ -59,33 +71,31 @@ type Worker struct {
 
 	// Written by others, mostly while the Worker sleeps.
 	signal    prim.Signal
+	handed    *slot              // set by its holder before the signal; the Worker takes it
 	granted   prim.Pointer[slot] // set under Scheduler.mu; the Worker takes it
-	member    membership         // guarded by looseSet.mu
-	queued    list.Node[*Worker] // guarded by Scheduler.mu, as are the next two
-	yielded   bool               // it is queued because its time slice ended
-	overdrawn bool
-	nextWoken *Worker // belongs to whoever is waking the Worker
-	started   bool    // set by the first of those
-	locked    bool    // read-only: counted in Scheduler.pinned
+	resumer   resumer            // guarded by Scheduler.mu
+	nextWoken *Worker            // belongs to whoever is waking the Worker
+	started   bool               // set by the first of those
+	locked    bool               // read-only: counted in Scheduler.pinned
 
 	_ prim.Pad
 }
 
 // spareThreads is how many Workers beyond one for each slot may be pinned. A
 // pinned Worker keeps its thread while it is suspended, and Go ends a program
-// at 10,000 threads, so those hired beyond this run unpinned.
+// at 10,000 threads, so those started beyond this run unpinned.
 const spareThreads = 64
 
 func (s *Scheduler) newWorker() *Worker {
 	id := s.workerIDs.Add(1)
 	w := &Worker{s: s, id: int(id), signal: prim.NewSignal(), victims: policy.NewVictims(uint64(id))}
-	w.queued.Value = w
+	w.root, w.resumer.node.Value, w.listing.node.Value = w, w, w
 	w.applyOffering()
 	return w
 }
 
-// hire returns a Worker for sl, whose goroutine unlock will start. It requires mu.
-func (s *Scheduler) hire(sl *slot) *Worker {
+// newWorkerFor returns a Worker for sl, whose goroutine wake will start. It requires mu.
+func (s *Scheduler) newWorkerFor(sl *slot) *Worker {
 	w := s.newWorker()
 	s.live++
 	if sl.cpu >= 0 && s.pinned < int(s.limit.Load())+spareThreads {
@@ -95,7 +105,12 @@ func (s *Scheduler) hire(sl *slot) *Worker {
 	return w
 }
 
-func (w *Worker) start() {
+// wake signals w, or starts its goroutine.
+func (w *Worker) wake() {
+	if w.started {
+		w.signal.Post()
+		return
+	}
 	w.started = true
 	if !w.locked {
 		prim.Go(w.main)
@@ -117,21 +132,25 @@ func warnUnpinned(cpu int, err error) {
 }
 
 func (w *Worker) main() {
-	returned := false
+	s, returned := w.s, false
+	w.SetLabels(context.Background()) // not those of whoever woke it first
+	if !prim.Exploring {
+		w.goroutine.Store(park.Goroutine())
+	}
+	s.roster.add(w)
 	defer func() {
 		if !returned { // a task called Goexit; the slot's next holder replaces w
-			w.standDown(false)
+			w.stopWorking(false)
 		}
-		w.s.dismiss(w)
+		s.roster.remove(w)
+		s.removeWorker(w)
 	}()
-	w.SetLabels(context.Background()) // not those of whoever woke it first
-	w.noteGoroutine()
-	w.searching = w.adopt()
-	park.Enter(w, w.work)
+	w.beginWork()
+	current.With(w, w.work)
 	returned = true
 }
 
-func (s *Scheduler) dismiss(w *Worker) {
+func (s *Scheduler) removeWorker(w *Worker) {
 	s.mu.Lock()
 	defer s.unlock()
 	if w.locked {
@@ -142,66 +161,109 @@ func (s *Scheduler) dismiss(w *Worker) {
 	}
 }
 
-// work is the loop of every Worker but a guest.
+// work is the loop of every Worker that has a goroutine of its own.
 func (w *Worker) work() {
 	s := w.s
-	for misses := 0; ; {
-		switch sl := w.slot; {
+	for misses, stays := 0, true; stays; {
+		w.stopCharging()
+		switch sl, resuming := w.slot, s.resuming.Load(); {
+		case w.next != nil:
+			stays = w.handBack()
 		case sl == nil || s.surplus(sl):
-		case s.resuming.Load() != 0:
-			if w.runOwed() {
-				continue
-			}
+			stays = w.sleep()
+		case resuming != 0:
+			stays = w.runBeforeResumers(resuming) || w.sleep()
 		case w.runOne():
-			misses = 0
-			continue
 		case w.search(misses):
 			misses++
 			continue
-		}
-		if !w.sleep() {
-			return
+		default:
+			stays = w.sleep()
 		}
 		misses = 0
 	}
 }
 
-// runOne runs a task or a stolen fork. Tasks come first, or forks while an
-// urgent task runs; after each checkpoint the order is reversed for once, so
-// that neither starves the other.
+// runOne runs a task or a stolen fork. Tasks come first, after the forks of an
+// urgent task. At each checkpoint the order is reversed for once, so that neither
+// starves the other.
 func (w *Worker) runOne() bool {
-	forksFirst := w.s.urgent.Load() != 0
-	if w.due() {
-		w.checkpoint()
-		forksFirst = !forksFirst
+	sl, urgent := w.slot, w.s.urgent.Load()
+	if sl.due() {
+		w.checkpointBetweenTasks()
+		if urgent == nil && w.steal() {
+			return true
+		}
+		urgent = nil
 	}
-	if forksFirst {
-		return w.steal() || w.slot.feed.RunNext(w)
+	if sl.wokeOutsider && sl.stride < slowStride {
+		w.yieldToWoken()
 	}
-	return w.slot.feed.RunNext(w) || w.steal()
+	return w.stealFrom(urgent) || sl.feed.RunNext(w, Any) || w.steal()
 }
 
-// runOwed runs one piece of new work although resumers wait, if the slot is on
-// loan or owes a turn.
-func (w *Worker) runOwed() bool {
+// slowStride is the count of a slot whose tasks take 10 µs. From there on a yield
+// after each, of some 200 ns, is cheap.
+const slowStride = 10
+
+// runBeforeResumers runs one piece of new work although resumers wait, if the
+// slot's turn allows.
+func (w *Worker) runBeforeResumers(resuming uint32) bool {
 	sl := w.slot
-	owed := sl.owed
-	sl.owed = false
-	if sl.loan.active && (owed || w.s.loanGoesOn(sl)) {
-		if w.due() {
-			w.checkpoint()
-		}
-		return sl.feed.RunNext(w)
+	from, ok := w.s.choice(sl, resuming)
+	sl.turn.owed = false
+	switch {
+	case !ok:
+		return false
+	case from == Any:
+		return w.runOne()
+	case sl.due():
+		w.checkpointBetweenTasks()
 	}
-	return owed && w.runOne()
+	return sl.feed.RunNext(w, from)
 }
 
 // Begin tells w that it is about to run a task, which it has taken from its Feed.
-func (w *Worker) Begin(task Task) {
-	w.task = task
+func (w *Worker) Begin(task *Task) {
+	w.begin(task, task)
 	w.BeginAnother()
+}
+
+// BeginChore is Begin for what is not counted as a task, but may run user code.
+func (w *Worker) BeginChore(task *Task) {
+	w.SetLabels(task.Labels())
+	w.begin(task, nil)
+	w.slot.countdown--
+}
+
+// begin has w work for task, and shows that it runs shown.
+func (w *Worker) begin(task, shown *Task) {
+	w.task = task
+	w.Children.Reset()
+	w.freshSlice()
+	w.startCharging()
+	if shown != nil {
+		w.showStart()
+	} else {
+		w.status.since.Store(-1)
+	}
+	if w.status.task.Load() != shown {
+		w.status.task.Store(shown)
+	}
 	if w.searching {
 		w.stopSearching()
+	}
+}
+
+// showStart publishes the time. A fast slot's last checkpoint stands in for the
+// clock: the reminder keeps it within remindAfter.
+func (w *Worker) showStart() {
+	now := w.slot.now
+	if w.slot.stride <= firstStride || w.s.fake {
+		now = w.s.cfg.Clock.Now()
+	}
+	if w.status.since.Load() != int64(now) {
+		w.status.since.Store(int64(now))
 	}
 }
 
@@ -215,71 +277,72 @@ func (w *Worker) Place() Place { return Place{w.slot} }
 // next from the Feed of p without going back to its loop. That saves a stream of
 // tiny tasks a fifth of its time.
 func (w *Worker) Undisturbed(p Place) bool {
-	return w.slot == p.slot && w.pacing.stride >= streamStride && !w.due() &&
-		w.s.resuming.Load()|w.s.urgent.Load() == 0 && p.slot.index < int(w.s.limit.Load())
+	sl, s := w.slot, w.s
+	return sl == p.slot && sl.streaming() && !sl.due() && !sl.charging &&
+		s.resuming.Load() == 0 && s.urgent.Load() == nil && !s.surplus(sl)
 }
 
 // BeginAnother is Begin, with the same Task, for a Worker that is Undisturbed.
 func (w *Worker) BeginAnother() {
-	w.countdown--
-	w.pacing.tasks++
+	w.slot.countdown--
+	w.slot.tasks++
+	w.Children.Reset()
 }
 
-// BeginChore is Begin for what is not counted as a task, but may run user code.
-func (w *Worker) BeginChore(task Task) {
-	w.SetLabels(task.Labels())
-	w.Begin(task)
-	w.pacing.tasks--
-	w.pacing.polls++
+func (w *Worker) startCharging() {
+	if w.s.metered.Load() {
+		w.s.charge(w.slot, w.task.Account())
+	}
 }
 
-// Goroutine returns the number of w's goroutine, under the race detector only.
-// Anyone may call it.
+func (w *Worker) stopCharging() {
+	if w.slot != nil && w.slot.charging {
+		w.s.charge(w.slot, nil)
+	}
+}
+
+// forgetTask puts away what w should not keep, or show, while it has no task.
+func (w *Worker) forgetTask() {
+	w.Flush()
+	w.stopCharging()
+	w.s.slotless.remove(w)
+	w.task, w.repeated = nil, nil
+	w.status.task.Store(nil)
+	w.SetLabels(context.Background())
+}
+
+// Goroutine returns the number of w's goroutine. For a caller of Visit it is known
+// only where misuse is checked. Anyone may call it.
 func (w *Worker) Goroutine() uint64 { return w.goroutine.Load() }
 
-func (w *Worker) noteGoroutine() {
-	if build.Race {
+func (w *Worker) noteCaller() {
+	if build.Checked {
 		w.goroutine.Store(park.Goroutine())
 	}
 }
 
 // Task returns the task that w is working for.
-func (w *Worker) Task() Task { return w.task }
+func (w *Worker) Task() *Task { return w.task }
 
-// Slot returns the number of w's slot, or 0 if it has none. It serves to spread
-// writes over counters.
-func (w *Worker) Slot() int {
-	if w.slot == nil {
-		return 0
-	}
-	return w.slot.index
-}
+// Home returns the number of the slot that w's goroutine holds or held last.
+func (w *Worker) Home() int { return w.root.home }
 
 // Labels returns the argument of the last SetLabels.
-func (w *Worker) Labels() context.Context { return w.labels }
+func (w *Worker) Labels() context.Context { return w.root.labels }
 
-// SetLabels sets the goroutine's pprof labels. A guest's are its caller's affair.
+// SetLabels sets the goroutine's pprof labels, unless it is borrowed: then they
+// are its owner's affair.
 func (w *Worker) SetLabels(labels context.Context) {
-	if !w.guest {
-		w.labels = labels
+	if !w.root.caller {
+		w.root.labels = labels
 		pprof.SetGoroutineLabels(labels)
 	}
 }
 
 func (w *Worker) hasForks() bool { return w.forks.Thief().Len() > 0 }
 
-func (w *Worker) tally() *tally {
-	if w.slot == nil {
-		return &w.s.spare
-	}
-	return &w.slot.tally
-}
-
-// rest puts away what w should not sit on while it sleeps.
-func (w *Worker) rest() {
-	w.Flush()
-	w.poller.close()
-}
+// Scheduler returns the Scheduler that w belongs to.
+func (w *Worker) Scheduler() *Scheduler { return w.s }
 
 // beginSpan returns the timeline's recorder, if there is one, and then the time.
 func (s *Scheduler) beginSpan() (*timeline.Recorder, time.Duration) {

@@ -14,6 +14,9 @@ import (
 type Spec struct {
 	Name       string
 	Priority   int
+	Key        string
+	Tenant     string
+	Weight     int // of Tenant
 	MaxWait    time.Duration
 	HasMaxWait bool
 	Delay      time.Duration
@@ -27,12 +30,22 @@ type Spec struct {
 // An Option changes a Spec, or is an error. Its fields are hidden because
 // task.Option is defined as it.
 type Option struct {
-	apply func(*Spec)
-	err   error
+	apply func(s *Spec, text string, number int64)
+	// The arguments of apply, which spare the common options a closure.
+	text   string
+	number int64
+	err    error
 }
 
 // Set returns an Option that calls apply.
-func Set(apply func(*Spec)) Option { return Option{apply: apply} }
+func Set(apply func(*Spec)) Option {
+	return Option{apply: func(s *Spec, _ string, _ int64) { apply(s) }}
+}
+
+// With returns an Option that calls apply with text and number.
+func With(apply func(*Spec, string, int64), text string, number int64) Option {
+	return Option{apply: apply, text: text, number: number}
+}
 
 // Invalid returns an Option that makes a submission fail with err.
 func Invalid(err error) Option { return Option{err: err} }
@@ -40,7 +53,7 @@ func Invalid(err error) Option { return Option{err: err} }
 // Apply adds o to s.
 func (s *Spec) Apply(o Option) error {
 	if o.apply != nil {
-		o.apply(s)
+		o.apply(s, o.text, o.number)
 	}
 	return o.err
 }

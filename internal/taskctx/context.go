@@ -1,16 +1,16 @@
 // Package taskctx is the context of a task. It differs from context.WithCancel
 // in three ways.
 //
-// It is part of the task's own allocation, and ties itself to its parent only if
-// somebody asks for Done. It is not canceled when the task returns, since the
-// task's children live on in it, yet it leaves nothing behind in a long-lived
-// parent (see signal.go). And it skips ancestors whose tasks have returned, so a
-// task that resubmits itself for ever builds no chain.
+// It is part of the task's own allocation, and registers with its parent only once
+// it has children or listeners of its own. It is not canceled when the task
+// returns, since the task's children live on in it. And a context whose task has
+// returned drops out of the tree (tree.go), so a task that resubmits itself for
+// ever builds no chain, and a long-lived parent collects nothing (channels.go).
 package taskctx
 
 import (
 	"context"
-	"sync/atomic"
+	"fmt"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
@@ -19,208 +19,248 @@ import (
 // A Context is a [context.Context] once Init has been called.
 type Context struct {
 	// Set before the Context is shared.
-	base   context.Context // the nearest ancestor that is not a *Context
-	shared *Shared
+	values context.Context // the nearest ancestor that is not a task's context
+	labels *Labels
+	above  *node           // the nearest ancestor's node; nil if values is all that can end c
+	done   <-chan struct{} // of the nearest ancestor that others than tasks can end
 
-	up     atomic.Pointer[Context] // the parent, if that is not base; Finish moves it further up
-	ending atomic.Pointer[ending]  // set once, under state's lock
-
-	state    prim.State // running or finished; its lock guards what follows
-	promised bool       // Deadline has reported shared.Deadline, and it still holds
-	derived  bool       // a task beneath a wrapper may rely on that deadline
-	ties     *ties      // nil until Done is called before Finish
+	own prim.Pointer[node] // nil or finishedEarly until c needs a node; anyone sets it, once
 }
 
-// The states of a Context.
-const (
-	running = iota
-	finished
-)
+// Labels carries the pprof labels, which Value shows in place of the parent's.
+// Tasks of a kind share one.
+type Labels struct{ context.Context }
 
-func (c *Context) finished() bool { return c.state.Load() == finished }
+// finishedEarly stands in for the node of a Context that finished without one.
+var finishedEarly = new(node)
 
-// Shared is the part of a Context that tasks of a kind have in common. It is read-only.
-type Shared struct {
-	// Abort ends every Context whose task has not returned.
-	Abort context.Context
-	// Labels carries the pprof labels, which Value shows in place of the parent's.
-	Labels context.Context
-	// Deadline, if not zero, is when the owner will call Cancel.
-	Deadline time.Time
+// A taskContext is a *Context or a *Timed.
+type taskContext interface {
+	context.Context
+	// forChildren returns what the tasks submitted with it depend on.
+	forChildren() Parent
 }
 
-type ending struct {
-	err error
-	// values is a canceled standard context, in which context.Cause finds the cause.
+// innermost is the key under which Value finds the nearest taskContext.
+type innermost struct{}
+
+// causeKey is the key by which package context looks for a context of its own: to
+// read a cause from it, or to attach a derived context to it.
+var causeKey = func() any {
+	var spy keySpy
+	_ = context.Cause(&spy)
+	return spy.key
+}()
+
+type keySpy struct {
+	context.Context
+	key any
+}
+
+func (*keySpy) Err() error          { return context.Canceled }
+func (s *keySpy) Value(key any) any { s.key = key; return nil }
+
+// A Parent is all that can end a Context from above.
+type Parent struct {
 	values context.Context
+	node   *node
+	done   <-chan struct{}
 }
 
-// self is the key under which Value finds the innermost *Context.
-type self struct{}
-
-// Init makes c a child of parent.
-func (c *Context) Init(parent context.Context, shared *Shared) {
-	c.base, c.shared = parent, shared
-	if up, ok := parent.(*Context); ok {
-		c.base = up.base
-		c.up.Store(up.nearestLive())
-	} else if above := c.timedAbove(); above != nil && parent.Done() != above.Done() {
-		above.noteDerived() // if a wrapper lies between, that does not show among its callbacks
+// ParentOf returns the Parent of the children of ctx. It looks through wrappers
+// that cannot be canceled by themselves, such as [context.WithValue].
+func ParentOf(ctx context.Context) Parent {
+	switch ctx := ctx.(type) {
+	case *Context:
+		return ctx.forChildren()
+	case *Timed:
+		return ctx.forChildren()
 	}
-}
-
-// timedAbove returns the task's context that c.base wraps, if it has a deadline.
-func (c *Context) timedAbove() *Context {
-	if above, ok := c.base.Value(self{}).(*Context); ok && !above.shared.Deadline.IsZero() {
-		return above
+	done := ctx.Done()
+	if done != nil {
+		if inner, ok := ctx.Value(innermost{}).(taskContext); ok && inner.Done() == done {
+			p := inner.forChildren()
+			p.values = ctx
+			return p
+		}
 	}
-	return nil
+	return Parent{values: ctx, done: done}
 }
 
-func (c *Context) noteDerived() {
-	c.state.Lock()
-	c.derived = true
-	c.state.Unlock()
+func (c *Context) forChildren() Parent { return Parent{c.values, c.node().nearestAttached(), c.done} }
+
+// Values returns the nearest ancestor that is not a task's context.
+func (p Parent) Values() context.Context { return p.values }
+
+// Init makes c a child of p.
+func (c *Context) Init(p Parent, labels *Labels) {
+	c.values, c.above, c.done, c.labels = p.values, p.node, p.done, labels
 }
 
-// Base returns the nearest ancestor that is not a task's context.
-func (c *Context) Base() context.Context { return c.base }
+// Parent returns the argument of Init.
+func (c *Context) Parent() Parent { return Parent{c.values, c.above, c.done} }
 
-// Shared returns the argument of Init.
-func (c *Context) Shared() *Shared { return c.shared }
+// ParentCanEnd reports whether anything but Cancel can end c.
+func (c *Context) ParentCanEnd() bool { return c.above != nil || c.done != nil }
 
-// nearestLive returns c or its nearest ancestor that has ended or can still end
-// by itself, or nil. c may be nil.
-func (c *Context) nearestLive() *Context {
-	for c != nil && c.finished() && c.ending.Load() == nil {
-		c = c.up.Load()
+// ParentEnded reports whether c's Parent has ended. It calls no code of the user's.
+func (c *Context) ParentEnded() bool { return c.above.ended() != nil || isClosed(c.done) }
+
+// EndsWith reports whether c's Parent is known to end only when p does.
+func (c *Context) EndsWith(p Parent) bool { return c.above == p.node && c.done == p.done }
+
+// Discard lets go of the values of a Context that was never handed out. Only the
+// three methods above may be called during or after it.
+func (c *Context) Discard() { c.values = nil }
+
+// Labels returns the argument of Init.
+func (c *Context) Labels() *Labels { return c.labels }
+
+// node returns c's node, making it on first use.
+func (c *Context) node() *node {
+	for {
+		seen := c.own.Load()
+		if seen != nil && seen != finishedEarly {
+			return seen
+		}
+		n := newNode(c.Parent(), seen == finishedEarly)
+		if c.own.CompareAndSwap(seen, n) {
+			return n
+		}
+		n.finish()
 	}
-	return c
-}
-
-func (c *Context) parent() context.Context {
-	if up := c.up.Load(); up != nil {
-		return up
-	}
-	return c.base
 }
 
 // Deadline implements [context.Context]. It leaves out the timeouts of the tasks
-// above, which may be lifted at any moment by their return: package context
-// sets no timer for a derived context whose parent claims an earlier deadline.
-// One that shows through a wrapper cannot be left out, and so is made to last.
-func (c *Context) Deadline() (time.Time, bool) {
-	if above := c.timedAbove(); above != nil {
-		above.noteDerived()
+// above, which their return may lift at any moment: package context sets no timer
+// for a derived context whose parent claims an earlier deadline.
+func (c *Context) Deadline() (time.Time, bool) { return c.Parent().base().Deadline() }
+
+// base returns the nearest ancestor that is neither a task's context nor a wrapper of one.
+func (p Parent) base() context.Context {
+	if p.node != nil {
+		return p.node.base
 	}
-	deadline, ok := c.base.Deadline()
-	own := c.shared.Deadline
-	if own.IsZero() || ok && deadline.Before(own) {
-		return deadline, ok
-	}
-	c.state.Lock()
-	defer c.state.Unlock()
-	if !c.finished() {
-		c.promised = true
-	}
-	if c.promised {
-		return own, true
-	}
-	return deadline, ok
+	return p.values
 }
 
 // Value implements [context.Context].
 func (c *Context) Value(key any) any {
-	if key == (self{}) {
+	switch key {
+	case innermost{}:
 		return c
-	}
-	if v := c.shared.Labels.Value(key); v != nil {
-		return v
-	}
-	if e := c.ending.Load(); e != nil {
-		return e.values.Value(key)
-	}
-	return c.base.Value(key)
-}
-
-// Err implements [context.Context]. It asks the ancestors, so it is right even
-// if no tie has told c.
-func (c *Context) Err() error {
-	source := c.endedSource()
-	if source == nil {
+	case causeKey:
+		if e := c.ending(); e != nil {
+			return e.cause.Value(key)
+		}
 		return nil
 	}
-	if source != c {
-		c.end(source.Err(), context.Cause(source), false)
+	if v := c.labels.Value(key); v != nil {
+		return v
 	}
-	c.state.Lock() // whoever ended c closes Done before it lets go
-	defer c.state.Unlock()
-	return c.ending.Load().err
+	return c.values.Value(key)
 }
 
-// endedSource returns the context whose end has ended c, or nil.
-func (c *Context) endedSource() context.Context {
-	for a := c; a != nil; a = a.up.Load() {
-		if a.ending.Load() != nil {
-			return a
-		}
-		if a.shared.Abort.Err() != nil && !a.finished() {
-			return a.shared.Abort
-		}
-	}
-	if c.base.Err() != nil {
-		return c.base
+// Err implements [context.Context].
+func (c *Context) Err() error {
+	if e := c.ending(); e != nil {
+		return e.err
 	}
 	return nil
 }
 
-// Cancel ends c with the given error and cause, unless its task has returned.
-func (c *Context) Cancel(err, cause error) { c.end(err, cause, true) }
-
-func (c *Context) end(err, cause error, unlessFinished bool) {
-	values, cancel := context.WithCancelCause(context.WithoutCancel(c.base))
-	cancel(cause)
-
-	var callbacks []func()
-	c.state.Lock()
-	if c.ending.Load() == nil && (!unlessFinished || !c.finished()) {
-		c.ending.Store(&ending{err, values})
-		if c.ties != nil {
-			callbacks = c.ties.signal.close()
+// ending returns how c has ended, or nil. If it returns an ending, Done is closed.
+func (c *Context) ending() *ending {
+	n := c.own.Load()
+	if n == nil || n == finishedEarly {
+		n = c.above
+	}
+	e := n.ended()
+	if e == nil {
+		if !isClosed(c.done) {
+			return nil
 		}
+		e = endingOf(c.Parent().base())
 	}
-	c.state.Unlock()
-	runAll(callbacks)
+	return c.node().endAlone(e)
 }
 
-// Finish says that the task has returned. From now on c ends only with its
-// parent. It is called at most once.
+// Done implements [context.Context].
+func (c *Context) Done() <-chan struct{} {
+	done := c.node().channel()
+	c.ending() // if the parent has ended already, the channel is closed when Done returns
+	return done
+}
+
+// AfterFunc lets package context attach derived contexts without a goroutine each.
+func (c *Context) AfterFunc(f func()) (stop func() bool) {
+	call := &callback{f: f}
+	call.Notifier = call
+	if !c.forChildren().Listen(&call.Listener) {
+		go call.ContextEnded() // the caller holds a lock that f takes
+	}
+	return func() bool {
+		call.Stop()
+		return call.settled.CompareAndSwap(false, true)
+	}
+}
+
+type callback struct {
+	Listener
+	f       func()
+	settled prim.Bool // set by the call or by stop, whichever comes first
+}
+
+func (c *callback) ContextEnded() {
+	if c.settled.CompareAndSwap(false, true) {
+		c.f()
+	}
+}
+
+// String names c as package context names its own. Without it, fmt would read
+// the fields, and race with a cancellation.
+func (c *Context) String() string {
+	if s, ok := c.values.(fmt.Stringer); ok {
+		return s.String() + ".WithTask"
+	}
+	return fmt.Sprintf("%T.WithTask", c.values)
+}
+
+// GoString is String for the verb %#v.
+func (c *Context) GoString() string { return c.String() }
+
+// Cancel ends c and its descendants, unless its task has returned.
+func (c *Context) Cancel(err, cause error) {
+	if c.own.Load() != finishedEarly {
+		c.ending() // an earlier end from above goes first
+		c.node().cancel(newEnding(err, cause))
+	}
+}
+
+// Finish says that the task has returned. From now on c ends only with its parent.
 func (c *Context) Finish() {
-	if abort := c.shared.Abort; abort.Err() != nil { // so that its children see it too
-		c.Cancel(abort.Err(), context.Cause(abort))
-	}
-	if up := c.up.Load(); up != nil {
-		c.up.Store(up.nearestLive())
-	}
-	if c.state.TryMove(running, finished) {
-		return
-	}
-	c.state.Lock()
-	c.state.Store(finished)
-	loosen := c.ties != nil && c.ties.tied
-	// A context derived from c may rely on the deadline in place of its own timer.
-	c.promised = c.promised && (c.derived || c.ties != nil && c.ties.signal.hasDerived())
-	promised := c.promised
-	c.state.Unlock()
-	if promised {
-		time.AfterFunc(time.Until(c.shared.Deadline), func() {
-			c.end(context.DeadlineExceeded, context.DeadlineExceeded, false)
-		})
-	}
-	if loosen {
-		c.loosen()
+	if !c.own.CompareAndSwap(nil, finishedEarly) {
+		c.node().finish()
 	}
 }
 
-// ParentCanEnd reports whether AfterParent could ever call its function.
-func (c *Context) ParentCanEnd() bool { return c.up.Load() != nil || c.base.Done() != nil }
+// HasChildren reports whether anything has ever depended on c.
+func (c *Context) HasChildren() bool {
+	n := c.own.Load()
+	return n != nil && n != finishedEarly
+}
+
+// Finisher returns a function that does as Finish does, without keeping c alive.
+func (c *Context) Finisher() func() { return c.node().finish }
+
+func isClosed(c <-chan struct{}) bool {
+	if c == nil {
+		return false
+	}
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,161 @@
+package admit
+
+// Pickers look only at the lanes that are active, so an idle queue costs a task
+// nothing. A lane becomes active, under its lock, before a shared task enters it,
+// and its ring is shut until then. A push to a deque comes first and then checks;
+// Tidy clears the flag first and then checks for tasks. So one of them notices.
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/prim"
+)
+
+type activeSet[T any] struct {
+	// Written under mu, read by anyone.
+	levels [Levels]prim.Pointer[[]*Lane[T]]
+	only   prim.Pointer[Lane[T]] // the one active lane, while there is no other
+
+	tidied atomic.Int64 // when Tidy last ran; anyone swaps
+
+	mu    prim.Mutex // guards lanes; taken after a lane's lock, and nothing under it
+	lanes []*Lane[T]
+}
+
+// tidyEvery is how long a lane is empty, at least, before it becomes inactive. That
+// and becoming active again cost about a microsecond.
+const tidyEvery = time.Millisecond
+
+// all yields the active lanes, the highest level first, each with the level that it is served at.
+func (a *activeSet[T]) all(yield func(int, *Lane[T]) bool) {
+	for level := Levels - 1; level >= 0; level-- {
+		for _, l := range *a.levels[level].Load() {
+			if !yield(level, l) {
+				return
+			}
+		}
+	}
+}
+
+// activate requires l's lock.
+func (l *Lane[T]) activate() {
+	if l.active.Load() {
+		return
+	}
+	a := &l.set.active
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !l.listed {
+		l.listed, a.lanes = true, append(a.lanes, l)
+		level := &a.levels[l.servedAt()]
+		peers := append(*level.Load(), l) // readers of the old slice never see the new element
+		level.Store(&peers)
+		a.noteOnly()
+	}
+	l.active.Store(true)
+}
+
+// Lend adds delta to the reasons for serving l at the given level, if that is
+// higher than its own. It is for a lane whose tasks must keep their order.
+func (l *Lane[T]) Lend(level, delta int) {
+	a := &l.set.active
+	a.mu.Lock()
+	before := l.servedAt()
+	l.lent[level] += delta
+	moved := l.servedAt() != before
+	if moved {
+		a.rebuild()
+	}
+	a.mu.Unlock()
+	if moved {
+		l.line.env.Wake() // a worker that looked meanwhile may have missed the lane
+	}
+}
+
+// The next three require mu.
+
+func (l *Lane[T]) servedAt() int {
+	level := Levels - 1
+	for level > l.level && l.lent[level] == 0 {
+		level--
+	}
+	return level
+}
+
+func (a *activeSet[T]) noteOnly() {
+	if len(a.lanes) == 1 {
+		a.only.Store(a.lanes[0])
+	} else {
+		a.only.Store(nil)
+	}
+}
+
+func (a *activeSet[T]) rebuild() {
+	var levels [Levels][]*Lane[T]
+	a.lanes = slices.DeleteFunc(a.lanes, func(l *Lane[T]) bool {
+		if l.listed = l.active.Load(); l.listed {
+			levels[l.servedAt()] = append(levels[l.servedAt()], l)
+		}
+		return !l.listed
+	})
+	for level := range levels {
+		a.levels[level].Store(&levels[level])
+	}
+	a.noteOnly()
+}
+
+func (a *activeSet[T]) snapshot() []*Lane[T] {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.lanes)
+}
+
+// Tidy deactivates the lanes that have been empty since it last ran, and gives
+// back what the others do not need. It does nothing if that was only just now.
+func (s *Set[T]) Tidy(now time.Duration) {
+	a := &s.active
+	if last := a.tidied.Load(); int64(now-tidyEvery) < last || !a.tidied.CompareAndSwap(last, int64(now)) {
+		return
+	}
+	alone, changed := a.only.Load() != nil, false
+	for _, l := range a.all {
+		changed = l.tidy(alone) || changed
+	}
+	if changed {
+		a.mu.Lock()
+		a.rebuild()
+		a.mu.Unlock()
+	}
+}
+
+// tidy reports whether it has made l inactive, which it does not if l is alone.
+func (l *Lane[T]) tidy(alone bool) (inactive bool) {
+	if alone && l.elsewhere.Load() == 0 && l.watch.watching.Load() == 0 {
+		return false
+	}
+	l.line.mu.Lock()
+	for _, d := range *l.users.Load() {
+		if d.idle() || d.reserved.Load() > 4*reserveAhead {
+			l.release(d)
+		}
+	}
+	if l.entries() <= l.queue.size/2 {
+		l.watch.watching.CompareAndSwap(1, 0)
+	}
+	position := l.Position()
+	if !alone && position == l.seen && l.entries() == 0 {
+		l.setGate(true)
+		l.active.Store(false)
+		if inactive = l.entries() == 0; inactive {
+			l.backlog.Trim()
+			l.set.fairness.leave(l)
+		} else {
+			l.activate()
+		}
+	}
+	l.seen = position
+	l.unlock(false)
+	return inactive
+}

@@ -1,0 +1,157 @@
+package admit
+
+// Dead entries.
+//
+// A task that is canceled, or moves to another lane, leaves its entry behind. That
+// gives up its room at once, and its memory when a worker or a sweep reaches it. A
+// task whose context has ended does not know so unless it watches the context,
+// which is too dear to do for all. So the tasks of a lane watch only while the lane
+// is short of room, or while somebody waits for all of them:
+//
+//	Whoever has pushed such a task        Whoever needs room
+//	1. set cancelable                     1. turn watching on
+//	2. if watching, watch the task        2. if it was off and cancelable is
+//	                                         set, sweep, and watch them all
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/local"
+	"github.com/pilfer/pilfer/internal/prim"
+)
+
+// A deadWatch is the state of that protocol. Anyone touches it.
+type deadWatch struct {
+	cancelable prim.Bool
+	// watching is twice the callers between StartWatch and StopWatch, plus one from the
+	// first of them until the lane is half empty, so that sweeps are rare.
+	watching prim.Int32
+	swept    atomic.Int64 // when the last sweep was
+}
+
+const (
+	// minDead is how many dead entries are not worth a sweep.
+	minDead = 64
+
+	// Sweeping takes some 25 ns for each entry. A lane of up to smallLane entries is
+	// swept before every refusal, and a larger one for a tenth of the time at most.
+	smallLane     = 256
+	sweepInterval = 250 * time.Nanosecond
+)
+
+// Cancelable follows the push of a task whose context can end, and reports
+// whether the task must watch it.
+func (l *Lane[T]) Cancelable() bool {
+	if !l.watch.cancelable.Load() {
+		l.watch.cancelable.Store(true)
+	}
+	return l.watch.watching.Load() != 0
+}
+
+// StartWatch has tasks watch their contexts until StopWatch at least. It reports
+// whether the caller must Sweep, and call Cancelable for each such task that it finds.
+//
+// News of a context of the user's takes a goroutine, and so a moment. For a caller
+// that is about to refuse a task, it also asks for a sweep as often as that is cheap.
+func (l *Lane[T]) StartWatch(refusing bool) bool {
+	w := &l.watch
+	w.watching.Add(2)
+	first := w.watching.Or(1)&1 == 0
+	if !w.cancelable.Load() || !first && !refusing {
+		return false
+	}
+	now, entries := l.line.env.Now(), l.entries()
+	if !first && entries > smallLane && now < time.Duration(w.swept.Load())+time.Duration(entries)*sweepInterval {
+		return false
+	}
+	w.swept.Store(int64(now))
+	w.cancelable.Store(false)
+	return true
+}
+
+// StopWatch undoes StartWatch.
+func (l *Lane[T]) StopWatch() { l.watch.watching.Add(-2) }
+
+// Died says that a task has left its entry behind, and reports whether dead entries
+// are now worth a Sweep.
+func (l *Lane[T]) Died() bool {
+	dead := l.dead.Add(1)
+	l.madeRoom()
+	return dead >= minDead && int(2*dead) > l.entries()
+}
+
+// Buried says that n dead entries have been removed.
+func (l *Lane[T]) Buried(n int) {
+	if n > 0 {
+		l.dead.Add(int64(-n))
+	}
+}
+
+// A Verdict is what becomes of an entry in a Sweep.
+type Verdict uint8
+
+// The Verdicts.
+const (
+	Keep Verdict = iota
+	Take         // a live one, for the caller to deal with
+	Bury         // a dead one
+)
+
+// Sweep calls judge, under locks, for every entry, in the order in which a tenant's,
+// a parent's or the shared ones would start.
+func (l *Lane[T]) Sweep(judge func(T) Verdict) {
+	buried := 0
+	keep := func(v T) bool {
+		verdict := judge(v)
+		if verdict == Bury {
+			buried++
+		}
+		return verdict == Keep
+	}
+	l.lock()
+	l.emptyRing()
+	l.behind.Add(int64(-l.backlog.Filter(keep)))
+	for _, c := range slices.Collect(l.tenants.All) {
+		if t := c.Value; t != nil {
+			before := t.len()
+			t.backlog.Filter(keep)
+			t.children.Filter(keep)
+			l.addTenanted(t, t.len()-before)
+		}
+	}
+	for d := range l.deques { // all at once, lest a thief carry a task past the sweep
+		d.mu.Lock()
+	}
+	for d := range l.deques {
+		d.tasks.Filter(keep)
+		d.queued.Store(int64(d.tasks.Len()))
+		d.mu.Unlock()
+	}
+	l.Buried(buried)
+	l.unlock(false)
+}
+
+// emptyRing moves the ring's tasks to the front of the backlog. It requires lock.
+func (l *Lane[T]) emptyRing() {
+	if l.ring == nil || l.ring.Len() == 0 {
+		return
+	}
+	l.ring.ShutPop()
+	var all local.FIFO[T]
+	l.behind.Add(int64(l.ring.Cap())) // so that the lane never looks empty
+	for v, ok := l.ring.ForcePop(); ok; v, ok = l.ring.ForcePop() {
+		all.Push(v)
+	}
+	l.entered.Add(uint64(all.Len()))
+	l.repeats += uint64(all.Len())
+	for l.backlog.Len() > 0 {
+		all.Push(l.backlog.Pop())
+	}
+	l.backlog = all
+	l.behind.Store(int64(all.Len()))
+	if !l.paused.Load() {
+		l.ring.OpenPop()
+	}
+}

@@ -1,0 +1,196 @@
+package engine
+
+// Keys.
+//
+// Of a queue's jobs with one key, the oldest that has not ended has the turn, and is
+// an ordinary job. The others are deferred, in a line behind it. A key is known only
+// while some job has its turn.
+//
+// A job takes the turn before it waits for room. Whoever is in line behind it may be
+// awaited by the very tasks that take up that room, so a line lets it in without.
+
+import (
+	"hash/maphash"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/sched"
+)
+
+// keys are those of one queue, in enough shards that workers seldom meet in one.
+type keys [32]keyShard
+
+type keyShard struct {
+	mu    prim.Mutex // guards turns, and each keyTurn and keyLine of its keys; taken before a job's lock
+	turns shrinkingMap[string, *route]
+	_     [prim.LineSize - 24]byte
+}
+
+var keySeed = maphash.MakeSeed()
+
+// A keyTurn is a job's part in its key.
+type keyTurn struct {
+	shard  *keyShard // nil unless it has the turn or is in line
+	line   *keyLine  // behind the job that has the turn, or nil; or the one that it is in
+	inLine list.Node[*route]
+	room   *admit.Bound // where it has a place while it is in line
+	pass   *admit.Pass  // with which it waits for room while it has the turn
+	forcer admit.Forcer // its producer's
+}
+
+// A keyLine is the jobs that wait for a key's turn. What a running task needs of
+// them, it needs of the job that has the turn.
+type keyLine struct {
+	shard *keyShard   // read-only
+	room  admit.Bound // as many as the queue's Size
+
+	first   *route // has the turn
+	jobs    list.List[*route]
+	waiters int32
+	rank    int
+}
+
+func (q *Queue) shardOf(key string) *keyShard {
+	if q.keys.Load() == nil {
+		q.keys.CompareAndSwap(nil, new(keys))
+	}
+	shards := q.keys.Load()
+	if prim.Exploring { // whose runs must not depend on the seed
+		return &shards[0]
+	}
+	return &shards[maphash.String(keySeed, key)%uint64(len(shards))]
+}
+
+// admitKeyed is Queue.admit for a job with a key, and reports whether it is deferred.
+func (r *route) admitKeyed(p *Producer, key string) (deferred bool, err error) {
+	shard := r.shardOf(key)
+	shard.mu.Lock()
+	line := r.takeTurn(shard, key)
+	shard.mu.Unlock()
+	if line == nil {
+		r.turn.forcer, p.Forcer = p.Forcer, r
+		return r.job.Defers(), r.Queue.admit(p, r.job, nil)
+	}
+
+	request := r.request(p, r.job.Options())
+	if err := r.waited.acquire(&line.room, &request); err != nil {
+		return true, err
+	}
+	r.turn.room = &line.room
+	r.job.Block()
+	return true, r.Queue.admit(p, r.job, func() { r.joinLine(shard, key) })
+}
+
+// takeTurn gives r the key's turn, or else returns the line for it. It requires mu.
+func (r *route) takeTurn(shard *keyShard, key string) *keyLine {
+	first := shard.turns.entries[key]
+	if first == nil {
+		r.turn.shard = shard
+		shard.turns.set(key, r)
+		return nil
+	}
+	if first.turn.line == nil {
+		first.turn.line = &keyLine{shard: shard, first: first}
+		first.turn.line.room.Init(&r.engine.bounds, r.cfg.Size)
+	}
+	return first.turn.line
+}
+
+// joinLine is called for a job that has been accepted. The key may have become free meanwhile.
+func (r *route) joinLine(shard *keyShard, key string) {
+	shard.mu.Lock()
+	line := r.takeTurn(shard, key)
+	if line == nil {
+		shard.mu.Unlock()
+		r.begin(nil)
+		return
+	}
+	r.turn.shard, r.turn.line, r.turn.inLine.Value = shard, line, r
+	line.jobs.Push(&r.turn.inLine)
+	r.job.WaitBehind(line)
+	pass := line.first.turn.pass
+	shard.mu.Unlock()
+	pass.Grant()
+}
+
+// Pass implements [admit.Forcer] for the job that has the turn.
+func (r *route) Pass() *admit.Pass {
+	pass := admit.NewPass()
+	if r.turn.forcer != nil {
+		pass = r.turn.forcer.Pass()
+	}
+	r.turn.shard.mu.Lock()
+	defer r.turn.shard.mu.Unlock()
+	if r.turn.pass = pass; r.turn.line != nil && r.turn.line.jobs.Len() > 0 {
+		pass.Grant()
+	}
+	return pass
+}
+
+// begin lets the job go on, now that it has the turn.
+func (r *route) begin(by *sched.Worker) {
+	r.job.WaitBehindNothing()
+	r.job.Unblock(by)
+}
+
+// passTurn follows the end or refusal of r's job.
+func (r *route) passTurn(by *sched.Worker) {
+	if room := r.turn.room; room != nil {
+		defer room.Release()
+	}
+	shard := r.turn.shard
+	if shard == nil {
+		return
+	}
+	key := r.job.Options().Key
+	shard.mu.Lock()
+	line := r.turn.line
+	r.turn.line, r.turn.forcer = nil, nil
+	switch {
+	case line != nil && line.first != r:
+		line.jobs.Remove(&r.turn.inLine)
+		shard.mu.Unlock()
+		return
+	case line == nil || line.jobs.Len() == 0:
+		shard.turns.delete(key)
+		shard.mu.Unlock()
+		return
+	}
+	next := line.jobs.Pop().Value
+	line.first = next
+	shard.turns.set(key, next)
+	awaited, rank := line.waiters > 0, line.rank
+	if line.jobs.Len() == 0 {
+		line.rank = 0
+	}
+	shard.mu.Unlock()
+
+	if future.Raise(next.job, by, rank); awaited {
+		future.AddWaiter(next.job, +1)
+	}
+	next.begin(by)
+}
+
+// AddWaiter implements [future.Awaited].
+func (l *keyLine) AddWaiter(delta int32, next []future.Awaited) []future.Awaited {
+	l.shard.mu.Lock()
+	defer l.shard.mu.Unlock()
+	was := l.waiters > 0
+	if l.waiters += delta; was != (l.waiters > 0) {
+		next = append(next, l.first.job)
+	}
+	return next
+}
+
+// Raise implements [future.Awaited].
+func (l *keyLine) Raise(_ *sched.Worker, rank int, next []future.Awaited) []future.Awaited {
+	l.shard.mu.Lock()
+	defer l.shard.mu.Unlock()
+	if rank > l.rank {
+		l.rank = rank
+		next = append(next, l.first.job)
+	}
+	return next
+}

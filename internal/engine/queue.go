@@ -1,0 +1,222 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/job"
+	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/metrics"
+	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/task"
+)
+
+// Overflow says what becomes of an outside task when its queue is full.
+type Overflow int
+
+// The Overflows, which package runtime documents.
+const (
+	Wait Overflow = iota
+	Refuse
+	DropOldest
+	Unbounded
+)
+
+// QueueConfig is the settings of a Queue.
+type QueueConfig struct {
+	Name                                    string
+	Size, TenantSize, Weight, MaxConcurrent int
+	Overflow                                Overflow
+	MaxDelay                                time.Duration
+}
+
+const (
+	// MaxQueues bounds the named queues. Each is a row of every snapshot.
+	MaxQueues = 1024
+
+	// A cell of a ring takes 40 bytes. The main queue's 160 KB stay in a core's L2
+	// cache, and a named queue's keep an idle one small.
+	mainRing  = 4096
+	namedRing = 64
+
+	// mainStripes is how many workers count the main queue's tasks without sharing a
+	// line. A named queue has one stripe, since its tasks share an epoch's counter anyway.
+	mainStripes = 64
+)
+
+// A Queue is a line of tasks with its own bound, weight and pause.
+type Queue struct {
+	// Read-only.
+	engine  *Engine
+	cfg     QueueConfig
+	lanes   *admit.Queue[entry]
+	labels  taskctx.Labels
+	bare    bareTask
+	closed  *admit.Pass
+	isMain  bool
+	stamped bool // every task's time of queueing is needed
+	asJobs  bool // a bare function needs a job
+
+	env     job.Env
+	epochs  epochs
+	pause   queuePause // guarded by pauses.mu
+	tenants tenants
+	keys    prim.Pointer[keys] // nil until a task has a key; anyone sets it, once
+	waited  waitedBounds
+	stats   metrics.Queue
+}
+
+// NewQueue adds a queue to e.
+func (e *Engine) NewQueue(cfg QueueConfig) (*Queue, error) {
+	e.queuesMu.Lock()
+	defer e.queuesMu.Unlock()
+	switch {
+	case e.shared.Closing.Load():
+		return nil, admit.ErrClosed
+	case slices.ContainsFunc(e.queues, func(q *Queue) bool { return q.cfg.Name == cfg.Name }):
+		return nil, fmt.Errorf("pilfer: QueueConfig.Name: a queue named %q exists already", cfg.Name)
+	case len(e.queues) > MaxQueues:
+		return nil, fmt.Errorf("pilfer: queue %q is one more than the limit of %d", cfg.Name, MaxQueues)
+	}
+	q := e.newQueue(cfg, false)
+	e.queues = append(e.queues, q) // readers of the old slice never see the new element
+	return q, nil
+}
+
+func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
+	ring, stripes := namedRing, 1
+	if isMain {
+		ring, stripes = mainRing, mainStripes
+	}
+	q := &Queue{engine: e, cfg: cfg, isMain: isMain, closed: admit.NewPass(), labels: queueLabels(e.name, cfg.Name)}
+	q.lanes = e.lanes.NewQueue(admit.QueueConfig{Size: cfg.Size, RingSize: ring, Weight: cfg.Weight, Limit: cfg.MaxConcurrent})
+	q.bare.queue, q.bare.task.Traits = q, &q.bare
+	q.stats.Init(e.clock, q.depth, stripes)
+	q.env = job.Env{Runtime: &e.shared, Clock: e.clock, Queue: cfg.Name, Ordered: q.lanes.Limited(), Stats: &q.stats}
+	q.stamped = q.env.Observed() || e.policy == admit.Ageing
+	q.asJobs = q.env.Observed() || cfg.MaxDelay > 0
+	q.epochs.init(q)
+	e.pauses.add(q)
+	return q
+}
+
+func (q *Queue) depth() int { return q.lanes.Len() + int(max(q.pause.exempted.Load(), 0)) }
+
+// Engine returns the Engine that q belongs to.
+func (q *Queue) Engine() *Engine { return q.engine }
+
+// Env returns what q's jobs have in common.
+func (q *Queue) Env() *job.Env { return &q.env }
+
+// Clear cancels the queue's tasks that are not running, and returns how many there were.
+func (q *Queue) Clear() int { return q.cancelAll(context.Canceled) }
+
+func (q *Queue) cancelAll(err error) (n int) {
+	q.Hold()
+	defer q.Release()
+	// Deferred tasks go first, and the newest first, or canceling one's dependency
+	// would hide it from the count.
+	deferred, queued := q.env.Deferred.All(), q.takeAll()
+	slices.Reverse(deferred)
+	defer list.Each(queued, func(e entry) {
+		if q.discard(e, err) {
+			n++
+		}
+	})
+	list.Each(deferred, func(j *job.Job) {
+		if j.Stop(err, job.UnlessRunning) {
+			n++
+		}
+	})
+	return n
+}
+
+// takeAll removes q's live entries from every lane.
+func (q *Queue) takeAll() (taken []entry) {
+	judge := func(e entry) admit.Verdict {
+		switch {
+		case e.dead():
+			return admit.Bury
+		case q.engine.queueOf(e) != q:
+			return admit.Keep
+		}
+		taken = append(taken, e)
+		return admit.Take
+	}
+	for lane := range q.lanes.Used {
+		lane.Sweep(judge)
+	}
+	if q.pause.exempted.Load() > 0 {
+		for lane := range q.engine.exempt.Used {
+			lane.Sweep(judge)
+		}
+	}
+	return taken
+}
+
+// discard ends the task of an entry that has been removed, and reports whether it
+// was still to be ended. A periodic task that is dropped or shed only loses a run.
+func (q *Queue) discard(e entry, err error) bool {
+	if e.job == nil {
+		q.stats.Count(nil, task.Canceled)
+		if err == job.ErrDropped { //nolint:errorlint // Only an eviction passes this very value.
+			q.stats.Dropped.Add(1)
+		}
+		e.epoch.leave(1)
+		return true
+	}
+	if e.job.EntryRemoved() {
+		q.laneAt(e.place()).Buried(1)
+	}
+	if (err == job.ErrDropped || err == job.ErrShed) && e.job.Periodic() { //nolint:errorlint // Likewise.
+		e.job.Skip(err)
+		return true
+	}
+	return e.job.Stop(err, job.UnlessRunning)
+}
+
+// Close refuses outside work, ends q's periodic tasks and lifts its own pause. Once
+// its last task has ended, q is removed.
+func (q *Queue) Close() {
+	if q.env.Closed.Swap(true) {
+		return
+	}
+	q.lanes.Close()
+	q.wakeProducers()
+	q.engine.pauses.changeQueue(q, func() { q.pause.lifted = true })
+	defer q.epochs.close()
+	list.Each(q.env.Deferred.All(), func(j *job.Job) {
+		if j.Periodic() {
+			j.Stop(errShutDown, job.UnlessRunning)
+		}
+	})
+}
+
+// wakeProducers ends the waits that closing the lanes does not.
+func (q *Queue) wakeProducers() {
+	q.waited.close()
+	q.closed.Grant()
+}
+
+// Closed returns a channel that is closed once q or its engine refuses outside work.
+func (q *Queue) Closed() <-chan struct{} { return q.closed.Done() }
+
+// remove forgets the closed queue, whose last task has ended. Its counters stay in the totals.
+func (q *Queue) remove() {
+	e := q.engine
+	q.lanes.Remove()
+	q.takeAll() // which buries the dead
+	e.pauses.remove(q)
+	var admitted uint64
+	for lane := range q.lanes.Used {
+		admitted += lane.Stats().Admitted
+	}
+	e.queuesMu.Lock()
+	defer e.queuesMu.Unlock()
+	e.queues = slices.DeleteFunc(slices.Clone(e.queues), func(other *Queue) bool { return other == q })
+	e.gone.Absorb(&q.stats, admitted)
+}

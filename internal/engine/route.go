@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/job"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/share"
+)
+
+// A route is the [job.Host] of one job that has a tenant, a key, a limit on its delay
+// or an allowance. Other jobs pay nothing for any of these.
+type route struct {
+	// Set before the job is shared.
+	*epoch
+	job       *job.Job
+	tenant    *tenant    // or nil
+	allowance *allowance // or nil
+
+	tenantRoom atomic.Bool // it has a place in tenant.room; whoever clears it gives that back
+	turn       keyTurn
+	delay      delayLimit
+}
+
+// route gives j, which p submits, its identity and its Host. It returns j's tenant, or nil.
+func (q *Queue) route(p *Producer, j *job.Job) *tenant {
+	opts := j.Options()
+	name, weight := q.engine.tenantFor(p.Worker, opts)
+	if name == "" && q.cfg.MaxDelay == 0 && (opts == nil || opts.Key == "") {
+		j.Submit(&q.epochs.uncounted, p.Worker)
+		return nil
+	}
+	r := &route{epoch: &q.epochs.uncounted, job: j}
+	if name != "" {
+		r.tenant = q.joinTenant(name, weight, j.Level())
+	}
+	j.Submit(r, p.Worker)
+	return r.tenant
+}
+
+// admit is Queue.admit by way of the tenant's bound and the key's line.
+func (r *route) admit(p *Producer) (err error) {
+	if r.tenant != nil {
+		if err = r.takeTenantRoom(p); err != nil {
+			return err
+		}
+	}
+	deferred := false
+	if opts := r.job.Options(); opts != nil && opts.Key != "" {
+		deferred, err = r.admitKeyed(p, opts.Key)
+	} else {
+		deferred, err = r.job.Defers(), r.Queue.admit(p, r.job, nil)
+	}
+	if err == nil && !deferred {
+		r.limitDelay()
+	}
+	return err
+}
+
+// leaveQueue is called when the job starts, and when it ends.
+func (r *route) leaveQueue() {
+	r.delay.stop()
+	if r.tenantRoom.Load() && r.tenantRoom.Swap(false) {
+		r.tenant.room.Release()
+	}
+}
+
+// Enqueue implements [job.Host]. A job that is raised, exempt or demoted waits
+// without its tenant, which is one of a single lane.
+func (r *route) Enqueue(j *job.Job, at job.Place, by *sched.Worker, fresh bool) bool {
+	var tenant *admit.Tenant[entry]
+	if r.tenant != nil && at == job.Place(r.tenant.key.level) {
+		tenant = &r.tenant.tasks
+	}
+	ok := r.requeue(j, at, by, fresh, tenant)
+	if ok && fresh {
+		r.limitDelay()
+	}
+	return ok
+}
+
+// Ended implements [job.Host].
+func (r *route) Ended(by *sched.Worker) {
+	r.leaveQueue()
+	if r.tenant != nil {
+		r.leaveTenant(r.tenant)
+	}
+	if r.allowance != nil {
+		r.engine.owners.release(r.allowance, true)
+	}
+	defer r.epoch.Ended(by)
+	r.passTurn(by)
+}
+
+// Tenant implements [job.Host].
+func (r *route) Tenant() string {
+	if r.tenant == nil {
+		return ""
+	}
+	return r.tenant.key.name
+}
+
+// Account implements [job.Host].
+func (r *route) Account(level int) *share.Account {
+	if r.tenant == nil {
+		return r.Queue.Account(level)
+	}
+	return r.tenant.tasks.Account()
+}
+
+// Suspended implements [job.Host].
+func (r *route) Suspended(level, slot, delta int) {
+	if r.Queue.Suspended(level, slot, delta); r.tenant != nil {
+		r.tenant.room.Suspend(delta)
+	}
+}
+
+// waitedBounds are the bounds of a queue's tenants, keys and allowances at which
+// producers wait. They come and go, so only these are closed with the queue.
+type waitedBounds struct {
+	mu     sync.Mutex // guards all below; nothing is locked under it
+	bounds map[*admit.Bound]int
+	closed bool
+}
+
+// acquire is b.Acquire.
+func (w *waitedBounds) acquire(b *admit.Bound, r *admit.Request) error {
+	if ok, err := b.TryAcquire(r); ok || err != nil {
+		return err
+	}
+	defer w.add(b, -1)
+	if closed := w.add(b, +1); closed {
+		b.Close()
+	}
+	return b.Acquire(r)
+}
+
+func (w *waitedBounds) add(b *admit.Bound, delta int) (closed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.bounds == nil {
+		w.bounds = map[*admit.Bound]int{}
+	}
+	if w.bounds[b] += delta; w.bounds[b] == 0 {
+		delete(w.bounds, b)
+	}
+	return w.closed
+}
+
+func (w *waitedBounds) close() {
+	w.mu.Lock()
+	w.closed = true
+	var bounds []*admit.Bound
+	for b := range w.bounds {
+		bounds = append(bounds, b)
+	}
+	w.mu.Unlock()
+	for _, b := range bounds {
+		b.Close()
+	}
+}
+
+func (w *waitedBounds) producers() (n int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for b := range w.bounds {
+		n += b.Producers()
+	}
+	return n
+}

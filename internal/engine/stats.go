@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/job"
+	"github.com/pilfer/pilfer/internal/metrics"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/stats"
+	"github.com/pilfer/pilfer/task"
+)
+
+// How many tasks and tenants a snapshot lists, as package stats documents.
+const (
+	listedTasks   = 100
+	listedTenants = 10
+)
+
+// Stats returns a snapshot.
+func (e *Engine) Stats() stats.Snapshot {
+	for _, q := range e.allQueues() {
+		for lane := range q.lanes.Used {
+			if !lane.HasRoom() {
+				reclaimNow(lane) // so that dead work does not make it look full
+			}
+		}
+	}
+	s := stats.Snapshot{
+		Name:          e.name,
+		Started:       e.clock.Time(0).UTC(),
+		Uptime:        e.clock.Now(),
+		Closing:       e.shared.Closing.Load(),
+		Paused:        e.pauses.allPaused(),
+		Deferred:      e.deferred.Len(),
+		Producers:     e.deferred.Producers(),
+		PendingTimers: e.shared.Timers.Len(),
+	}
+	queues := e.readQueues(&s)
+	e.listTasks(&s, queues)
+	listTenants(&s, queues)
+	e.sched.Stats(&s)
+	return s
+}
+
+// readQueues holds queuesMu, lest a queue that is being removed count twice or not at all.
+func (e *Engine) readQueues(s *stats.Snapshot) []*Queue {
+	e.queuesMu.Lock()
+	defer e.queuesMu.Unlock()
+	all := []*metrics.Queue{&e.gone}
+	metrics.Add(s, e.gone.Read())
+	s.Queues = make([]stats.Queue, len(e.queues))
+	for i, q := range e.queues {
+		s.Queues[i] = q.read()
+		metrics.Add(s, s.Queues[i])
+		all = append(all, &q.stats)
+	}
+	metrics.SumHistograms(s, all)
+	return e.queues
+}
+
+func (q *Queue) read() stats.Queue {
+	s, bounded := q.stats.Read(), q.cfg.Overflow != Unbounded
+	s.Name, s.Paused, s.Producers = q.cfg.Name, q.env.Paused.Load(), q.waited.producers()
+	if bounded {
+		s.Size = q.cfg.Size
+	}
+	var metered time.Duration
+	for lane := range q.lanes.Used {
+		l := lane.Stats()
+		s.Levels = append(s.Levels, stats.Level{
+			Priority: (task.Low + task.Priority(l.Level)).String(),
+			Queued:   l.Queued, Suspended: l.Suspended, Producers: l.Producers, Full: l.Full && bounded,
+		})
+		s.Submitted += l.Admitted
+		s.Producers += l.Producers
+		s.Full = s.Full || l.Full && bounded
+		metered += l.Time
+	}
+	if q.engine.policy == admit.Fair {
+		s.Time = metered
+	}
+	return s
+}
+
+// A startedTask is a task of the engine that has started and not returned.
+type startedTask struct {
+	task      *sched.Task
+	queue     *Queue
+	since     time.Duration
+	suspended bool
+}
+
+func (e *Engine) started(yield func(startedTask) bool) { e.scanWorkers(new(int), yield) }
+
+// scanWorkers yields the started tasks, and counts the suspended workers.
+func (e *Engine) scanWorkers(suspended *int, yield func(startedTask) bool) {
+	for status := range e.sched.Workers {
+		if status.Suspended {
+			*suspended++
+		}
+		for t := status.Task; t != nil; t = callerOf(t) {
+			started := startedTask{t, queueOfTask(t), status.Since, status.Suspended}
+			j, isJob := t.Traits.(*job.Job)
+			if isJob && j.Caller() != nil {
+				started.since = j.Created()
+			}
+			shown := started.queue != nil && started.queue.engine == e && started.since >= 0 && (!isJob || j.Running())
+			if shown && !yield(started) {
+				return
+			}
+		}
+	}
+	for _, j := range e.life.visiting() {
+		if !yield(startedTask{task: j.Task(), queue: queueOfJob(j), since: j.Created()}) {
+			return
+		}
+	}
+}
+
+func (e *Engine) listTasks(s *stats.Snapshot, queues []*Queue) {
+	index := make(map[*Queue]*stats.Queue, len(queues))
+	for i, q := range queues {
+		index[q] = &s.Queues[i]
+	}
+	now, oldest := e.clock.Now(), metrics.NewTop[startedTask](listedTasks)
+	e.scanWorkers(&s.SuspendedWorkers, func(t startedTask) bool {
+		age := max(now-t.since, 0)
+		oldest.Add(t, age)
+		if q := index[t.queue]; q != nil {
+			q.Oldest = max(q.Oldest, age)
+		}
+		return true
+	})
+	for t, age := range oldest.All {
+		span := t.task.Span()
+		listed := stats.Task{ID: span.ID, Name: span.Name, Queue: span.Queue, Suspended: t.suspended, Age: age}
+		if j, ok := t.task.Traits.(*job.Job); ok {
+			listed.Tenant = j.Host().Tenant()
+		}
+		s.Running = append(s.Running, listed)
+	}
+}
+
+func listTenants(s *stats.Snapshot, queues []*Queue) {
+	busiest := metrics.NewTop[stats.Tenant](listedTenants)
+	for _, q := range queues {
+		for _, t := range q.tenants.busy() {
+			t.Queue = q.cfg.Name
+			busiest.Add(t, t.Time)
+		}
+	}
+	for t := range busiest.All {
+		s.Tenants = append(s.Tenants, t)
+	}
+}

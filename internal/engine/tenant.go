@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/job"
+	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/spec"
+	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/stats"
+)
+
+// A tenant is one name's part of one lane. It exists while it has jobs, and a little longer.
+type tenant struct {
+	key    tenantKey       // read-only
+	labels *taskctx.Labels // read-only
+	tasks  admit.Tenant[entry]
+	room   admit.Bound // its jobs that have not started, and the suspended ones
+
+	// Guarded by tenants.mu.
+	jobs int
+	idle list.Node[*tenant]
+}
+
+type tenantKey struct {
+	name  string
+	level int
+}
+
+// tenants are those of one queue.
+type tenants struct {
+	mu    sync.Mutex // guards all below; nothing is locked under it
+	byKey shrinkingMap[tenantKey, *tenant]
+	idle  list.List[*tenant] // those without jobs, the longest so first
+}
+
+// A tenant without jobs is remembered while others wait, or it could shed the time
+// that it owes by sending its tasks one by one. These bound such tenants to a megabyte
+// while tasks wait in the lane, and otherwise to the regulars of a small service.
+const (
+	maxIdleContended = 1024
+	maxIdle          = 32
+)
+
+// tenantFor returns the tenant of a task that w, which may be nil, submits with opts, or "".
+func (e *Engine) tenantFor(w *sched.Worker, opts *spec.Spec) (name string, weight int) {
+	if opts != nil && opts.Tenant != "" {
+		return opts.Tenant, opts.Weight
+	}
+	if t := e.inheritedTenant(w); t != nil {
+		return t.key.name, t.tasks.Account().Weight()
+	}
+	return "", 0
+}
+
+// inheritedTenant returns the tenant of the task of e that w works for, or nil.
+func (e *Engine) inheritedTenant(w *sched.Worker) *tenant {
+	if !e.tenants.Load() || !w.Inside() {
+		return nil
+	}
+	for t := w.Task(); t != nil; t = callerOf(t) {
+		if j, ok := t.Traits.(*job.Job); ok && queueOfJob(j).engine == e {
+			return tenantOf(j)
+		}
+	}
+	return nil
+}
+
+func tenantOf(j *job.Job) *tenant {
+	if r, routed := j.Host().(*route); routed {
+		return r.tenant
+	}
+	return nil
+}
+
+func (q *Queue) joinTenant(name string, weight, level int) *tenant {
+	if e := q.engine; !e.tenants.Load() {
+		e.sched.Meter()
+		e.tenants.Store(true)
+	}
+	lane, ts := q.lanes.Lane(level), &q.tenants
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	t := ts.byKey.entries[tenantKey{name, level}]
+	if t == nil {
+		name = strings.Clone(name) // it may be part of a large request
+		t = &tenant{key: tenantKey{name, level}, labels: withLabels(&q.labels, labelTenant, name)}
+		t.idle.Value = t
+		t.room.Init(&q.engine.bounds, q.cfg.TenantSize)
+		lane.InitTenant(&t.tasks, weight)
+		ts.byKey.set(t.key, t)
+	}
+	t.tasks.Account().SetWeight(weight)
+	if t.jobs++; t.jobs == 1 {
+		ts.idle.Remove(&t.idle)
+	}
+	return t
+}
+
+func (q *Queue) leaveTenant(t *tenant) {
+	ts := &q.tenants
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if t.jobs--; t.jobs > 0 {
+		return
+	}
+	ts.idle.Push(&t.idle)
+	keep := maxIdleContended
+	if ts.idle.Len() > maxIdle && q.lanes.Lane(t.key.level).Len() == 0 {
+		keep = maxIdle
+	}
+	for ts.idle.Len() > keep {
+		ts.byKey.delete(ts.idle.Pop().Value.key)
+	}
+}
+
+// takeTenantRoom applies the queue's Overflow to the tenant's bound. DropOldest
+// drops the tenant's own oldest.
+func (r *route) takeTenantRoom(p *Producer) error {
+	t, request := r.tenant, r.request(p, r.job.Options())
+	ok, err := t.room.TryAcquire(&request)
+	if !ok && err == nil {
+		lane := r.lanes.Lane(t.key.level)
+		defer lane.StopWatch()
+		reclaim(lane, request.Try || request.MaxWait == 0)
+		if r.cfg.Overflow == DropOldest && !t.room.HasRoom() {
+			r.dropOldestOf(lane, t)
+		}
+		if err = r.waited.acquire(&t.room, &request); err != nil {
+			if err = r.useAllowance(p, r.job, err); err == nil {
+				t.room.Force()
+			}
+		}
+	}
+	if err == nil {
+		r.tenantRoom.Store(true)
+	}
+	return err
+}
+
+// dropOldestOf goes on until there is room, since other producers may take what it makes.
+func (q *Queue) dropOldestOf(lane *admit.Lane[entry], t *tenant) {
+	q.Hold()
+	defer q.Release()
+	for evicted := true; evicted && !t.room.HasRoom(); {
+		var oldest entry
+		if oldest, evicted = lane.Evict(&t.tasks, entry.dead); evicted {
+			q.discard(oldest, job.ErrDropped)
+		}
+	}
+}
+
+// busy describes the tenants that have jobs, each summed over its priorities.
+func (ts *tenants) busy() map[string]stats.Tenant {
+	ts.mu.Lock()
+	var all []*tenant
+	for _, t := range ts.byKey.entries {
+		if t.jobs > 0 {
+			all = append(all, t)
+		}
+	}
+	ts.mu.Unlock()
+	byName := make(map[string]stats.Tenant, len(all))
+	for _, t := range all {
+		s, account := byName[t.key.name], t.tasks.Account()
+		s.Name, s.Weight, s.Queued, s.Time = t.key.name, account.Weight(), s.Queued+t.room.Len(), s.Time+account.Used()
+		byName[s.Name] = s
+	}
+	return byName
+}

@@ -1,0 +1,99 @@
+package group
+
+import (
+	"slices"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/taskctx"
+)
+
+// awaitedGroup is a Group as the [future.Task] of its idle Cell. A wait for a group
+// lasts until its members have ended, so nothing that it does to them is undone.
+type awaitedGroup Group
+
+// Watch is left to Group.Wait.
+func (*awaitedGroup) Watch(taskctx.Parent) {}
+
+func (a *awaitedGroup) Waiters() *future.Waiters { return &a.queue.Env().Runtime.Waiters }
+
+// AddWaiter does not touch the members as a rule: they ask the group when it matters.
+func (a *awaitedGroup) AddWaiter(delta int32, next []future.Awaited) []future.Awaited {
+	g := (*Group)(a)
+	if delta < 0 {
+		return next
+	}
+	g.mu.Lock()
+	defer g.unlock()
+	if g.idle == nil || g.awaited.Swap(true) {
+		return next
+	}
+	if g.queue.Env().Paused.Load() || g.keyed() || g.opts != nil && g.opts.After != nil {
+		return g.appendMembers(next)
+	}
+	return next
+}
+
+func (a *awaitedGroup) Raise(_ *sched.Worker, rank int, next []future.Awaited) []future.Awaited {
+	g, level := (*Group)(a), admit.Normal
+	if g.opts != nil {
+		level += g.opts.Priority
+		if g.opts.After != nil || g.opts.Key != "" || g.opts.Retry != nil {
+			level = admit.Low // what they wait for, or are demoted to, may be
+		}
+	}
+	if rank <= level {
+		return next
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if rank <= g.rank || g.idle == nil {
+		return next
+	}
+	g.rank = rank
+	return g.appendMembers(next)
+}
+
+// appendMembers puts the oldest last, to be taken first. It requires mu.
+func (g *Group) appendMembers(next []future.Awaited) []future.Awaited {
+	for _, m := range slices.Backward(g.members) {
+		if !m.HasEnded() {
+			next = append(next, m)
+		}
+	}
+	return next
+}
+
+// forceAdmit is a Group as the [admit.Forcer] of its callers.
+//
+// An outside caller of Go that waits for room, in a lane or among the deferred
+// tasks, already has its place under the limit and is already waited for. Those whom
+// it keeps waiting may be the very ones that take up the room:
+//
+//   - members that tasks have added, in line for its place, are deferred tasks;
+//   - a task in Wait counts against its lane, and its dependents are deferred.
+//
+// So such a caller is let in as a task's own submission would be. In the first case
+// no more get in at a time than the limit has places. The second applies only while
+// no accepted member is left, so each caller gets in one member, and waits again.
+type forceAdmit Group
+
+func (f *forceAdmit) Pass() *admit.Pass {
+	g := (*Group)(f)
+	g.mu.Lock()
+	defer g.unlock()
+	if g.pass == nil || g.pass.Granted() {
+		g.pass = admit.NewPass()
+	}
+	return g.pass
+}
+
+// takePass returns the callers' Pass if they hold up tasks, or if none of them is
+// left. It requires mu.
+func (g *Group) takePass() (pass *admit.Pass) {
+	if g.entering == 0 || g.limit != nil && g.limit.jobs > 0 || g.awaited.Load() && g.pending() <= g.entering {
+		pass, g.pass = g.pass, nil
+	}
+	return pass
+}

@@ -1,0 +1,217 @@
+// Package group runs tasks that succeed or fail together: it has the members, the
+// limit on them, and the first error.
+//
+// Members share the group's context. One that ends adds to a counter, and takes the
+// lock only if somebody has asked to hear of it:
+//
+//	A member that ends                  Whoever waits, under mu
+//	1. add to left                      1. set wakeAt
+//	2. if left has reached wakeAt,      2. read left
+//	   lock and settle
+package group
+
+import (
+	"context"
+	"runtime"
+	"slices"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/engine"
+	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/spec"
+	"github.com/pilfer/pilfer/internal/taskctx"
+)
+
+// A Group is a runtime.Group once Init has been called. It must not be copied.
+//
+// Its fields are in an order that keeps what members read, what Go writes and what
+// members write on different cache lines.
+type Group struct {
+	// Read-only.
+	parent   context.Context
+	queue    *engine.Queue
+	opts     *spec.Spec
+	firstCtx taskctx.Context // spares most groups an allocation, as the other first fields do
+
+	mu           prim.Mutex       // guards all up to awaited; taken before the engine's locks
+	ctx          *taskctx.Context // the members'; nil between a Wait and the next Go
+	err          error
+	entered      int64     // members, ever, from the start of their Go
+	entering     int       // those that are not yet accepted
+	members      []*member // the accepted ones, and some that have ended
+	firstMembers [8]*member
+	limit        *limit       // nil until a limit is set
+	pass         *admit.Pass  // of the callers that wait for room, or nil: see forceAdmit
+	idle         *future.Cell // resolved when no member is left; nil unless somebody waits
+	firstIdle    future.Cell
+	rank         int  // of the most urgent task that waits
+	collectable  bool // ctx will be finished when the Group is collected
+
+	awaited prim.Bool  // a running task waits; written under mu
+	wakeAt  prim.Int64 // 0 for never, and every for the end of any member; written under mu
+	left    prim.Int64 // members that have ended or were refused; anyone adds
+}
+
+const every = -1
+
+// Init readies g for members of q. If err is not nil, g has failed with it.
+func (g *Group) Init(ctx context.Context, q *engine.Queue, opts *spec.Spec, err error) {
+	g.parent, g.queue, g.opts, g.err = ctx, q, opts, err
+	g.members = g.firstMembers[:0]
+}
+
+// Context returns the members' context.
+func (g *Group) Context() context.Context {
+	ctx := g.lockWithContext(sched.Current())
+	err := g.err
+	g.mu.Unlock()
+	if err != nil {
+		ctx.Cancel(context.Canceled, err)
+	}
+	return ctx
+}
+
+// lockWithContext takes mu and returns ctx, making it if there is none. w is the
+// calling Worker, or nil.
+func (g *Group) lockWithContext(w *sched.Worker) *taskctx.Context {
+	if g.mu.Lock(); g.ctx != nil {
+		return g.ctx
+	}
+	g.mu.Unlock() // finding the parent may call the user's code
+	parent, labels := g.queue.ParentFor(g.parent, w, g.opts)
+	if g.mu.Lock(); g.ctx == nil {
+		if g.ctx = &g.firstCtx; g.firstCtx.Labels() != nil {
+			g.ctx = new(taskctx.Context)
+		}
+		g.ctx.Init(parent, labels)
+		g.collectable = false
+	}
+	return g.ctx
+}
+
+// fail records err and cancels the group, unless it has failed before. The caller is a member.
+func (g *Group) fail(err error) {
+	g.mu.Lock()
+	first, ctx := g.err == nil, g.ctx
+	if first {
+		g.err = err
+	}
+	g.mu.Unlock()
+	if first {
+		defer g.skipUnstarted()
+		ctx.Cancel(context.Canceled, err)
+	}
+}
+
+// skipUnstarted ends the members that have not started, since their context has ended.
+func (g *Group) skipUnstarted() {
+	g.mu.Lock()
+	members := slices.Clone(g.members)
+	g.mu.Unlock()
+	list.Each(members, func(m *member) { m.ContextEnded() })
+}
+
+// pending returns the number of members that have not left. It requires mu.
+func (g *Group) pending() int { return int(g.entered - g.left.Load()) }
+
+// settle does whatever the state calls for, and releases mu. It returns the waiters
+// that are to be told. by is as for [sched.Worker.Ready].
+func (g *Group) settle(by *sched.Worker) (waiters future.Listeners) {
+	if g.limit == nil && g.pass == nil && g.idle == nil && g.wakeAt.Load() == 0 {
+		g.mu.Unlock()
+		return waiters
+	}
+	g.setWakeAt()
+	placed, stuck := g.place(), g.stuck(false)
+	pass, idle := g.takePass(), g.idle
+	if idle != nil && g.pending() == 0 {
+		g.idle, g.rank = nil, 0
+		g.awaited.Store(false)
+	} else {
+		idle = nil
+	}
+	g.setWakeAt()
+	g.mu.Unlock()
+
+	pass.Grant()
+	if idle != nil {
+		return idle.Resolve(1, nil)
+	}
+	defer g.cancelStuck(stuck)
+	list.Each(placed, func(m *member) { m.Unblock(by) })
+	return waiters
+}
+
+// unlock is settle for a caller that is no member that has just ended.
+func (g *Group) unlock() {
+	if waiters := g.settle(nil); waiters.Len() > 0 {
+		future.Tell(nil, waiters)
+	}
+}
+
+// setWakeAt requires mu.
+func (g *Group) setWakeAt() {
+	var at int64
+	if g.pass != nil || g.limit != nil && g.limit.unplaced > 0 {
+		at = every
+	} else if g.idle != nil {
+		at = g.entered
+	}
+	if g.wakeAt.Load() != at {
+		g.wakeAt.Store(at)
+	}
+}
+
+// Wait returns the first error, or nil, once every member has ended.
+func (g *Group) Wait() error {
+	for until := g.parent; ; {
+		g.mu.Lock()
+		if g.pending() == 0 {
+			return g.finish()
+		}
+		if g.idle == nil {
+			if g.idle = &g.firstIdle; g.firstIdle.Task != nil {
+				g.idle = new(future.Cell)
+			}
+			g.idle.Task = (*awaitedGroup)(g)
+		}
+		idle := g.idle
+		g.unlock()
+		if !idle.Resolved() && idle.Wait(until, sched.Current()) != nil {
+			until = context.Background()
+			g.skipUnstarted()
+		}
+	}
+}
+
+// finish ends a round of use, and releases mu. A failed group keeps its context.
+func (g *Group) finish() error {
+	ctx, err := g.ctx, g.err
+	if err == nil {
+		g.ctx = nil
+	}
+	clear(g.members)
+	clear(g.firstMembers[:])
+	g.members = g.firstMembers[:0]
+	g.mu.Unlock()
+	if ctx != nil && err == nil {
+		ctx.Finish()
+	}
+	return err
+}
+
+// finishWhenCollected is for a group whose members have all ended, leaving tasks
+// beneath its context, while nobody waits. Perhaps nobody ever will, and a task
+// that goes on through such groups for ever must build no chain of contexts.
+func (g *Group) finishWhenCollected(ctx *taskctx.Context) {
+	g.mu.Lock()
+	first := g.pending() == 0 && g.ctx == ctx && !g.collectable
+	g.collectable = g.collectable || first
+	g.mu.Unlock()
+	if first && !prim.Exploring && !g.queue.Env().Clock.Fake() { // a cleanup would run outside a testing/synctest bubble
+		runtime.AddCleanup(g, func(finish func()) { finish() }, ctx.Finisher())
+	}
+}

@@ -1,0 +1,160 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/engine"
+	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/job"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/task"
+)
+
+// ErrNilFunc is the error of a group that is given a nil function.
+var ErrNilFunc = errors.New("pilfer: the function is nil")
+
+// A member is one call of Go, and its job's [job.Body] and [job.Member].
+type member struct {
+	job.Job
+	group *Group
+	fn    func(context.Context) error // nil once it has ended
+	place *place                      // nil unless it has had to wait at the limit; guarded by Group.mu
+}
+
+// keptEnded is how many ended members a group may keep, about 160 KB. Looking for
+// them takes their cache lines from the workers, so a group of this size never does.
+const keptEnded = 1024
+
+// Go submits fn as a member, and reports whether it was accepted. With try it does
+// not wait, and finding no room is no error.
+func (g *Group) Go(fn func(context.Context) error, try bool) bool {
+	m, w := &member{group: g, fn: fn}, sched.Current()
+	ctx := g.lockWithContext(w)
+	placed := g.hasPlaceFor(w)
+	if g.err != nil || try && !placed {
+		g.mu.Unlock()
+		return false
+	}
+	g.entered++
+	g.entering++
+	if !placed {
+		g.unplace(m)
+	}
+	g.mu.Unlock()
+
+	var err error
+	defer func() { // deferred, since an observer may call Goexit once the job is accepted
+		if err == nil {
+			m.accepted(w)
+		} else {
+			m.refused(err, try)
+		}
+	}()
+	if fn == nil {
+		err = ErrNilFunc
+	} else {
+		err = m.submit(&engine.Producer{Worker: w, Ctx: ctx, Try: try, Forcer: (*forceAdmit)(g)}, ctx, placed)
+	}
+	return err == nil
+}
+
+func (m *member) submit(p *engine.Producer, ctx *taskctx.Context, placed bool) error {
+	g := m.group
+	if !placed && !p.Worker.Inside() {
+		if err := m.awaitPlace(ctx); err != nil {
+			g.queue.Env().Stats.Rejected.Add(1)
+			return err
+		}
+		placed = true
+	}
+	if err := g.queue.PrepareMember(p, &m.Job, m, g.opts, ctx); err != nil {
+		return err
+	}
+	if !placed {
+		m.Block()
+	}
+	return g.queue.Submit(p, &m.Job)
+}
+
+// accepted lists m, and tells it what happened while it was on its way in.
+func (m *member) accepted(w *sched.Worker) {
+	g := m.group
+	g.mu.Lock()
+	g.entering--
+	if len(g.members) == cap(g.members) && len(g.members) >= keptEnded {
+		g.members = slices.DeleteFunc(g.members, (*member).HasEnded)
+		g.members = append(make([]*member, 0, max(2*len(g.members), keptEnded)), g.members...)
+	}
+	g.members = append(g.members, m)
+	if g.limit != nil {
+		g.joinLine(m)
+	}
+	failed, waited, awaited, rank := g.err != nil, g.idle != nil, g.awaited.Load(), g.rank
+	g.unlock()
+	if rank > 0 {
+		future.Raise(m, w, rank)
+	}
+	if awaited {
+		future.AddWaiter(m, +1)
+	}
+	if failed || waited {
+		m.ContextEnded()
+	}
+}
+
+func (m *member) refused(err error, try bool) {
+	g := m.group
+	defer func() {
+		g.mu.Lock()
+		g.entering--
+		future.Tell(nil, m.leaveLocked(nil))
+	}()
+	if !try || !errors.Is(err, admit.ErrFull) {
+		g.fail(err)
+	}
+}
+
+// Call implements [job.Body].
+func (m *member) Call(w *sched.Worker) error { return m.fn(w.Context()) }
+
+// Ended implements [job.Body].
+func (m *member) Ended(by *sched.Worker, _ task.Outcome, err error) future.Listeners {
+	m.fn = nil
+	if err != nil {
+		defer func() { future.Tell(by, m.leave(by)) }() // failing leads to callbacks
+		m.group.fail(err)
+		return future.Listeners{}
+	}
+	return m.leave(by)
+}
+
+func (m *member) leave(by *sched.Worker) future.Listeners {
+	g := m.group
+	if g.wakeAt.Load() == every { // m may be without a place
+		g.mu.Lock()
+		return m.leaveLocked(by)
+	}
+	left := g.left.Add(1)
+	switch at := g.wakeAt.Load(); {
+	case at != 0 && left >= at:
+		g.mu.Lock()
+		return g.settle(by)
+	case at == 0 && m.OuterContext().HasChildren():
+		g.finishWhenCollected(m.OuterContext())
+	}
+	return future.Listeners{}
+}
+
+// leaveLocked releases mu.
+func (m *member) leaveLocked(by *sched.Worker) future.Listeners {
+	m.group.forgetPlace(m)
+	m.group.left.Add(1)
+	return m.group.settle(by)
+}
+
+// Awaited implements [job.Member].
+func (m *member) Awaited() bool { return m.group.awaited.Load() }

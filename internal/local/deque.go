@@ -1,0 +1,138 @@
+// Package local holds the tasks that tasks have submitted, in the order that keeps
+// a tree of them small: depth-first.
+//
+// The children of one parent form a batch. The owner of a [Deque] takes from the
+// newest batch and a thief from the oldest, but both take a batch's oldest child
+// first, which keeps the order in which one task's submissions start. A Chase-Lev
+// deque has no such order, and cannot give up tasks from its middle.
+//
+// Nothing here synchronizes. Package admit gives each slot's Deque a lock of its own.
+package local
+
+import "sync/atomic"
+
+// A Deque is a stack of batches. The zero value is empty.
+type Deque[T any] struct {
+	id      uint64 // 0 until first use
+	serial  uint64 // of the last batch made
+	n       int
+	batches []batch[T] // linked by index; batches[0] heads the circle and holds nothing
+	free    int32      // the first of the unused ones, linked by newer; or 0
+}
+
+type batch[T any] struct {
+	serial       uint64 // 0 while unused
+	older, newer int32
+	tasks        FIFO[T]
+}
+
+// A Batch names the children of one parent in one Deque, for as long as any is left.
+type Batch struct {
+	deque, serial uint64
+	index         int32
+}
+
+// A Parent is the Batches of a running task: one for each Deque that it has used.
+type Parent struct {
+	batches []Batch
+	// From is the Batch that the task itself was taken from, if any. Whoever takes it sets it.
+	From Batch
+}
+
+// Reset readies p for another task.
+func (p *Parent) Reset() { p.batches = p.batches[:0] }
+
+const (
+	// keptBatches is how many batches an empty Deque keeps: the depth of most trees.
+	keptBatches = 64
+	// keptTasks is the room for tasks that a batch keeps, unless it is the first.
+	keptTasks = 32
+)
+
+var lastID atomic.Uint64
+
+// Len returns the number of tasks.
+func (d *Deque[T]) Len() int { return d.n }
+
+// Push adds a child of p.
+func (d *Deque[T]) Push(p *Parent, v T) {
+	for i := range p.batches {
+		if b := &p.batches[i]; b.deque == d.id {
+			d.PushTo(b, v)
+			return
+		}
+	}
+	p.batches = append(p.batches, Batch{})
+	d.PushTo(&p.batches[len(p.batches)-1], v)
+}
+
+// PushTo adds v to b. If nothing is left of b, it becomes a new batch.
+func (d *Deque[T]) PushTo(b *Batch, v T) {
+	if b.deque != d.id || int(b.index) >= len(d.batches) || d.batches[b.index].serial != b.serial {
+		*b = d.open()
+	}
+	d.batches[b.index].tasks.Push(v)
+	d.n++
+}
+
+func (d *Deque[T]) open() Batch {
+	if d.id == 0 {
+		d.id, d.batches = lastID.Add(1), make([]batch[T], 1)
+	}
+	i := d.free
+	if i == 0 {
+		i = int32(len(d.batches))
+		d.batches = append(d.batches, batch[T]{})
+	}
+	head, b := &d.batches[0], &d.batches[i]
+	d.free = b.newer
+	d.serial++
+	b.serial, b.older, b.newer = d.serial, head.older, 0
+	d.batches[b.older].newer, head.older = i, i
+	return Batch{d.id, d.serial, i}
+}
+
+func (d *Deque[T]) close(i int32) {
+	b := &d.batches[i]
+	d.batches[b.older].newer, d.batches[b.newer].older = b.newer, b.older
+	b.serial, b.newer, d.free = 0, d.free, i
+	if i > 1 && len(b.tasks.items) > keptTasks {
+		b.tasks.Trim()
+	}
+	if d.n == 0 && d.batches[0].older == 0 && len(d.batches) > keptBatches {
+		d.batches, d.free = make([]batch[T], 1), 0
+	}
+}
+
+// PopNewest removes the first child of the newest parent. There must be one.
+func (d *Deque[T]) PopNewest() (T, Batch) { return d.pop(d.batches[0].older) }
+
+// PopOldest removes the first child of the oldest parent. There must be one.
+func (d *Deque[T]) PopOldest() (T, Batch) { return d.pop(d.batches[0].newer) }
+
+// OldestLen returns how many children the oldest parent has left.
+func (d *Deque[T]) OldestLen() int { return d.batches[d.batches[0].newer].tasks.Len() }
+
+func (d *Deque[T]) pop(i int32) (T, Batch) {
+	b := &d.batches[i]
+	v, from := b.tasks.Pop(), Batch{d.id, b.serial, i}
+	if d.n--; b.tasks.Len() == 0 {
+		d.close(i)
+	}
+	return v, from
+}
+
+// Filter removes the tasks that keep refuses. It goes from the oldest parent to the newest.
+func (d *Deque[T]) Filter(keep func(T) bool) {
+	if d.n == 0 {
+		return
+	}
+	for i := d.batches[0].newer; i != 0; {
+		b := &d.batches[i]
+		next := b.newer
+		if d.n -= b.tasks.Filter(keep); b.tasks.Len() == 0 {
+			d.close(i)
+		}
+		i = next
+	}
+}

@@ -1,0 +1,122 @@
+package metrics
+
+// Timing a task takes three readings of the clock, several times the cost of an
+// empty task. So a queue times every task while they come slowly, and one in up
+// to 2^maxSampleShift while they come fast. A sample counts for the tasks that
+// it stands for, so that busy periods keep their weight in the quantiles.
+
+import (
+	"context"
+	"math/bits"
+	"runtime/trace"
+	"sync/atomic"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/timeline"
+)
+
+const (
+	// sampleEvery is the time aimed at between samples. One costs about 200 ns,
+	// so they take 1% at most.
+	sampleEvery = 20 * time.Microsecond
+
+	// maxSampleShift is where tasks of 20 ns reach sampleEvery.
+	maxSampleShift = 10
+
+	// sampling is off under the explorer, whose runs must not depend on the clock.
+	sampling = build.Stats && !prim.Exploring
+)
+
+// A Stamp is zero for a task whose time of queueing is not needed. Otherwise it is
+// that time, above four bits that are 0 unless the task is a sample, and then one
+// more than the logarithm of its weight. The lowest TagBits are its user's. The time
+// wraps after four years, which a difference survives.
+type Stamp uint64
+
+// TagBits is how many of a Stamp's bits mean nothing here.
+const TagBits = 3
+
+const timeShift = TagBits + 4
+
+// StampAt returns a Stamp that is no sample.
+func StampAt(now time.Duration) Stamp { return Stamp(now) << timeShift }
+
+// Sampled reports whether s is a sample.
+func (s Stamp) Sampled() bool { return s>>TagBits&15 != 0 }
+
+func (s Stamp) weight() uint64 { return 1 << (s>>TagBits&15 - 1) }
+
+// Age returns the time since s was taken.
+func (s Stamp) Age(now time.Duration) time.Duration {
+	return (now<<timeShift - time.Duration(s>>timeShift<<timeShift)) >> timeShift
+}
+
+// A sampler is written by the producer whose task is sampled. Lost updates do no harm.
+type sampler struct {
+	_    prim.Pad
+	mask atomic.Uint64 // a task is timed if its position has none of these bits
+	last atomic.Int64  // when one last was
+	_    prim.Pad
+}
+
+// SampleAll has every task timed again, until they come fast.
+func (q *Queue) SampleAll() {
+	if q.sampler.mask.Load() != 0 {
+		q.sampler.mask.Store(0)
+	}
+}
+
+// ToNextSample returns how many tasks, from the given position in any sequence of
+// them, come before the next sample.
+func (q *Queue) ToNextSample(position uint64) uint64 {
+	if !sampling {
+		return 1 << 62
+	}
+	return -position & q.sampler.mask.Load()
+}
+
+// Sample returns the Stamp of a task for which ToNextSample returned 0.
+func (q *Queue) Sample(now time.Duration) Stamp {
+	s := &q.sampler
+	shift := bits.Len64(s.mask.Load())
+	gap := now - time.Duration(s.last.Swap(int64(now)))
+	// Thin out gradually, but go back at once.
+	next := max(min(shift+1-bits.Len64(uint64(max(gap, 0)/sampleEvery)), maxSampleShift), 0)
+	if next != shift {
+		s.mask.Store(1<<next - 1)
+	}
+	return StampAt(now) | Stamp(shift+1)<<TagBits
+}
+
+// Recording reports whether every task of s must go through [Queue.Probe].
+func Recording(s *sched.Scheduler) bool { return trace.IsEnabled() || s.Timeline().Load() != nil }
+
+// Probe calls fn, an attempt of w's task, for the histograms, the timeline and the
+// execution trace, whichever of them want it. ctx has the submitter's trace task.
+func (q *Queue) Probe(ctx context.Context, w *sched.Worker, s Stamp, fn func()) {
+	span := w.Task().Span()
+	span.Kind = timeline.Task
+	if trace.IsEnabled() {
+		region := span.Name
+		if region == "" {
+			region = "pilfer.task"
+		}
+		defer trace.StartRegion(ctx, region).End()
+	}
+	rec, start := w.Scheduler().Timeline().Load(), q.clock.Now()
+	defer w.EndSpan(rec, start, span)
+	if s.Sampled() {
+		q.NotePeak()
+		q.queueWait.Record(s.Age(start), s.weight())
+		before := w.TimeSuspensions(true)
+		defer func() {
+			took := q.clock.Now() - start
+			q.runTime.Record(took, s.weight())
+			q.time.Add(int64(max(took-(w.TimeSuspensions(false)-before), 0)) * int64(s.weight()))
+		}()
+	}
+	fn()
+}

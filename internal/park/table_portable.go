@@ -1,0 +1,61 @@
+//go:build !(amd64 || arm64 || 386) || !gc || purego
+
+package park
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+)
+
+// A Table gives each goroutine a *T of its own. The zero value is empty.
+//
+// Get reads the stack in two steps. Whether the goroutine is within With at all
+// shows in its return addresses, at some 30 ns a frame. Only then does it pay for
+// the goroutine's number.
+type Table[T any] struct {
+	mu     sync.RWMutex
+	values map[uint64]*T // by goroutine; guarded by mu
+}
+
+// Get returns the argument of the innermost With on the calling goroutine, or nil.
+func (t *Table[T]) Get() *T {
+	var pcs [64]uintptr // deeper than a request handler with its middleware
+	if n := runtime.Callers(2, pcs[:]); n < len(pcs) && !slices.Contains(pcs[:n], anchorAddress) {
+		return nil
+	}
+	id := Goroutine()
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.values[id]
+}
+
+// With calls body, during which Get returns v on the calling goroutine.
+func (t *Table[T]) With(v *T, body func()) {
+	id := Goroutine()
+	defer t.swap(id, t.swap(id, v))
+	anchor(body)
+}
+
+func (t *Table[T]) swap(id uint64, v *T) (old *T) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.values == nil {
+		t.values = map[uint64]*T{}
+	}
+	if old, t.values[id] = t.values[id], v; v == nil {
+		delete(t.values, id)
+	}
+	return old
+}
+
+// anchor leaves a known return address on the stack beneath body.
+//
+//go:noinline
+func anchor(body func()) { body() }
+
+var anchorAddress = func() uintptr {
+	var pc [1]uintptr
+	anchor(func() { runtime.Callers(2, pc[:]) })
+	return pc[0]
+}()

@@ -1,0 +1,123 @@
+package sched
+
+import (
+	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/stats"
+)
+
+// slotStats counts the work done on a slot. The holder adds; anyone reads.
+type slotStats struct {
+	tasks, forks, steals, failedSteals, parks stats.Counter
+}
+
+func (t *slotStats) read() stats.Worker {
+	return stats.Worker{
+		Tasks:        t.tasks.Load(),
+		Forks:        t.forks.Load(),
+		Steals:       t.steals.Load(),
+		FailedSteals: t.failedSteals.Load(),
+		Parks:        t.parks.Load(),
+	}
+}
+
+// counts are what a Worker has done since Flush.
+type counts struct {
+	issued       int // the countdown plus the forks, which are thus counted for free
+	nested       int // tasks run in place
+	failedSteals int
+	counter      *stats.Counter // what Count has put off adding to, and
+	uncounted    uint64         // how much
+}
+
+func (w *Worker) stats() *slotStats {
+	if w.slot == nil {
+		return &w.s.noSlot
+	}
+	return &w.slot.stats
+}
+
+// Flush publishes w's private counts.
+func (w *Worker) Flush() {
+	c := &w.counts
+	if !build.Stats || *c == (counts{issued: w.countdown}) {
+		return
+	}
+	t := w.stats()
+	addUnlessZero(&t.forks, c.issued-w.countdown)
+	addUnlessZero(&t.tasks, c.nested)
+	addUnlessZero(&t.failedSteals, c.failedSteals)
+	addUnlessZero(c.counter, int(c.uncounted))
+	*c = counts{issued: w.countdown}
+}
+
+func (sl *slot) flush() {
+	addUnlessZero(&sl.stats.tasks, sl.tasks)
+	sl.tasks = 0
+}
+
+func addUnlessZero(c *stats.Counter, n int) {
+	if n > 0 {
+		c.Add(uint64(n))
+	}
+}
+
+// FlushResults publishes the counts that the waiter of a task expects to see
+// once the task has ended, at no cost if there are none.
+func (w *Worker) FlushResults() {
+	if w.counts.issued != w.countdown || w.counts.uncounted > 0 {
+		w.Flush()
+	}
+}
+
+// Count adds one to c. In a stream of tiny tasks, where an atomic addition would
+// be a quarter of the cost of each, it is put off until the next Flush.
+func (w *Worker) Count(c *stats.Counter) {
+	if w.counts.counter == c {
+		w.counts.uncounted++
+	} else {
+		w.countAnew(c)
+	}
+}
+
+func (w *Worker) countAnew(c *stats.Counter) {
+	c.Add(1)
+	if w.counts.counter == nil && w.slot != nil && w.slot.streaming() {
+		w.counts.counter = c
+	}
+}
+
+// Stats fills in the Scheduler's part of a snapshot, but for SuspendedWorkers.
+func (s *Scheduler) Stats(snap *stats.Snapshot) {
+	add := func(w stats.Worker) {
+		snap.Forks += w.Forks
+		snap.Steals += w.Steals
+		snap.FailedSteals += w.FailedSteals
+		snap.Parks += w.Parks
+		snap.Busy += w.Busy
+	}
+	add(s.noSlot.read())
+	for w := range s.slotless.running {
+		if !w.status.suspended.Load() {
+			snap.ActiveWorkers++
+		}
+	}
+
+	s.mu.Lock()
+	defer s.unlock()
+	now := s.cfg.Clock.Now()
+	snap.Workers = make([]stats.Worker, len(s.everySlot))
+	for i, sl := range s.everySlot {
+		w := sl.stats.read()
+		w.CPU, w.Retired, w.Busy = sl.cpu, sl.retired, sl.busy
+		holder := sl.holder.Load()
+		if w.Active = holder != nil; w.Active {
+			w.Busy += now - sl.since
+			if holder.granted.Load() == nil || !holder.resumer.overdrawn { // or it is counted above
+				snap.ActiveWorkers++
+			}
+		}
+		snap.Workers[i] = w
+		add(w)
+	}
+	snap.IdleWorkers = len(s.free)
+}

@@ -1,0 +1,80 @@
+package sched
+
+// Leaving room for the rest of the process. Go preempts a goroutine only every
+// 10 ms, and polls the network only when it has nothing to run.
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/prim"
+)
+
+const (
+	// yieldInterval is how long a Worker runs between yields to Go while every P is
+	// taken, and so about how long the host's goroutines, timers and sockets wait.
+	// A yield takes a few microseconds, about 1% of this.
+	yieldInterval = 500 * time.Microsecond
+
+	// A long yield shows that the host has goroutines that run as long as they
+	// can. The next is then put off by yieldFactor times its length, up to Go's
+	// own time slice, so that they do not starve the Worker.
+	yieldFactor      = 10
+	maxYieldInterval = 10 * time.Millisecond
+)
+
+// running counts the held slots and the callers of Visit of every Scheduler, since
+// they all share the process's Ps. It is a hint, outside every protocol.
+var running atomic.Int32
+
+// yieldToGo lets the rest of the process run, if the time next has come and Workers
+// may be holding every P. It sets next, and returns the time afterwards.
+func (s *Scheduler) yieldToGo(now time.Duration, next *time.Duration) time.Duration {
+	if now < *next || s.fake {
+		return now
+	}
+	after := now
+	if int(running.Load()) >= s.procs(now) {
+		s.poller.yield()
+		after = s.pace()
+	}
+	*next = after + min(max(yieldFactor*(after-now), yieldInterval), maxYieldInterval)
+	return after
+}
+
+// procs returns GOMAXPROCS. Asking takes the lock of Go's scheduler, so one Worker
+// asks for all, once in a yieldInterval, and then also follows a change.
+func (s *Scheduler) procs(now time.Duration) int {
+	if last := s.procsAsked.Load(); int64(now-yieldInterval) >= last && s.procsAsked.CompareAndSwap(last, int64(now)) {
+		if n := int32(runtime.GOMAXPROCS(0)); s.procsSeen.Swap(n) != n {
+			s.mu.Lock()
+			s.follow()
+			s.unlock()
+			s.notifyIfWork()
+		}
+	}
+	return int(s.procsSeen.Load())
+}
+
+// WokeOutsider tells w, which has ended a task, that it has woken a goroutine that
+// is no Worker. Go runs that on w's P when w stops, which may be a long time off.
+func (w *Worker) WokeOutsider() {
+	if w.slot != nil {
+		w.slot.wokeOutsider = true
+	}
+}
+
+// yieldToWoken lets the goroutines that w has woken run.
+func (w *Worker) yieldToWoken() {
+	w.slot.wokeOutsider = false
+	if !prim.Exploring {
+		runtime.Gosched()
+	}
+}
+
+func (s *Scheduler) closePollerIfIdle() {
+	if s.idle.free() >= s.Slots() {
+		s.poller.close()
+	}
+}

@@ -1,0 +1,78 @@
+package sched
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/prim"
+)
+
+// A roster is the Workers of a Scheduler that have goroutines of their own.
+type roster struct {
+	mu      sync.Mutex // guards workers and each status.index; nothing is locked under it
+	workers []*Worker
+}
+
+// A status is what a Worker shows of itself. It writes; anyone reads.
+type status struct {
+	task      prim.Pointer[Task] // the innermost whole task that it runs or has just run, or nil
+	since     atomic.Int64       // about when the outermost began; -1 if that is a stolen half
+	suspended atomic.Bool
+	index     int
+}
+
+// byGoroutine has the Workers of all rosters, by the numbers of their goroutines.
+var byGoroutine sync.Map
+
+func (r *roster) add(w *Worker) {
+	byGoroutine.Store(w.Goroutine(), w)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w.status.index = len(r.workers)
+	r.workers = append(r.workers, w)
+}
+
+func (r *roster) remove(w *Worker) {
+	byGoroutine.Delete(w.Goroutine())
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	last := len(r.workers) - 1
+	moved := r.workers[last]
+	r.workers[w.status.index], moved.status.index = moved, w.status.index
+	r.workers[last] = nil
+	if r.workers = r.workers[:last]; last < cap(r.workers)/4 {
+		r.workers = slices.Clone(r.workers)
+	}
+}
+
+// A Status is what a Worker was doing at some moment.
+type Status struct {
+	Task      *Task         // the innermost; nil for none, and for a stolen half
+	Since     time.Duration // of the outermost; negative for a stolen half
+	Suspended bool
+}
+
+// Workers yields the Status of each Worker, without holding up any.
+func (s *Scheduler) Workers(yield func(Status) bool) {
+	s.roster.mu.Lock()
+	workers := slices.Clone(s.roster.workers)
+	s.roster.mu.Unlock()
+	for _, w := range workers {
+		if !yield(Status{w.status.task.Load(), time.Duration(w.status.since.Load()), w.status.suspended.Load()}) {
+			return
+		}
+	}
+}
+
+// InMidTask returns the Worker of the goroutine with the given number, in any
+// Scheduler, if it is running or suspended; and else nil.
+func InMidTask(goroutine uint64) *Worker {
+	if found, ok := byGoroutine.Load(goroutine); ok {
+		if w := found.(*Worker); w.status.task.Load() != nil || w.status.suspended.Load() {
+			return w
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package share
+
+import "sync/atomic"
+
+// A Class is an Account that competes in a Pool.
+type Class[T any] struct {
+	Account
+	Value T // read-only
+
+	// Guarded as the Pool is.
+	place   int   // 1 + its index in the heap, or 0
+	counted int64 // its part of poolClock.weights
+}
+
+// A Pool is a heap of the classes that have work. Its user guards it. The zero
+// value is empty.
+//
+// The heap is ordered by copies of the virtual times, since classes are charged
+// without its lock. A copy can only be too low, so Lowest refreshes the top until
+// that is up to date.
+type Pool[T any] struct {
+	clock poolClock
+	heap  []ranked[T]
+}
+
+// A poolClock says where a class that wakes is lifted to. Anyone touches it.
+type poolClock struct {
+	// virtual is what every busy class would have if time could be divided exactly.
+	// It advances while a stream of newcomers is served, so they cannot starve the rest.
+	virtual atomic.Int64
+	weights atomic.Int64 // of the busy classes
+	latest  atomic.Int64 // the virtual time of the class that was charged last
+}
+
+type ranked[T any] struct {
+	virtual int64
+	class   *Class[T]
+}
+
+// Init makes c a class of p, without work, whose time is also charged to parent.
+func (p *Pool[T]) Init(c *Class[T], value T, weight int, parent *Account) {
+	c.Value, c.parent, c.pool = value, parent, &p.clock
+	c.SetWeight(weight)
+}
+
+// Len returns the number of classes that have work.
+func (p *Pool[T]) Len() int { return len(p.heap) }
+
+// Set says whether c has work.
+func (p *Pool[T]) Set(c *Class[T], busy bool) {
+	switch {
+	case busy && c.place == 0:
+		p.push(c)
+	case !busy && c.place != 0:
+		p.remove(c)
+	}
+}
+
+func (p *Pool[T]) push(c *Class[T]) {
+	lowest := p.clock.latest.Load()
+	if p.Lowest() != nil {
+		lowest = p.heap[0].virtual
+	}
+	raise(&c.virtual, raise(&p.clock.virtual, lowest)-1) // a newcomer wins a tie
+	c.counted = c.weight.Load()
+	p.clock.weights.Add(c.counted)
+	p.heap = append(p.heap, ranked[T]{})
+	p.up(len(p.heap)-1, ranked[T]{c.virtual.Load(), c})
+}
+
+// raise brings v up to at least floor, and returns it.
+func raise(v *atomic.Int64, floor int64) int64 {
+	now := v.Load()
+	if now >= floor {
+		return now
+	}
+	return v.Add(floor - now)
+}
+
+func (p *Pool[T]) remove(c *Class[T]) {
+	p.clock.weights.Add(-c.counted)
+	i, last := c.place-1, len(p.heap)-1
+	moved := p.heap[last]
+	p.heap[last], c.place = ranked[T]{}, 0
+	if p.heap = p.heap[:last]; i < last {
+		p.up(p.down(i, moved), moved)
+	}
+	if cap(p.heap) > 64 && len(p.heap) < cap(p.heap)/4 {
+		p.heap = append([]ranked[T](nil), p.heap...)
+	}
+}
+
+// Lowest returns the class that goes next, or nil.
+func (p *Pool[T]) Lowest() *Class[T] {
+	for len(p.heap) > 0 {
+		top := p.heap[0]
+		now := top.class.virtual.Load()
+		if now == top.virtual || p.down(0, ranked[T]{now, top.class}) == 0 {
+			return top.class
+		}
+	}
+	return nil
+}
+
+// All yields the classes that have work, in no particular order.
+func (p *Pool[T]) All(yield func(*Class[T]) bool) {
+	for _, r := range p.heap {
+		if !yield(r.class) {
+			return
+		}
+	}
+}
+
+// up and down put r in the place of item i, and move it to where it belongs.
+func (p *Pool[T]) up(i int, r ranked[T]) {
+	for ; i > 0 && r.virtual < p.heap[(i-1)/2].virtual; i = (i - 1) / 2 {
+		p.put(i, p.heap[(i-1)/2])
+	}
+	p.put(i, r)
+}
+
+func (p *Pool[T]) down(i int, r ranked[T]) int {
+	for child := 2*i + 1; child < len(p.heap); i, child = child, 2*child+1 {
+		if child+1 < len(p.heap) && p.heap[child+1].virtual < p.heap[child].virtual {
+			child++
+		}
+		if r.virtual <= p.heap[child].virtual {
+			break
+		}
+		p.put(i, p.heap[child])
+	}
+	p.put(i, r)
+	return i
+}
+
+func (p *Pool[T]) put(i int, r ranked[T]) { p.heap[i], r.class.place = r, i+1 }

@@ -1,0 +1,89 @@
+// Package share divides workers' time among classes of tasks by weight.
+//
+// Each class has a virtual time: the time that it has used, over its weight. The
+// class with the lowest goes next. One that has had no work is lifted to the level
+// of the busy ones when work comes, so that it cannot save up.
+//
+// It uses sync/atomic directly, not package prim: virtual times only choose among
+// tasks that may all run, so the explorer has nothing to find here.
+package share
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// An Account is the time of one class. Anyone may call its methods.
+type Account struct {
+	// Read-only after Init.
+	parent *Account // is charged as well; may be nil
+	pool   *poolClock
+
+	weight  atomic.Int64
+	used    atomic.Int64
+	virtual atomic.Int64
+}
+
+// SetWeight sets the weight of what is charged from now on.
+func (a *Account) SetWeight(weight int) {
+	if a.Weight() != weight {
+		a.weight.Store(int64(weight))
+	}
+}
+
+// Weight returns the argument of the last SetWeight.
+func (a *Account) Weight() int { return int(a.weight.Load()) }
+
+// Used returns the time that has been charged.
+func (a *Account) Used() time.Duration { return time.Duration(a.used.Load()) }
+
+func (a *Account) charge(d time.Duration) {
+	for ; a != nil; a = a.parent {
+		a.used.Add(int64(d))
+		weight := a.weight.Load()
+		a.pool.latest.Store(a.virtual.Add((int64(d) + weight - 1) / weight))
+		a.pool.virtual.Add(int64(d) / max(a.pool.weights.Load(), weight))
+	}
+}
+
+// Compare returns a negative number if a should go before b, a positive one if b
+// should, and 0 if they are one class or do not compete. Either may be nil.
+func Compare(a, b *Account) int64 {
+	if a == nil || b == nil || a == b {
+		return 0
+	}
+	if a.pool == b.pool {
+		return (a.virtual.Load() - b.virtual.Load()) | 1
+	}
+	return Compare(a.parent, b.parent)
+}
+
+// A Meter charges the time of one slot to whatever runs on it. Anyone may call its methods.
+type Meter struct {
+	mu      sync.Mutex // guards all below; nothing is locked under it
+	account *Account
+	since   time.Duration
+}
+
+// leastCharge is about what starting a task costs. It keeps weights in force where
+// the clock is coarse or stands still.
+const leastCharge = 100 * time.Nanosecond
+
+// Switch charges the time up to now, and from then on charges a, unless that is nil.
+func (m *Meter) Switch(a *Account, now time.Duration) {
+	m.mu.Lock()
+	m.account.charge(max(now-m.since, leastCharge))
+	m.account, m.since = a, max(now, m.since)
+	m.mu.Unlock()
+}
+
+// Settle charges the time up to now.
+func (m *Meter) Settle(now time.Duration) {
+	m.mu.Lock()
+	if now > m.since {
+		m.account.charge(now - m.since)
+		m.since = now
+	}
+	m.mu.Unlock()
+}
