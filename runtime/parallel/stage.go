@@ -2,6 +2,7 @@ package parallel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync"
@@ -12,11 +13,11 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-// errStageClosed matches [runtime.ErrClosed], whose text speaks of a runtime.
-type errStageClosed struct{}
+// stageClosedError matches [runtime.ErrClosed], whose text speaks of a runtime.
+type stageClosedError struct{}
 
-func (errStageClosed) Error() string { return "parallel: Stage: Push after Close" }
-func (errStageClosed) Unwrap() error { return runtime.ErrClosed }
+func (stageClosedError) Error() string { return "parallel: the stage is closed" }
+func (stageClosedError) Unwrap() error { return runtime.ErrClosed }
 
 // A Stage is a [Pipeline] that is pushed to. It suits a producer that does not
 // own its loop, such as the Write method of an [io.Writer], and one that must
@@ -66,6 +67,9 @@ func NewStage[E, R any](ctx context.Context, limit int,
 	if err := checkLimit("NewStage", limit); err != nil {
 		return nil, err
 	}
+	if ctx == nil {
+		return nil, errors.New("parallel: NewStage: the context is nil")
+	}
 	if fn == nil || deliver == nil {
 		return nil, fmt.Errorf("parallel: NewStage: %w", runtime.ErrNilFunc)
 	}
@@ -91,7 +95,7 @@ func (s *Stage[E]) Push(e E) error {
 	defer s.mu.Unlock()
 	err := s.await(&s.progress, func() bool { return s.closed || s.pushed-s.delivered < s.limit })
 	if s.closed {
-		return errStageClosed{}
+		return stageClosedError{}
 	}
 	if err != nil {
 		return err
@@ -143,7 +147,7 @@ func (s *Stage[E]) drainAndStop() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.waiting = nil
-	s.stop(errStageClosed{})
+	s.stop(stageClosedError{})
 	return s.root.Err()
 }
 
@@ -164,7 +168,7 @@ func (s *Stage[E]) await(changed *signal, ready func() bool) error {
 		})
 		s.mu.Lock()
 	}
-	if context.Cause(s.stopped) != (errStageClosed{}) { //nolint:errorlint // Only Close gives this very value.
+	if context.Cause(s.stopped) != (stageClosedError{}) { //nolint:errorlint // Only Close gives this very value.
 		s.root.Canceled()
 	}
 	return s.root.Err()

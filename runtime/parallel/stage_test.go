@@ -185,7 +185,7 @@ func TestClosedStageRefusesItemsAndLosesNone(t *testing.T) {
 					}
 				}
 				assert.ErrorIs(t, err, runtime.ErrClosed)
-				assert.EqualError(t, err, "parallel: Stage: Push after Close")
+				assert.EqualError(t, err, "parallel: the stage is closed")
 			})
 		}
 		producers.Wait()
@@ -210,4 +210,6 @@ func TestNewStageNamesWhatIsWrong(t *testing.T) {
 	assert.EqualError(t, err, "parallel: NewStage: limit 0 is less than 1")
 	_, err = parallel.NewStage(t.Context(), 1, identity, nil)
 	assert.ErrorIs(t, err, runtime.ErrNilFunc)
+	_, err = parallel.NewStage(context.Context(nil), 1, identity, collect(nil))
+	assert.EqualError(t, err, "parallel: NewStage: the context is nil")
 }
