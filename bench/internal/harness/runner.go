@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A Runner measures workloads.
@@ -30,7 +32,7 @@ type Runner struct {
 
 // longRound is the length beyond which the first round counts, instead of
 // being a warm-up: cold caches and a small heap no longer show in it.
-const longRound = time.Second
+const longRound = 500 * time.Millisecond
 
 // A player is a contestant in play.
 type player struct {
@@ -71,19 +73,8 @@ func (r *Runner) Run(ctx context.Context, w *Workload) (_ Result, err error) {
 
 	rounds, budget := r.plan(w.Rounds)
 	for round := range rounds {
-		// Each round starts with another player, so that none always follows
-		// the same rival.
-		for i := range players {
-			p := players[(round+i)%len(players)]
-			if p.played == rounds || p.exhausted(budget) {
-				continue
-			}
-			r.Progress(fmt.Sprintf("round %d of %d: %s", round+1, rounds, p.entry.Name))
-			values, err := p.play()
-			if err != nil {
-				return result, fmt.Errorf("%s: %w", p.entry.Name, err)
-			}
-			p.record(values)
+		if err := r.playRound(players, w.Untimed, round, rounds, budget); err != nil {
+			return result, err
 		}
 	}
 	for _, p := range players {
@@ -93,6 +84,30 @@ func (r *Runner) Run(ctx context.Context, w *Workload) (_ Result, err error) {
 	}
 	result.addNet(w)
 	return result, nil
+}
+
+// playRound starts each round with another player, so that none always follows the same rival.
+func (r *Runner) playRound(players []*player, together bool, round, rounds int, budget time.Duration) error {
+	var turns errgroup.Group
+	for i := range players {
+		p := players[(round+i)%len(players)]
+		if p.played == rounds || p.exhausted(budget) {
+			continue
+		}
+		r.Progress(fmt.Sprintf("round %d of %d: %s", round+1, rounds, p.entry.Name))
+		turns.Go(func() error {
+			values, err := p.play()
+			if err != nil {
+				return fmt.Errorf("%s: %w", p.entry.Name, err)
+			}
+			p.record(values)
+			return nil
+		})
+		if !together && turns.Wait() != nil {
+			break
+		}
+	}
+	return turns.Wait()
 }
 
 func (r *Runner) missing(w *Workload, c Contestant) string {

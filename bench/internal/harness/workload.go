@@ -49,6 +49,8 @@ type Workload struct {
 	// Nil means time, allocations, CPU and memory.
 	Columns []Metric
 	Rounds  Rounds
+	// Untimed says that no clock is read, so the contestants may play at the same time.
+	Untimed bool
 
 	// Contestants are compared with the first of them.
 	Contestants []Contestant

@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"sync"
 	"time"
 
 	"github.com/pilfer/pilfer/bench/internal/harness"
@@ -54,15 +53,15 @@ func simulation(name, title string, sizes harness.Sizes, nodes func(size int) in
 		Want:    func(size int) uint64 { return uint64(nodes(size)) },
 		Columns: []harness.Metric{harness.Speedup, harness.Offered, harness.Steals, harness.Handoffs},
 		Rounds:  harness.Once,
+		Untimed: true,
 	}
 	simulate := func(t *harness.Trial) {
 		calls := tree(t.Size)
-		alone := sync.OnceValue(func() sim.Outcome { return sim.Run(calls, sim.Measured, 1, 0) })
-		go alone() // the simulated clock does not mind company
+		alone := sim.Run(calls, sim.Measured, 1, 0)
 		for seed := uint64(1); t.Next(); seed++ {
 			o := sim.Run(calls, sim.Measured, t.Workers, seed)
 			t.Answer(uint64(o.Nodes))
-			t.Report(harness.Speedup, float64(alone().Elapsed)/float64(o.Elapsed))
+			t.Report(harness.Speedup, float64(alone.Elapsed)/float64(o.Elapsed))
 			t.Report(harness.Offered, 100*float64(o.Offered)/float64(o.Forks))
 			t.Report(harness.Steals, float64(o.Steals))
 			t.Report(harness.Handoffs, float64(o.Handoffs))
