@@ -3,6 +3,7 @@ package admit_test
 import (
 	"context"
 	"math"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -18,39 +19,49 @@ import (
 // A rig is a Set whose surroundings the test controls.
 type rig struct {
 	*admit.Set[int]
-	env         admit.Env
-	picker      admit.Picker[int]
-	inside, own bool
-	now         time.Duration
-	wakes       atomic.Int32
+	env     admit.Env
+	picker  admit.Picker[int] // of slot 0
+	now     time.Duration
+	readyAt map[int]time.Duration
+	slots   int
+	owner   func(further bool) (bool, error)
+	wakes   atomic.Int32
 }
 
 func newRig(policy admit.Policy) *rig {
-	r := new(rig)
+	r := &rig{readyAt: map[int]time.Duration{}, owner: func(bool) (bool, error) { return true, nil }}
 	r.env = admit.Env{
-		Wake:   func() { r.wakes.Add(1) },
-		Inside: func() bool { return r.inside },
-		Own:    func() bool { return r.own },
-		Now:    func() time.Duration { return r.now },
+		Wake:  func() { r.wakes.Add(1) },
+		Now:   func() time.Duration { return r.now },
+		Slots: func() int { return r.slots },
+		Owner: func(further bool) (bool, error) { return r.owner(further) },
 	}
-	r.Set = admit.NewSet[int](r.env, policy, time.Second)
-	r.picker = r.NewPicker()
+	r.Set = admit.NewSet(r.env, policy, time.Second, func(v int) time.Duration { return r.readyAt[v] })
+	r.picker = r.NewPicker(0)
 	return r
 }
 
-// offer submits v as the runtime does: through the ring if it can.
-func offer(l *admit.Lane[int], v int, r admit.Request) (evicted []int, err error) {
-	if ring := l.Ring(); ring != nil && ring.TryPush(v) {
-		return nil, nil
-	}
-	old, didEvict, err := l.Admit(v, r)
-	if didEvict {
-		evicted = []int{old}
-	}
-	return evicted, err
+func (r *rig) queue(size int) *admit.Queue[int] {
+	return r.NewQueue(admit.QueueConfig{Size: size, RingSize: size, Weight: 1})
 }
 
-func errOf(_ []int, err error) error { return err }
+func placed(v int) admit.Placed[int] { return admit.Placed[int]{Task: v} }
+
+// offer submits v as the runtime does: through the ring if it can.
+func offer(l *admit.Lane[int], v int, r admit.Request) error {
+	if l.TryPush(v) {
+		return nil
+	}
+	return l.Admit(placed(v), &r)
+}
+
+// takeAll empties l, as Clear does.
+func takeAll(l *admit.Lane[int]) (taken []int) {
+	l.Sweep(func(v int) admit.Verdict { taken = append(taken, v); return admit.Take })
+	return taken
+}
+
+func neverDead(int) bool { return false }
 
 func (r *rig) drain() (popped []int) {
 	for v, ok := r.picker.Pop(); ok; v, ok = r.picker.Pop() {
@@ -70,39 +81,53 @@ var forms = map[string]admit.Policy{"ring": admit.Weighted, "no ring": admit.Age
 func TestLaneMatchesASlice(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := newRig(rapid.SampledFrom([]admit.Policy{admit.Weighted, admit.Ageing}).Draw(t, "policy"))
-		size, excused := rapid.IntRange(1, 5).Draw(t, "size"), rapid.IntRange(0, 2).Draw(t, "excused")
-		q := r.NewQueue(size, 1, 0)
+		size := rapid.IntRange(1, 5).Draw(t, "size")
+		r.slots = rapid.IntRange(0, 2).Draw(t, "slots")
+		q := r.NewQueue(admit.QueueConfig{Size: size, RingSize: rapid.IntRange(1, 5).Draw(t, "ring"), Weight: 1})
 		lane := q.Lane(admit.Normal)
 		var model []int
 		var admitted uint64
-		next, held, paused := 0, 0, false
-		full := func() bool { return len(model)+max(held-excused, 0) >= size }
+		next, suspended, paused := 0, 0, false
+		full := func() bool { return len(model)+max(suspended-r.slots, 0) >= size }
 		submit := func(request admit.Request) func(*rapid.T) {
 			return func(t *rapid.T) {
 				next++
-				evicted, err := offer(lane, next, request)
-				switch {
-				case !full() || request.Force:
-					require.Empty(t, evicted)
-				case request.Evict && len(model) > 0:
-					require.Equal(t, model[:1], evicted)
-					model = model[1:]
-				default:
+				if err := offer(lane, next, request); full() && !request.Force {
 					require.ErrorIs(t, err, admit.ErrFull)
-					return
+				} else {
+					require.NoError(t, err)
+					model, admitted = append(model, next), admitted+1
 				}
-				require.NoError(t, err)
-				model, admitted = append(model, next), admitted+1
 			}
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"try":   submit(admit.Request{Try: true}),
 			"force": submit(forced),
-			"evict": submit(admit.Request{Evict: true}),
+			"replace": func(t *rapid.T) {
+				next++
+				oldest, removed, ok := lane.Replace(placed(next), &admit.Request{}, neverDead)
+				require.Equal(t, full() && len(model) > 0, removed)
+				require.Equal(t, !full() || removed, ok)
+				if removed {
+					require.Equal(t, model[0], oldest)
+					model = model[1:]
+				}
+				if ok {
+					model, admitted = append(model, next), admitted+1
+				}
+			},
 			"requeue": func(t *rapid.T) {
 				next++
-				require.True(t, lane.Requeue(next))
+				require.True(t, lane.Requeue(placed(next)))
 				model = append(model, next)
+			},
+			"sweep": func(*rapid.T) {
+				lane.Sweep(func(v int) admit.Verdict { return []admit.Verdict{admit.Keep, admit.Take}[v%2] })
+				model = slices.DeleteFunc(model, func(v int) bool { return v%2 == 1 })
+			},
+			"tidy": func(*rapid.T) {
+				r.now += time.Second
+				r.Tidy(r.now)
 			},
 			"pop": func(t *rapid.T) {
 				for range rapid.IntRange(1, 3).Draw(t, "pops") {
@@ -114,23 +139,23 @@ func TestLaneMatchesASlice(t *testing.T) {
 					}
 				}
 			},
-			"hold": func(t *rapid.T) {
-				delta := rapid.IntRange(-held, 2).Draw(t, "delta")
-				lane.Hold(delta, excused)
-				held += delta
+			"suspend": func(t *rapid.T) {
+				delta := rapid.IntRange(-suspended, 2).Draw(t, "delta")
+				lane.Suspend(0, delta)
+				suspended += delta
 			},
 			"pause": func(*rapid.T) {
 				paused = !paused
 				q.SetPaused(paused)
 			},
 			"clear": func(t *rapid.T) {
-				require.Equal(t, append([]int(nil), model...), q.Clear())
+				require.Equal(t, append([]int(nil), model...), takeAll(lane))
 				model = nil
 			},
 			"": func(t *rapid.T) {
-				count, isFull := q.Stats()
-				require.Equal(t, admitted, count)
-				require.Equal(t, full(), isFull)
+				stats := lane.Stats()
+				require.Equal(t, admitted, stats.Admitted)
+				require.Equal(t, full(), stats.Full)
 				require.Equal(t, len(model), q.Len())
 				require.Equal(t, len(model) == 0, r.Empty())
 				require.Equal(t, len(model) > 0 && !paused, r.Pending())
@@ -142,11 +167,11 @@ func TestLaneMatchesASlice(t *testing.T) {
 func TestLongBacklogKeepsItsOrder(t *testing.T) {
 	for name, policy := range forms {
 		r := newRig(policy)
-		lane := r.NewQueue(3, 1, 0).Lane(admit.Normal)
+		lane := r.queue(3).Lane(admit.Normal)
 		var want, got []int
 		for range 2 { // the second time after the backlog has let go of its buffer
 			for i := range 20_000 {
-				require.NoError(t, errOf(offer(lane, i, forced)))
+				require.NoError(t, offer(lane, i, forced))
 				if want = append(want, i); i%3 == 0 {
 					v, _ := r.picker.Pop()
 					got = append(got, v)
@@ -159,7 +184,7 @@ func TestLongBacklogKeepsItsOrder(t *testing.T) {
 }
 
 func TestWhoGetsIntoAFullLane(t *testing.T) {
-	closing, sealing := (*admit.Set[int]).Close, func(s *admit.Set[int]) { s.Seal() }
+	closing, sealing := (*admit.Set[int]).Close, (*admit.Set[int]).Seal
 	for name, c := range map[string]struct {
 		phase       func(*admit.Set[int])
 		inside, own bool
@@ -176,13 +201,13 @@ func TestWhoGetsIntoAFullLane(t *testing.T) {
 	} {
 		for form, policy := range forms {
 			r := newRig(policy)
-			q := r.NewQueue(1, 1, 0)
-			require.NoError(t, errOf(offer(q.Lane(admit.Normal), 1, patient)))
-			if r.inside, r.own = c.inside, c.own; c.phase != nil {
+			q := r.queue(1)
+			require.NoError(t, offer(q.Lane(admit.Normal), 1, patient))
+			if c.request.Inside, c.request.Own = c.inside, c.own; c.phase != nil {
 				c.phase(r.Set)
-				assert.ErrorIs(t, errOf(offer(q.Lane(admit.High), 2, c.request)), c.want, "%s, a new lane with %s", name, form)
+				assert.ErrorIs(t, offer(q.Lane(admit.High), 2, c.request), c.want, "%s, a new lane with %s", name, form)
 			}
-			assert.ErrorIs(t, errOf(offer(q.Lane(admit.Normal), 3, c.request)), c.want, "%s, %s", name, form)
+			assert.ErrorIs(t, offer(q.Lane(admit.Normal), 3, c.request), c.want, "%s, %s", name, form)
 		}
 	}
 }
@@ -191,14 +216,14 @@ func TestWaitersMoveUpInOrderUntilTheSetCloses(t *testing.T) {
 	for _, policy := range forms {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(policy)
-			lane := r.NewQueue(1, 1, 0).Lane(admit.Normal)
+			lane := r.queue(1).Lane(admit.Normal)
 			results := make([]error, 6)
 			for i := range results {
 				request := patient
 				if i == 2 {
 					request.MaxWait = time.Second
 				}
-				go func() { results[i] = errOf(offer(lane, i, request)) }()
+				go func() { results[i] = offer(lane, i, request) }()
 				synctest.Wait()
 			}
 			time.Sleep(time.Minute)
@@ -213,18 +238,19 @@ func TestWaitersMoveUpInOrderUntilTheSetCloses(t *testing.T) {
 			for i, want := range []error{nil, nil, admit.ErrFull, nil, nil, admit.ErrClosed} {
 				assert.ErrorIs(t, results[i], want, i)
 			}
-			assert.True(t, lane.Requeue(9))
-			assert.Equal(t, []int{4, 9}, r.Seal())
-			assert.False(t, lane.Requeue(9))
+			assert.True(t, lane.Requeue(placed(9)))
+			r.Seal()
+			assert.Equal(t, []int{4, 9}, takeAll(lane))
+			assert.False(t, lane.Requeue(placed(9)))
 		})
 	}
 }
 
 func TestLimitSpansAQueuesLanes(t *testing.T) {
 	r := newRig(admit.Strict)
-	q := r.NewQueue(8, 1, 2)
+	q := r.NewQueue(admit.QueueConfig{Size: 8, Weight: 1, Limit: 2})
 	for level := range admit.Levels {
-		require.NoError(t, errOf(offer(q.Lane(level), level, patient)))
+		require.NoError(t, offer(q.Lane(level), level, patient))
 	}
 	assert.Equal(t, []int{admit.Immediate, admit.High}, r.drain())
 	assert.False(t, r.Pending())
@@ -252,31 +278,32 @@ func TestShareOfWaitingTasksAgainstARunningOne(t *testing.T) {
 		{admit.Ageing, admit.Low, admit.High, 2 * time.Second, 1},
 	} {
 		r := newRig(c.policy)
-		assert.Zero(t, r.Share(c.running), "while nothing waits")
-		require.NoError(t, errOf(offer(r.NewQueue(1, 1, 0).Lane(c.waiting), 0, patient)))
+		assert.Zero(t, r.picker.Share(c.running, nil), "while nothing waits")
+		require.NoError(t, offer(r.queue(1).Lane(c.waiting), 0, patient))
 		r.now += c.waited
-		assert.Equal(t, c.want, r.Share(c.running), "%+v", c)
+		assert.Equal(t, c.want, r.picker.Share(c.running, nil), "%+v", c)
 	}
 }
 
 func TestBoundPushesBackAsALaneDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := admit.NewBound(newRig(admit.Weighted).env, 1)
-		require.NoError(t, b.AwaitRoom(admit.Request{}))
-		require.NoError(t, b.Acquire(admit.Request{}))
-		assert.ErrorIs(t, b.Acquire(admit.Request{Evict: true}), admit.ErrFull, "a place cannot be taken away")
-		assert.ErrorIs(t, b.AwaitRoom(admit.Request{}), admit.ErrFull)
+		var b admit.Bound
+		b.Init(&newRig(admit.Weighted).env, 1)
+		require.True(t, b.HasRoom())
+		require.NoError(t, b.Acquire(&admit.Request{}))
+		assert.ErrorIs(t, b.Acquire(&admit.Request{}), admit.ErrFull)
+		assert.False(t, b.HasRoom())
 		b.Force()
 		assert.Equal(t, 2, b.Len())
 
 		start := time.Now()
 		time.AfterFunc(time.Second, b.Release)
 		time.AfterFunc(time.Minute, b.Release)
-		assert.NoError(t, b.Acquire(patient))
+		assert.NoError(t, b.Acquire(&patient))
 		assert.Equal(t, time.Minute, time.Since(start))
 
 		time.AfterFunc(time.Second, b.Close)
-		assert.ErrorIs(t, b.Acquire(patient), admit.ErrClosed)
+		assert.ErrorIs(t, b.Acquire(&patient), admit.ErrClosed)
 		assert.Equal(t, 1, b.Len())
 	})
 }

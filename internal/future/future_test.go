@@ -15,19 +15,38 @@ import (
 
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/list"
-	"github.com/pilfer/pilfer/internal/park"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/sched/schedtest"
+	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
 // A fakeTask counts what its Cell asks of it.
 type fakeTask struct {
 	future.Task
-	waiters        future.Waiters
-	watches, wants atomic.Int32
+	waiters                future.Waiters
+	watches, waiting, rank atomic.Int32
+	awaits                 future.Awaited // or nil
 }
 
-func (t *fakeTask) Watch()                   { t.watches.Add(1) }
-func (t *fakeTask) Want(delta int32)         { t.wants.Add(delta) }
+func (t *fakeTask) Watch(taskctx.Parent)     { t.watches.Add(1) }
 func (t *fakeTask) Waiters() *future.Waiters { return &t.waiters }
+
+func (t *fakeTask) AddWaiter(delta int32, next []future.Awaited) []future.Awaited {
+	t.waiting.Add(delta)
+	return t.passOn(next)
+}
+
+func (t *fakeTask) Raise(_ *sched.Worker, rank int, next []future.Awaited) []future.Awaited {
+	t.rank.Store(int32(rank))
+	return t.passOn(next)
+}
+
+func (t *fakeTask) passOn(next []future.Awaited) []future.Awaited {
+	if t.awaits == nil {
+		return next
+	}
+	return append(next, t.awaits)
+}
 
 func newFuture(task *fakeTask) *future.Of[int] {
 	f := new(future.Of[int])
@@ -37,12 +56,12 @@ func newFuture(task *fakeTask) *future.Of[int] {
 
 func resolve(f *future.Of[int], value int, err error) {
 	f.Set(value)
-	future.Tell(f.Cell().Resolve(1, err))
+	future.Tell(nil, f.Cell().Resolve(1, err))
 }
 
 type listener func() future.Listeners
 
-func (l listener) Resolved() future.Listeners { return l() }
+func (l listener) Resolved(*sched.Worker) future.Listeners { return l() }
 
 func node(fn func()) *list.Node[future.Listener] {
 	return &list.Node[future.Listener]{Value: listener(func() future.Listeners { fn(); return future.Listeners{} })}
@@ -85,29 +104,86 @@ func TestWaitThatGivesUpAsTheCellResolvesLeavesNoSignal(t *testing.T) {
 	})
 }
 
-type holder struct{ lent atomic.Bool }
-
-func (h *holder) Lend(wait func()) {
-	h.lent.Store(true)
-	defer h.lent.Store(false)
-	wait()
-}
-
-func TestOnlyATaskThatWaitsLendsItsSlotAndWantsTheResult(t *testing.T) {
+func TestOnlyATaskThatWaitsLendsItsSlotAndRankAndCountsAsAWaiter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		task, h := new(fakeTask), new(holder)
+		task, b := new(fakeTask), schedtest.New(t, sched.Config{Slots: 1})
 		f := newFuture(task)
-		wait := func() { _, _ = f.Wait(t.Context()) }
-		go wait()
-		go park.Enter(h, wait)
+		wait := func(*sched.Worker) { _, _ = f.Wait(t.Context()) }
+		go wait(nil)
+		b.StartAt(2, wait)
 		synctest.Wait()
-		assert.True(t, h.lent.Load())
-		assert.EqualValues(t, 1, task.wants.Load())
+		assert.EqualValues(t, 1, b.Suspended.Load())
+		assert.EqualValues(t, 1, task.waiting.Load())
+		assert.EqualValues(t, 2, task.rank.Load())
 
 		resolve(f, 0, nil)
 		synctest.Wait()
-		assert.False(t, h.lent.Load())
-		assert.Zero(t, task.wants.Load())
+		assert.Zero(t, b.Suspended.Load())
+		assert.Zero(t, task.waiting.Load())
+	})
+}
+
+// What a Worker waits with is recycled too.
+func TestTaskThatGivesUpAsTheCellResolvesIsWokenOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		task, done := new(fakeTask), make(chan struct{})
+		schedtest.New(t, sched.Config{Slots: 1}).Start(func(*sched.Worker) {
+			defer close(done)
+			for i := range 2000 {
+				f, start := newFuture(task), time.Now()
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				time.AfterFunc(time.Second, func() { resolve(f, i, nil) })
+				value, err := f.Wait(ctx)
+				cancel()
+				if !assert.True(t, time.Since(start) == time.Second && (value == i || err != nil), "round %d", i) {
+					return
+				}
+			}
+		})
+		<-done
+		assert.Zero(t, task.waiting.Load())
+	})
+}
+
+func TestWaitersAndRanksGoDownAChainInALoop(t *testing.T) {
+	defer debug.SetMaxStack(debug.SetMaxStack(1 << 20))
+	chain := make([]fakeTask, 100_000)
+	for i := range chain[1:] {
+		chain[i].awaits = &chain[i+1]
+	}
+	future.AddWaiter(&chain[0], 2)
+	future.Raise(&chain[0], nil, 3)
+	assert.EqualValues(t, 2, chain[len(chain)-1].waiting.Load())
+	assert.EqualValues(t, 3, chain[len(chain)-1].rank.Load())
+}
+
+func TestSetYieldsCellsAsTheyResolve(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		task, done := new(fakeTask), make(chan struct{})
+		fs := []*future.Of[int]{newFuture(task), newFuture(task), newFuture(task), newFuture(task)}
+		resolve(fs[2], 0, nil)
+		time.AfterFunc(2*time.Second, func() { resolve(fs[3], 0, nil); resolve(fs[0], 0, nil) })
+		schedtest.New(t, sched.Config{Slots: 1}).StartAt(1, func(*sched.Worker) {
+			defer close(done)
+			set := future.NewSet([]*future.Cell{fs[0].Cell(), fs[1].Cell(), fs[2].Cell(), fs[3].Cell()})
+			defer set.Close()
+			assert.EqualValues(t, 4, task.waiting.Load())
+			soon, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			for _, want := range []int{2, 3, 0} {
+				i, err := set.Next(t.Context())
+				assert.NoError(t, err)
+				if assert.Equal(t, want, i); i == 2 {
+					_, err = set.Next(soon)
+					assert.Equal(t, context.DeadlineExceeded, err)
+				}
+			}
+		})
+		<-done
+		assert.Zero(t, task.waiting.Load())
+		assert.EqualValues(t, 1, task.rank.Load())
+		unheard := fs[1].Cell().Resolve(1, nil)
+		assert.Zero(t, unheard.Len(), "Close leaves no listener")
 	})
 }
 
@@ -137,7 +213,7 @@ func TestListenersAreToldOnceInOrderUnlessForgotten(t *testing.T) {
 	listeners := cell.Resolve(3, io.EOF)
 	assert.False(t, cell.Forget(c), "it is about to be told")
 	assert.False(t, cell.Listen(b))
-	future.Tell(listeners)
+	future.Tell(nil, listeners)
 	assert.Equal(t, "ac", told)
 	assert.Equal(t, 3, cell.Outcome())
 	assert.Equal(t, io.EOF, cell.Err())
@@ -149,7 +225,7 @@ func TestTellUnwindsAChainInALoop(t *testing.T) {
 	for i := range cells[1:] {
 		cells[i].Listen(&list.Node[future.Listener]{Value: listener(func() future.Listeners { return cells[i+1].Resolve(1, nil) })})
 	}
-	future.Tell(cells[0].Resolve(1, nil))
+	future.Tell(nil, cells[0].Resolve(1, nil))
 	assert.True(t, cells[len(cells)-1].Resolved())
 }
 
@@ -160,7 +236,7 @@ func TestTellGoesOnAfterGoexit(t *testing.T) {
 		for range 3 {
 			cell.Listen(node(func() { told++; runtime.Goexit() }))
 		}
-		go future.Tell(cell.Resolve(1, nil))
+		go future.Tell(nil, cell.Resolve(1, nil))
 		synctest.Wait()
 		assert.Equal(t, 3, told)
 	})

@@ -1,24 +1,20 @@
 package park
 
 import (
+	"context"
 	"fmt"
-	"runtime"
+	"os"
+	"os/exec"
 	"runtime/debug"
+	"runtime/pprof"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
-
-// A ledger is a Holder that notes what happens, in order.
-type ledger struct{ events []string }
-
-func (l *ledger) Lend(wait func()) {
-	l.events = append(l.events, "lend")
-	wait()
-	l.events = append(l.events, "take back")
-}
 
 // beneath calls fn under so many more stack frames.
 func beneath(frames int, fn func()) {
@@ -29,66 +25,51 @@ func beneath(frames int, fn func()) {
 	beneath(frames-1, fn)
 }
 
-func TestHolderIsFoundAtAnyDepth(t *testing.T) {
-	// The range takes the anchor out of the part of the stack that is searched.
-	h := new(ledger)
-	for frames := range 100 {
-		Enter(h, func() {
-			beneath(frames, func() {
-				assert.True(t, Inside(), "%d frames", frames)
-				assert.Same(t, h, Current(), "%d frames", frames)
-			})
-		})
-		beneath(frames, func() {
-			assert.False(t, Inside(), "%d frames", frames)
-			assert.Nil(t, Current(), "%d frames", frames)
-		})
-	}
-}
-
-func TestShallowStackIsJudgedByItsAnchorAlone(t *testing.T) {
-	holders.Lock() // a look-up would hang
-	defer holders.Unlock()
-	assert.Nil(t, Current())
-	assert.False(t, Inside())
-	anchor(func() { assert.True(t, Inside()) })
-}
-
-func TestEachGoroutineHasItsOwnHolder(t *testing.T) {
-	const goroutines = 16
-	var entered, left sync.WaitGroup
-	entered.Add(goroutines)
-	for range goroutines {
-		left.Go(func() {
-			h := new(ledger)
-			Enter(h, func() {
-				entered.Done()
-				entered.Wait()
-				assert.Same(t, h, Current())
-				left.Go(func() { assert.Nil(t, Current(), "a goroutine started from inside") })
-			})
-		})
-	}
-	left.Wait()
-}
-
-func TestEnterForgetsItsGoroutineHoweverItEnds(t *testing.T) {
-	var exited sync.WaitGroup
-	exited.Go(func() { Enter(new(ledger), runtime.Goexit) })
-	exited.Wait()
-	assert.Panics(t, func() { Enter(new(ledger), func() { panic("boom") }) })
-	Enter(new(ledger), func() {})
-	assert.Empty(t, holders.byGoroutine)
-}
-
-func TestWaitLendsOnlyFromInside(t *testing.T) {
-	h := new(ledger)
-	wait := func() { h.events = append(h.events, "wait") }
-	Wait(wait)
-	Enter(h, func() { Wait(wait) })
-	assert.Equal(t, []string{"wait", "lend", "wait", "take back"}, h.events)
-}
-
 func TestGoroutineIsTheNumberInTheTraceback(t *testing.T) {
 	assert.True(t, strings.HasPrefix(string(debug.Stack()), fmt.Sprintf("goroutine %d ", Goroutine())))
+}
+
+func TestCreatorsAreFoundAtAnyDepthUnderAnyLabels(t *testing.T) {
+	const generations = 4
+	labels := pprof.Labels("text", "\n\ngoroutine 1 [running]:\ncreated by f in goroutine 1\n")
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), labels))
+	want := map[uint64]uint64{} // each generation writes it before it starts the next
+	var descend func(left int)
+	descend = func(left int) {
+		if left == 0 {
+			assert.Subset(t, Creators(), want)
+			return
+		}
+		creator, done := Goroutine(), make(chan struct{})
+		go beneath(100*(left-1), func() {
+			defer close(done)
+			assert.Equal(t, creator, Creator())
+			want[Goroutine()] = creator
+			descend(left - 1)
+		})
+		<-done
+	}
+	descend(generations)
+	assert.Len(t, want, generations)
+}
+
+func TestCreatorsAreFoundInEveryFormatOfTraceback(t *testing.T) {
+	for _, setting := range []string{"GODEBUG=tracebackancestors=10", "GODEBUG=tracebacklabels=1", "GOTRACEBACK=system"} {
+		child := exec.Command(os.Args[0], "-test.v", "-test.run=TestCreatorsAreFoundAtAnyDepth|TestGoroutineIs|TestTimers")
+		child.Env = append(os.Environ(), setting)
+		out, err := child.CombinedOutput()
+		require.NoError(t, err, "%s\n%s", setting, out)
+		assert.Equal(t, 3, strings.Count(string(out), "--- PASS"), setting)
+	}
+}
+
+// A wrong creator would make a timer's function pass for a goroutine of some task.
+func TestTimersGoroutineHasNoCreator(t *testing.T) {
+	var done sync.WaitGroup
+	done.Add(1)
+	time.AfterFunc(time.Millisecond, func() {
+		defer done.Done()
+		assert.Zero(t, Creator())
+	})
+	done.Wait()
 }

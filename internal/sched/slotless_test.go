@@ -8,54 +8,48 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/pilfer/pilfer/internal/policy"
 )
 
-func TestLooseSetFindsEveryOfferFromAnyStart(t *testing.T) {
+func TestEveryOfferOfASlotlessWorkerIsFound(t *testing.T) {
+	s := idleScheduler(t)
 	rapid.Check(t, func(t *rapid.T) {
-		var set looseSet
-		workers := make([]Worker, 5)
-		stranded := map[*Worker]bool{} // the model: who must be a member
-		anyWorker := func(t *rapid.T) *Worker { return &workers[rapid.IntRange(0, len(workers)-1).Draw(t, "worker")] }
+		var set slotless
+		bystanders := rapid.SampledFrom([]int{0, 62, 130}).Draw(t, "bystanders") // around the size of a runningSet
+		for range bystanders {
+			set.addRunning(s.newWorker())
+		}
+		workers := []*Worker{s.newWorker(), s.newWorker(), s.newWorker(), s.newWorker()}
+		suspended := map[*Worker]bool{} // the model: who is slotless, and how
+		victims := policy.NewVictims(rapid.Uint64().Draw(t, "seed"))
+		with := func(action func(*Worker)) func(*rapid.T) {
+			return func(t *rapid.T) { action(workers[rapid.IntRange(0, len(workers)-1).Draw(t, "worker")]) }
+		}
 		t.Repeat(map[string]func(*rapid.T){
-			"add": func(t *rapid.T) {
-				w := anyWorker(t)
-				stranded[w] = rapid.Bool().Draw(t, "stranded")
-				set.add(w, stranded[w])
-			},
-			"remove": func(t *rapid.T) {
-				w := anyWorker(t)
-				delete(stranded, w)
-				set.remove(w)
-			},
-			"offer": func(t *rapid.T) {
-				if w := anyWorker(t); !stranded[w] {
+			"run":     with(func(w *Worker) { set.addRunning(w); suspended[w] = false }),
+			"suspend": with(func(w *Worker) { set.suspend(w); suspended[w] = true }),
+			"remove":  with(func(w *Worker) { set.remove(w); delete(suspended, w) }),
+			"steal":   with(func(w *Worker) { w.forks.Thief().Steal() }),
+			"offer": with(func(w *Worker) {
+				if !suspended[w] {
 					w.forks.Push(new(Frame))
 				}
-			},
-			"steal": func(t *rapid.T) { anyWorker(t).forks.Thief().Steal() },
-			"find": func(t *rapid.T) {
-				onlyStranded, start := rapid.Bool().Draw(t, "only stranded"), rapid.IntRange(0, 99).Draw(t, "start")
-				var offering []*Worker
-				for w, isStranded := range stranded {
-					if w.hasForks() && (isStranded || !onlyStranded) {
-						offering = append(offering, w)
+			}),
+			"": func(t *rapid.T) {
+				offering, running := false, bystanders
+				for w, isSuspended := range suspended {
+					if offering = offering || w.hasForks(); !isSuspended {
+						running++
 					}
 				}
-				found := set.find(func(n int) int { return start % n }, onlyStranded)
-				if len(offering) > 0 {
-					require.True(t, slices.Contains(offering, found))
-					return
+				require.Equal(t, running, len(slices.Collect(set.running)))
+				for _, found := range []*Worker{set.find(nil), set.find(&victims)} {
+					_, listed := suspended[found]
+					require.Equal(t, offering, found != nil)
+					require.Equal(t, offering, listed && found.hasForks())
 				}
-				require.Nil(t, found)
-				for _, w := range set.members {
-					require.False(t, w.member.stranded, "a stranded member is dropped once it has nothing")
-				}
-			},
-			"": func(t *rapid.T) {
-				require.Len(t, set.members, int(set.count.Load()))
-				for i, w := range set.members {
-					require.Equal(t, i+1, w.member.place)
-				}
+				require.Equal(t, offering && set.suspended.Len() > 0, set.anySuspended.Load(), "the robbed are dropped")
 			},
 		})
 	})

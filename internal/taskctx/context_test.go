@@ -22,13 +22,11 @@ type key string
 
 var background = context.Background()
 
-func childOf(parent context.Context) *taskctx.Context {
-	return childWith(parent, taskctx.Shared{Abort: background, Labels: background})
-}
+var noLabels = &taskctx.Labels{Context: background}
 
-func childWith(parent context.Context, shared taskctx.Shared) *taskctx.Context {
+func childOf(parent context.Context) *taskctx.Context {
 	c := new(taskctx.Context)
-	c.Init(parent, &shared)
+	c.Init(taskctx.ParentOf(parent), noLabels)
 	return c
 }
 
@@ -131,28 +129,13 @@ func TestFirstEndGivesTheErrorAndTheCause(t *testing.T) {
 	}
 }
 
-func TestAbortEndsOnlyTasksThatHaveNotReturned(t *testing.T) {
-	abort, cancel := context.WithCancelCause(background)
-	shared := taskctx.Shared{Abort: abort, Labels: background}
-	running, returned, unaware := childWith(background, shared), childWith(background, shared), childWith(background, shared)
-	done, foreignChild := running.Done(), childOf(unaware)
-	returned.Done()
-	returned.Finish()
-
-	cancel(io.EOF)
-	unaware.Finish()
-	<-done
-	assert.Equal(t, io.EOF, context.Cause(running))
-	assert.Equal(t, io.EOF, context.Cause(foreignChild))
-	assert.NoError(t, returned.Err())
-}
-
 func TestLabelsGoBeforeTheParentsValues(t *testing.T) {
 	parent := context.WithValue(context.WithValue(background, key("label"), "parent's"), key("other"), "parent's")
-	c := childWith(parent, taskctx.Shared{Abort: background, Labels: context.WithValue(background, key("label"), "own")})
+	c := new(taskctx.Context)
+	c.Init(taskctx.ParentOf(parent), &taskctx.Labels{Context: context.WithValue(background, key("label"), "own")})
 	assert.Equal(t, "own", c.Value(key("label")))
 	assert.Equal(t, "parent's", c.Value(key("other")))
-	assert.Equal(t, parent, childOf(c).Base())
+	assert.Equal(t, parent, childOf(c).Parent().Values())
 }
 
 func TestDeadlineIsTheEarlierOfItsOwnAndItsBases(t *testing.T) {
@@ -160,15 +143,14 @@ func TestDeadlineIsTheEarlierOfItsOwnAndItsBases(t *testing.T) {
 	deadlineOf := func(base, own time.Time) time.Time {
 		parent, cancel := context.WithDeadline(background, base)
 		defer cancel()
-		deadline, ok := childWith(parent, taskctx.Shared{Abort: background, Labels: background, Deadline: own}).Deadline()
+		deadline, ok := taskctx.NewTimed(childOf(parent), own).Deadline()
 		assert.True(t, ok)
 		return deadline
 	}
 	assert.Equal(t, soon, deadlineOf(soon, late))
 	assert.Equal(t, soon, deadlineOf(late, soon))
-	assert.Equal(t, late, deadlineOf(late, time.Time{}))
 
-	_, ok := childOf(childWith(background, taskctx.Shared{Abort: background, Labels: background, Deadline: soon})).Deadline()
+	_, ok := childOf(taskctx.NewTimed(childOf(background), soon)).Deadline()
 	assert.False(t, ok, "a timeout above may be lifted")
 }
 
@@ -218,48 +200,51 @@ func (p *countingParent) AfterFunc(func()) func() bool {
 	return sync.OnceValue(func() bool { p.held.Add(-1); return true })
 }
 
-func TestParentHoldsAFinishedChildOnlyWhileItsDoneIsReachable(t *testing.T) {
+func TestParentHoldsNoFinishedChild(t *testing.T) {
 	parent := newCountingParent()
-	childOf(parent).Finish()
+	c := childOf(parent)
+	childOf(c).Finish()
+	c.Finish()
 	require.Zero(t, parent.held.Load(), "without Done")
 
-	c := childOf(parent)
+	c = childOf(parent)
 	done, object := c.Done(), weak.Make(c)
 	c.Finish()
 	runtime.GC()
-	runtime.GC()
 	assert.Nil(t, object.Value())
-	assert.EqualValues(t, 1, parent.held.Load())
+	assert.EqualValues(t, 1, parent.held.Load(), "its channel has yet to be closed")
 	runtime.KeepAlive(done)
-
-	assert.Eventually(t, func() bool { runtime.GC(); return parent.held.Load() == 0 }, time.Minute, time.Millisecond)
 }
 
-func TestWatchersOfOneParentShareOneRegistration(t *testing.T) {
-	var watchers taskctx.Watchers[int]
-	parent, watches := newCountingParent(), make([]taskctx.Watch[int], 3)
-	watchers.Remove(&watches[2])
-	for i := range watches {
-		watchers.Add(&watches[i], childOf(parent), i, func([]int) { t.Error("the parent has not ended") })
+// A notifier is a func as a Notifier.
+type notifier func()
+
+func (n notifier) ContextEnded() { n() }
+
+func TestListenersOfOneParentShareOneRegistration(t *testing.T) {
+	parent, listeners := newCountingParent(), make([]taskctx.Listener, 3)
+	for i := range listeners {
+		listeners[i].Notifier = notifier(func() { t.Error("the parent has not ended") })
+		require.True(t, childOf(parent).Parent().Listen(&listeners[i]))
 	}
-	for i := range 2 {
+	for i := range listeners {
 		assert.EqualValues(t, 1, parent.held.Load())
-		watchers.Remove(&watches[i])
+		assert.True(t, listeners[i].Stop())
 	}
-	assert.Zero(t, parent.held.Load(), "an Add after its Remove does nothing")
+	assert.Zero(t, parent.held.Load())
 }
 
-func TestWatchersAreToldTogether(t *testing.T) {
-	var watchers taskctx.Watchers[int]
+func TestListenersAreToldInOrderUnlessStopped(t *testing.T) {
 	root, cancel := context.WithCancel(background)
-	watches, told := make([]taskctx.Watch[int], 4), make(chan []int)
-	add := func(i int) { watchers.Add(&watches[i], childOf(root), i, func(tasks []int) { told <- tasks }) }
-	add(0)
-	add(1)
-	add(2)
-	watchers.Remove(&watches[1])
+	listeners, told := make([]taskctx.Listener, 4), make(chan int)
+	listen := func(i int) bool {
+		listeners[i].Notifier = notifier(func() { told <- i })
+		return taskctx.ParentOf(root).Listen(&listeners[i])
+	}
+	require.True(t, listen(0) && listen(1) && listen(2) && listeners[1].Stop())
 	cancel()
-	assert.Equal(t, []int{0, 2}, <-told)
-	add(3)
-	assert.Equal(t, []int{3}, <-told, "a latecomer")
+	assert.Equal(t, 0, <-told)
+	assert.False(t, listeners[2].Stop(), "it is about to be told")
+	assert.Equal(t, 2, <-told)
+	assert.False(t, listen(3), "a latecomer")
 }

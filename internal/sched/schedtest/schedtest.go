@@ -1,0 +1,87 @@
+// Package schedtest runs plain functions on a [sched.Scheduler], for the tests of
+// the packages beneath the engine.
+package schedtest
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/clock"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/share"
+	"github.com/pilfer/pilfer/internal/timeline"
+)
+
+// Odds is how many turns a resumer has for each of one of a lower rank.
+const Odds = 3
+
+// A Bench is a Scheduler whose tasks start in the order of Start.
+type Bench struct {
+	*sched.Scheduler
+	Suspended atomic.Int32 // counts the suspended tasks
+	tasks     source
+}
+
+// New returns a Bench that is closed when the test ends.
+func New(t testing.TB, cfg sched.Config) *Bench {
+	b := &Bench{tasks: make(source, 1000)}
+	cfg.Source, cfg.Clock = b.tasks, clock.New()
+	b.Scheduler = sched.New(cfg)
+	t.Cleanup(func() {
+		b.Close()
+		<-b.Done()
+	})
+	return b
+}
+
+// Start submits a task of rank 0.
+func (b *Bench) Start(run func(*sched.Worker)) { b.StartAt(0, run) }
+
+// StartAt submits a task of the given rank.
+func (b *Bench) StartAt(rank int, run func(*sched.Worker)) {
+	b.tasks <- task{b, rank, run}
+	b.Notify()
+}
+
+type task struct {
+	bench *Bench
+	rank  int
+	run   func(*sched.Worker)
+}
+
+func (task) Context() context.Context { return context.Background() }
+func (task) Labels() context.Context  { return context.Background() }
+func (t task) Rank() int              { return t.rank }
+func (task) Inside() bool             { return true }
+func (task) Account() *share.Account  { return nil }
+func (t task) Suspended(_, delta int) { t.bench.Suspended.Add(int32(delta)) }
+func (task) Span() timeline.Span      { return timeline.Span{} }
+
+// A source is also the Feed of every slot.
+type source chan task
+
+func (s source) NewFeed(int) sched.Feed       { return s }
+func (s source) Pending() bool                { return len(s) > 0 }
+func (source) Odds(int, int) int              { return Odds }
+func (s source) Drained() bool                { return !s.Pending() }
+func (source) Stalled()                       {}
+func (source) HasChildren() bool              { return false }
+func (s source) Share(*sched.Worker) float64  { return float64(min(len(s), 1)) }
+func (source) Overran(time.Duration)          {}
+func (source) Checkpoint(time.Duration, bool) {}
+
+func (s source) RunNext(w *sched.Worker, from sched.Choice) bool {
+	if from == sched.Children {
+		return false
+	}
+	select {
+	case t := <-s:
+		w.Begin(&sched.Task{Traits: t})
+		t.run(w)
+		return true
+	default:
+		return false
+	}
+}
