@@ -42,9 +42,10 @@ const (
 
 // As in package sched.
 const (
-	searchRounds = 4
-	searchPause  = 3000 / cyclesPerNanosecond * time.Nanosecond
-	maxSearchers = 4
+	searchRounds     = 4
+	searchPause      = 3000 / cyclesPerNanosecond * time.Nanosecond
+	minSearchers     = 4
+	slotsPerSearcher = 2
 )
 
 // An Outcome sums up one simulation.

@@ -208,7 +208,7 @@ func (w *worker) search() {
 	if w.unseen--; w.unseen > 0 {
 		return
 	}
-	if w.misses++; w.misses > searchRounds || !w.searching && m.searchers >= maxSearchers {
+	if w.misses++; w.misses > searchRounds || !w.searching && m.searchers >= max(minSearchers, len(m.slots)/slotsPerSearcher) {
 		w.sleep()
 		return
 	}
