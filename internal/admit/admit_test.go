@@ -57,7 +57,7 @@ func offer(l *admit.Lane[int], v int, r admit.Request) error {
 
 // takeAll empties l, as Clear does.
 func takeAll(l *admit.Lane[int]) (taken []int) {
-	l.Sweep(func(v int) admit.Verdict { taken = append(taken, v); return admit.Take })
+	l.Sweep(func(v int) (int, admit.Verdict) { taken = append(taken, v); return v, admit.Take })
 	return taken
 }
 
@@ -122,7 +122,7 @@ func TestLaneMatchesASlice(t *testing.T) {
 				model = append(model, next)
 			},
 			"sweep": func(*rapid.T) {
-				lane.Sweep(func(v int) admit.Verdict { return []admit.Verdict{admit.Keep, admit.Take}[v%2] })
+				lane.Sweep(func(v int) (int, admit.Verdict) { return []admit.Verdict{admit.Keep, admit.Take}[v%2] })
 				model = slices.DeleteFunc(model, func(v int) bool { return v%2 == 1 })
 			},
 			"tidy": func(*rapid.T) {

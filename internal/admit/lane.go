@@ -176,7 +176,7 @@ func (l *Lane[T]) Position() uint64 {
 	return l.ring.Pushed() + l.entered.Load()
 }
 
-// entries counts the dead too. One that is moving up may count twice, but is never missed.
+// entries counts the dead too. Without the lock, one that moves may count twice or not at all.
 func (l *Lane[T]) entries() int {
 	n := l.sharedLen()
 	for _, d := range *l.users.Load() {
@@ -195,6 +195,11 @@ func (l *Lane[T]) sharedLen() int {
 
 // Len returns the number of tasks.
 func (l *Lane[T]) Len() int { return max(l.entries()-int(max(l.dead.Load(), 0)), 0) }
+
+// Backlog is about Len plus the suspended tasks. It reads nothing that slots write for each of their own tasks.
+func (l *Lane[T]) Backlog() int {
+	return l.sharedLen() + int(l.elsewhere.Load()) - reserveAhead*len(*l.users.Load())
+}
 
 // HasRoom reports whether an outside task would be let in at once.
 func (l *Lane[T]) HasRoom() bool { return l.line.waiting.Load() == 0 && l.hasRoom() }

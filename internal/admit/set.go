@@ -101,7 +101,10 @@ func (s *Set[T]) Pending() bool {
 // Empty reports whether no lane has an entry, startable or not.
 func (s *Set[T]) Empty() bool {
 	for _, l := range s.active.snapshot() {
-		if l.entries() > 0 {
+		l.line.mu.Lock()
+		entries := l.entries()
+		l.line.mu.Unlock()
+		if entries > 0 {
 			return false
 		}
 	}

@@ -71,6 +71,9 @@ func (l *Lane[T]) StartWatch(refusing bool) bool {
 	return true
 }
 
+// Watching reports whether Cancelable would return true.
+func (l *Lane[T]) Watching() bool { return l.watch.watching.Load() != 0 }
+
 // StopWatch undoes StartWatch.
 func (l *Lane[T]) StopWatch() { l.watch.watching.Add(-2) }
 
@@ -100,12 +103,12 @@ const (
 )
 
 // Sweep calls judge, under locks, for every entry, in the order in which a tenant's,
-// a parent's or the shared ones would start.
-func (l *Lane[T]) Sweep(judge func(T) Verdict) {
+// a parent's or the shared ones would start. What judge returns replaces the entry.
+func (l *Lane[T]) Sweep(judge func(T) (T, Verdict)) {
 	buried := 0
-	keep := func(v T) bool {
-		verdict := judge(v)
-		if verdict == Bury {
+	keep := func(v *T) bool {
+		var verdict Verdict
+		if *v, verdict = judge(*v); verdict == Bury {
 			buried++
 		}
 		return verdict == Keep

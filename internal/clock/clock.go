@@ -3,7 +3,11 @@
 // in the future.
 package clock
 
-import "time"
+import (
+	"time"
+
+	"github.com/pilfer/pilfer/internal/prim"
+)
 
 // A Clock measures time from its creation.
 type Clock struct{ epoch time.Time }
@@ -13,7 +17,12 @@ func New() Clock { return Clock{time.Now()} }
 
 // Now returns the time since New. It reads the monotonic clock alone, at half
 // the cost of [time.Now].
-func (c *Clock) Now() time.Duration { return time.Since(c.epoch) }
+func (c *Clock) Now() time.Duration {
+	if prim.Exploring { // whose runs must not depend on the clock
+		return 0
+	}
+	return time.Since(c.epoch)
+}
 
 // Time converts a reading of Now to a point in time.
 func (c *Clock) Time(reading time.Duration) time.Time { return c.epoch.Add(reading) }

@@ -20,22 +20,43 @@ import (
 
 // Go queues fn at Normal priority. ctx bounds the wait for room.
 func (q *Queue) Go(ctx context.Context, fn func(), try bool) error {
-	p := Producer{Worker: sched.Current(), Ctx: ctx, Try: try}
-	if q.needsJob(p.Worker) {
-		return q.goAsJob(&p, fn)
+	w := sched.Current()
+	if q.needsJob(w) {
+		return q.goAsJob(&Producer{Worker: w, Ctx: ctx, Try: try}, fn)
 	}
-	e, err := entry{fn: fn}, error(nil)
-	if !q.isMain {
-		e.epoch, err = q.epochs.join(&p, 1)
-	}
-	if err == nil {
-		if err = q.push(&p, q.lanes.Lane(admit.Normal), e); err == nil {
+	e, lane := entry{fn: fn}, q.normal
+	switch {
+	case !q.quickGo:
+	case w == nil:
+		if e.stamp = q.stamp(lane.Position()); lane.TryPush(e) {
+			q.notify()
 			return nil
 		}
-		e.epoch.leave(1)
+	case !try && w.Of(q.engine.sched) == w:
+		if e.stamp = q.stamp(job.NextID(w)); lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
+			q.notify()
+			return nil
+		}
+	}
+	return q.goInFull(&Producer{Worker: w, Ctx: ctx, Try: try}, e)
+}
+
+// goInFull is Go without the short cuts.
+func (q *Queue) goInFull(p *Producer, e entry) (err error) {
+	if !q.isMain {
+		var ep *epoch
+		if ep, err = q.epochs.join(p, 1); err == nil {
+			e.origin = &ep.origin
+		}
+	}
+	if err == nil {
+		if err = q.push(p, q.lanes.Lane(admit.Normal), e); err == nil {
+			return nil
+		}
+		e.epoch().leave(1)
 	}
 	if _, owned := err.(*ownedError); owned { //nolint:errorlint // It is never wrapped.
-		return q.goAsJob(&p, fn)
+		return q.goAsJob(p, e.fn)
 	}
 	q.stats.Rejected.Add(1)
 	return err
@@ -44,7 +65,7 @@ func (q *Queue) Go(ctx context.Context, fn func(), try bool) error {
 // needsJob reports whether a bare function of w's needs an identity, a tenant, a
 // time limit or its submitter's trace task.
 func (q *Queue) needsJob(w *sched.Worker) bool {
-	return q.asJobs || trace.IsEnabled() || w != nil && q.engine.inheritedTenant(w) != nil
+	return q.asJobs || trace.IsEnabled() || w != nil && q.engine.tenants.Load() && q.engine.inheritedTenant(w) != nil
 }
 
 type bareJob struct {
@@ -98,19 +119,21 @@ func (q *Queue) pushBatch(p *Producer, fns []func()) int {
 	if q.needsJob(p.Worker) || p.Worker.Of(q.engine.sched) != nil || !lane.TakesBatches() {
 		return 0
 	}
-	var ep *epoch
+	var from entry
 	if !q.isMain {
-		if ep, _ = q.epochs.join(p, len(fns)); ep == nil {
+		ep, err := q.epochs.join(p, len(fns))
+		if err != nil {
 			return 0
 		}
+		from.origin = &ep.origin
 	}
 	var batch [batchSize]entry
 	first := lane.Position()
 	for i, fn := range fns {
-		batch[i] = entry{fn: fn, epoch: ep, stamp: q.stamp(first + uint64(i))}
+		batch[i] = entry{fn: fn, origin: from.origin, stamp: q.stamp(first + uint64(i))}
 	}
 	n := lane.TryPushBatch(batch[:len(fns)])
-	ep.leave(len(fns) - n)
+	from.epoch().leave(len(fns) - n)
 	q.notify()
 	return n
 }
@@ -151,7 +174,7 @@ func (q *Queue) runBare(w *sched.Worker, e entry) {
 	q.beginBare(w)
 	returned := false
 	defer func() {
-		defer e.epoch.leave(1)
+		defer e.epoch().leave(1)
 		if q.lanes.Limited() {
 			defer q.lanes.Done()
 		}

@@ -7,7 +7,6 @@ package engine
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -55,7 +54,7 @@ type Engine struct {
 	life     lifecycle
 	owners   owners
 
-	queuesMu sync.Mutex    // guards the next two; taken before pauses.mu
+	queuesMu prim.Mutex    // guards the next two; taken before pauses.mu
 	queues   []*Queue      // main first; replaced, never changed
 	gone     metrics.Queue // the sum of the queues that have been removed
 }

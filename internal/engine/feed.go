@@ -11,13 +11,33 @@ import (
 	"github.com/pilfer/pilfer/internal/sched"
 )
 
-// An entry is a task in a lane: a bare function from Go, or a job. It has four
-// words, the most that the compiler keeps in registers.
+// An entry is a task in a lane: a bare function from Go, a bare member, or a job. It
+// has four words, the most that the compiler keeps in registers.
 type entry struct {
-	fn    func()
-	epoch *epoch        // of fn; nil in the main queue
-	job   *job.Job      // may have left the entry since, which is then dead
-	stamp metrics.Stamp // its tag is the job's Place
+	fn     func()        // or a MemberFunc: see batch.go
+	origin *origin       // of fn; nil for a bare function of the main queue
+	job    *job.Job      // may have left the entry since, which is then dead
+	stamp  metrics.Stamp // its tag is the job's Place
+}
+
+// An origin is part of the epoch or the Batch that it points to.
+type origin struct {
+	epoch *epoch
+	batch *Batch
+}
+
+func (e entry) epoch() *epoch {
+	if e.origin == nil {
+		return nil
+	}
+	return e.origin.epoch
+}
+
+func (e entry) batch() *Batch {
+	if e.origin == nil {
+		return nil
+	}
+	return e.origin.batch
 }
 
 func jobEntry(j *job.Job, at job.Place) entry { return entry{job: j, stamp: metrics.Stamp(at)} }
@@ -26,15 +46,15 @@ func (e entry) place() job.Place { return job.Place(e.stamp % (1 << metrics.TagB
 func (e entry) dead() bool       { return e.job != nil && e.job.Dead(e.place()) }
 
 // plain reports whether e is nothing but a function from the main queue.
-func (e entry) plain() bool { return e.job == nil && e.epoch == nil && e.stamp == 0 }
+func (e entry) plain() bool { return e.job == nil && e.origin == nil && e.stamp == 0 }
 
 // queueOf returns the queue that en came from.
 func (e *Engine) queueOf(en entry) *Queue {
 	switch {
 	case en.job != nil:
 		return queueOfJob(en.job)
-	case en.epoch != nil:
-		return en.epoch.Queue
+	case en.epoch() != nil:
+		return en.epoch().Queue
 	default:
 		return e.main
 	}
@@ -87,11 +107,13 @@ func (f *feed) RunNext(w *sched.Worker, from sched.Choice) bool {
 			return true
 		}
 	}
-	if q := f.engine.queueOf(e); e.job != nil {
-		w.Children.From = f.picker.From
-		q.runJob(w, e)
-	} else {
-		q.runBare(w, e)
+	switch w.Children.From = f.picker.From; {
+	case e.job != nil:
+		queueOfJob(e.job).runJob(w, e)
+	case e.batch() != nil:
+		e.batch().run(w, e)
+	default:
+		f.engine.queueOf(e).runBare(w, e)
 	}
 	return true
 }

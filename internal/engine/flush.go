@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
@@ -19,6 +18,7 @@ var ErrInsideTask = errors.New("pilfer: a task cannot wait for its own end")
 // also their [job.Host], which is how it hears of their end.
 type epoch struct {
 	*Queue               // read-only
+	origin origin        // read-only
 	done   chan struct{} // closed when left reaches zero; nil if the epoch counts nothing
 	next   *epoch        // set before the queue gives up its count
 
@@ -33,7 +33,7 @@ type epochs struct {
 	periodic  *epoch              // read-only: of periodic tasks, which only Close waits for
 	present   prim.Pointer[epoch] // replaced under mu
 
-	mu     sync.Mutex
+	mu     prim.Mutex
 	closed bool // guarded by mu
 }
 
@@ -46,6 +46,7 @@ func (es *epochs) init(q *Queue) {
 
 func newEpoch(q *Queue, left int64) *epoch {
 	e := &epoch{Queue: q, done: make(chan struct{})}
+	e.origin.epoch = e
 	e.left.Store(left)
 	return e
 }
@@ -156,7 +157,7 @@ func (q *Queue) Flush(ctx context.Context) error {
 	}
 	for lane := range q.lanes.Used {
 		defer lane.StopWatch()
-		reclaim(lane, false)
+		q.reclaim(lane, false)
 	}
 	if w.Inside() {
 		defer q.awaitAll(w)()
@@ -208,6 +209,8 @@ func queueOfTask(t *sched.Task) *Queue {
 	case *job.Job:
 		return queueOfJob(t)
 	case *bareTask:
+		return t.queue
+	case *Batch:
 		return t.queue
 	}
 	return nil

@@ -62,7 +62,7 @@ func (q *Queue) Left(at job.Place) {
 		q.pause.exempted.Add(-1)
 	}
 	if lane := q.laneAt(at); lane.Died() {
-		lane.Sweep(buryDead)
+		q.sweep(lane, nil)
 	}
 }
 

@@ -38,6 +38,10 @@ type keyTurn struct {
 	room   *admit.Bound // where it has a place while it is in line
 	pass   *admit.Pass  // with which it waits for room while it has the turn
 	forcer admit.Forcer // its producer's
+
+	// A job that has the turn before it is accepted is its producer's alone until then.
+	// The producer sets accepted and then reads hasLine; a line does the reverse.
+	accepted, hasLine prim.Bool
 }
 
 // A keyLine is the jobs that wait for a key's turn. What a running task needs of
@@ -50,6 +54,7 @@ type keyLine struct {
 	jobs    list.List[*route]
 	waiters int32
 	rank    int
+	counted bool // first counts the line as a waiter
 }
 
 func (q *Queue) shardOf(key string) *keyShard {
@@ -71,7 +76,14 @@ func (r *route) admitKeyed(p *Producer, key string) (deferred bool, err error) {
 	shard.mu.Unlock()
 	if line == nil {
 		r.turn.forcer, p.Forcer = p.Forcer, r
-		return r.job.Defers(), r.Queue.admit(p, r.job, nil)
+		deferred = r.job.Defers()
+		if err = r.Queue.admit(p, r.job, nil); err == nil {
+			r.turn.accepted.Store(true)
+			if r.turn.hasLine.Load() {
+				r.passOnDemand(shard)
+			}
+		}
+		return deferred, err
 	}
 
 	request := r.request(p, r.job.Options())
@@ -79,6 +91,7 @@ func (r *route) admitKeyed(p *Producer, key string) (deferred bool, err error) {
 		return true, err
 	}
 	r.turn.room = &line.room
+	r.turn.accepted.Store(true) // as it will be before anybody finds it
 	r.job.Block()
 	return true, r.Queue.admit(p, r.job, func() { r.joinLine(shard, key) })
 }
@@ -94,6 +107,7 @@ func (r *route) takeTurn(shard *keyShard, key string) *keyLine {
 	if first.turn.line == nil {
 		first.turn.line = &keyLine{shard: shard, first: first}
 		first.turn.line.room.Init(&r.engine.bounds, r.cfg.Size)
+		first.turn.hasLine.Store(true)
 	}
 	return first.turn.line
 }
@@ -159,26 +173,42 @@ func (r *route) passTurn(by *sched.Worker) {
 		return
 	}
 	next := line.jobs.Pop().Value
-	line.first = next
+	line.first, line.counted = next, false
 	shard.turns.set(key, next)
-	awaited, rank := line.waiters > 0, line.rank
-	if line.jobs.Len() == 0 {
+	needed := line.waiters > 0 || line.rank > 0
+	shard.mu.Unlock()
+
+	if needed {
+		next.passOnDemand(shard)
+	}
+	next.begin(by)
+}
+
+// passOnDemand gives r's job, which has the turn, what running tasks need of its line.
+func (r *route) passOnDemand(shard *keyShard) {
+	shard.mu.Lock()
+	line := r.turn.line
+	if line == nil { // the job has ended
+		shard.mu.Unlock()
+		return
+	}
+	awaited, rank := line.waiters > 0 && !line.counted, line.rank
+	if line.counted = line.waiters > 0; line.jobs.Len() == 0 {
 		line.rank = 0
 	}
 	shard.mu.Unlock()
-
-	if future.Raise(next.job, by, rank); awaited {
-		future.AddWaiter(next.job, +1)
+	if future.Raise(r.job, nil, rank); awaited {
+		future.AddWaiter(r.job, +1)
 	}
-	next.begin(by)
 }
 
 // AddWaiter implements [future.Awaited].
 func (l *keyLine) AddWaiter(delta int32, next []future.Awaited) []future.Awaited {
 	l.shard.mu.Lock()
 	defer l.shard.mu.Unlock()
-	was := l.waiters > 0
-	if l.waiters += delta; was != (l.waiters > 0) {
+	l.waiters += delta
+	if awaited := l.waiters > 0; awaited != l.counted && awaited == (delta > 0) && l.first.turn.accepted.Load() {
+		l.counted = awaited
 		next = append(next, l.first.job)
 	}
 	return next
@@ -189,8 +219,9 @@ func (l *keyLine) Raise(_ *sched.Worker, rank int, next []future.Awaited) []futu
 	l.shard.mu.Lock()
 	defer l.shard.mu.Unlock()
 	if rank > l.rank {
-		l.rank = rank
-		next = append(next, l.first.job)
+		if l.rank = rank; l.first.turn.accepted.Load() {
+			next = append(next, l.first.job)
+		}
 	}
 	return next
 }

@@ -55,38 +55,40 @@ func (p *pauses) remove(q *Queue) {
 func (p *pauses) await(q *Queue, delta int) { p.changeQueue(q, func() { q.pause.awaited += delta }) }
 
 func (p *pauses) change(edit func()) {
-	var awaited []*job.Job
+	var newlyPaused []*Queue
 	p.mu.Lock()
 	edit()
 	for _, q := range p.queues {
-		awaited = append(awaited, p.apply(q)...)
+		if p.apply(q) {
+			newlyPaused = append(newlyPaused, q)
+		}
 	}
 	p.mu.Unlock()
-	letThrough(awaited)
+	list.Each(newlyPaused, (*Queue).letAwaitedThrough)
 }
 
 func (p *pauses) changeQueue(q *Queue, edit func()) {
 	p.mu.Lock()
 	edit()
-	awaited := p.apply(q)
+	newlyPaused := p.apply(q)
 	p.mu.Unlock()
-	letThrough(awaited)
+	if newlyPaused {
+		q.letAwaitedThrough()
+	}
 }
 
-func letThrough(jobs []*job.Job) { list.Each(jobs, func(j *job.Job) { j.Reconsider(nil) }) }
-
-// apply brings q in line with the pauses. If that pauses it, it returns its
-// awaited jobs. It requires mu.
-func (p *pauses) apply(q *Queue) (awaited []*job.Job) {
+// apply brings q in line with the pauses, and reports whether that has paused it. It requires mu.
+func (p *pauses) apply(q *Queue) bool {
 	paused := (p.all || q.pause.own && !q.pause.lifted) && !p.lifted
 	was := q.env.Paused.Swap(paused)
 	q.lanes.SetPaused(paused && q.pause.awaited == 0)
-	if paused && !was {
-		for lane := range q.lanes.Used {
-			awaited = append(awaited, collect(lane, (*job.Job).Awaited)...)
-		}
+	return paused && !was
+}
+
+func (q *Queue) letAwaitedThrough() {
+	for lane := range q.lanes.Used {
+		list.Each(q.collect(lane, (*job.Job).Awaited), func(j *job.Job) { j.Reconsider(nil) })
 	}
-	return awaited
 }
 
 func (p *pauses) allPaused() bool {

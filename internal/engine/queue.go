@@ -58,9 +58,12 @@ type Queue struct {
 	bare    bareTask
 	closed  *admit.Pass
 	isMain  bool
-	stamped bool // every task's time of queueing is needed
-	asJobs  bool // a bare function needs a job
+	normal  *admit.Lane[entry] // nil but in the main queue
+	quickGo bool               // a bare function may go straight into normal
+	stamped bool               // every task's time of queueing is needed
+	asJobs  bool               // a bare function needs a job
 
+	hasBare prim.Bool // a bare member may be queued; see batch.go
 	env     job.Env
 	epochs  epochs
 	pause   queuePause // guarded by pauses.mu
@@ -99,6 +102,10 @@ func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
 	q.env = job.Env{Runtime: &e.shared, Clock: e.clock, Queue: cfg.Name, Ordered: q.lanes.Limited(), Stats: &q.stats}
 	q.stamped = q.env.Observed() || e.policy == admit.Ageing
 	q.asJobs = q.env.Observed() || cfg.MaxDelay > 0
+	if isMain {
+		q.normal = q.lanes.Lane(admit.Normal)
+		q.quickGo = q.normal.UsesDeques() && cfg.Overflow != DropOldest
+	}
 	q.epochs.init(q)
 	e.pauses.add(q)
 	return q
@@ -137,22 +144,19 @@ func (q *Queue) cancelAll(err error) (n int) {
 
 // takeAll removes q's live entries from every lane.
 func (q *Queue) takeAll() (taken []entry) {
-	judge := func(e entry) admit.Verdict {
-		switch {
-		case e.dead():
-			return admit.Bury
-		case q.engine.queueOf(e) != q:
-			return admit.Keep
+	take := func(e entry) bool {
+		ours := q.engine.queueOf(e) == q
+		if ours {
+			taken = append(taken, e)
 		}
-		taken = append(taken, e)
-		return admit.Take
+		return ours
 	}
 	for lane := range q.lanes.Used {
-		lane.Sweep(judge)
+		q.sweep(lane, take)
 	}
 	if q.pause.exempted.Load() > 0 {
 		for lane := range q.engine.exempt.Used {
-			lane.Sweep(judge)
+			q.sweep(lane, take)
 		}
 	}
 	return taken
@@ -166,7 +170,7 @@ func (q *Queue) discard(e entry, err error) bool {
 		if err == job.ErrDropped { //nolint:errorlint // Only an eviction passes this very value.
 			q.stats.Dropped.Add(1)
 		}
-		e.epoch.leave(1)
+		e.epoch().leave(1)
 		return true
 	}
 	if e.job.EntryRemoved() {

@@ -19,34 +19,25 @@ func watchIfNeeded(lane *admit.Lane[entry], j *job.Job) {
 
 // reclaim ends the lane's tasks whose contexts have ended, and has the others end
 // as soon as theirs do, at least until the caller has called StopWatch.
-func reclaim(lane *admit.Lane[entry], refusing bool) {
+func (q *Queue) reclaim(lane *admit.Lane[entry], refusing bool) {
 	if lane.StartWatch(refusing) {
-		list.Each(collect(lane, (*job.Job).ContextCanEnd), func(j *job.Job) { watchIfNeeded(lane, j) })
+		list.Each(q.collect(lane, (*job.Job).ContextCanEnd), func(j *job.Job) { watchIfNeeded(lane, j) })
 	}
 }
 
 // reclaimNow is reclaim for a caller that does not wait.
-func reclaimNow(lane *admit.Lane[entry]) {
+func (q *Queue) reclaimNow(lane *admit.Lane[entry]) {
 	defer lane.StopWatch()
-	reclaim(lane, true)
+	q.reclaim(lane, true)
 }
 
-// collect returns the live jobs in lane that match, and buries the dead. match is
-// called under locks.
-func collect(lane *admit.Lane[entry], match func(*job.Job) bool) (jobs []*job.Job) {
-	lane.Sweep(func(e entry) admit.Verdict {
-		verdict := buryDead(e)
-		if verdict == admit.Keep && e.job != nil && match(e.job) {
+// collect returns the live jobs in lane that match. match is called under locks.
+func (q *Queue) collect(lane *admit.Lane[entry], match func(*job.Job) bool) (jobs []*job.Job) {
+	q.sweep(lane, func(e entry) bool {
+		if e.job != nil && match(e.job) {
 			jobs = append(jobs, e.job)
 		}
-		return verdict
+		return false
 	})
 	return jobs
-}
-
-func buryDead(e entry) admit.Verdict {
-	if e.dead() {
-		return admit.Bury
-	}
-	return admit.Keep
 }

@@ -1,11 +1,9 @@
 package engine
 
 import (
-	"sync"
-	"sync/atomic"
-
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/job"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/share"
 )
@@ -19,7 +17,7 @@ type route struct {
 	tenant    *tenant    // or nil
 	allowance *allowance // or nil
 
-	tenantRoom atomic.Bool // it has a place in tenant.room; whoever clears it gives that back
+	tenantRoom prim.Bool // it has a place in tenant.room; whoever clears it gives that back
 	turn       keyTurn
 	delay      delayLimit
 }
@@ -120,7 +118,7 @@ func (r *route) Suspended(level, slot, delta int) {
 // waitedBounds are the bounds of a queue's tenants, keys and allowances at which
 // producers wait. They come and go, so only these are closed with the queue.
 type waitedBounds struct {
-	mu     sync.Mutex // guards all below; nothing is locked under it
+	mu     prim.Mutex // guards all below; nothing is locked under it
 	bounds map[*admit.Bound]int
 	closed bool
 }

@@ -149,13 +149,18 @@ func (e *Engine) abort() {
 			deferred = append(deferred, entry{job: j})
 		}
 	}
-	var started []*job.Job
+	var started []*sched.Task
 	for t := range e.started {
-		if j, ok := t.task.Traits.(*job.Job); ok {
-			started = append(started, j)
-		}
+		started = append(started, t.task)
 	}
 	defer list.Each(deferred, func(en entry) { en.job.Stop(errShutDown, job.UnlessRunning) })
 	defer list.Each(queued, func(en entry) { e.queueOf(en).discard(en, errShutDown) })
-	list.Each(started, (*job.Job).Abort)
+	list.Each(started, func(t *sched.Task) {
+		switch t := t.Traits.(type) {
+		case *job.Job:
+			t.Abort()
+		case *Batch:
+			t.abort()
+		}
+	})
 }

@@ -22,7 +22,7 @@ func (e *Engine) Stats() stats.Snapshot {
 	for _, q := range e.allQueues() {
 		for lane := range q.lanes.Used {
 			if !lane.HasRoom() {
-				reclaimNow(lane) // so that dead work does not make it look full
+				q.reclaimNow(lane) // so that dead work does not make it look full
 			}
 		}
 	}

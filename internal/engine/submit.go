@@ -159,7 +159,9 @@ func (q *Queue) push(p *Producer, lane *admit.Lane[entry], e entry) error {
 	if w != nil && tenant == nil && lane.UsesDeques() {
 		return q.pushFromInside(p, lane, w, e)
 	}
-	e.stamp |= q.stamp(lane.Position())
+	if e.stamp < 1<<metrics.TagBits { // or Go has tried the ring with it
+		e.stamp |= q.stamp(lane.Position())
+	}
 	if tenant == nil && lane.TryPush(e) {
 		q.notify()
 		return nil
@@ -173,7 +175,7 @@ func (q *Queue) push(p *Producer, lane *admit.Lane[entry], e entry) error {
 
 func (q *Queue) pushFromInside(p *Producer, lane *admit.Lane[entry], w *sched.Worker, e entry) error {
 	if overflow := q.cfg.Overflow; (p.Try && overflow != Unbounded || overflow == DropOldest) && !lane.HasRoom() {
-		reclaimNow(lane)
+		q.reclaimNow(lane)
 		if !lane.HasRoom() {
 			evicted := false
 			if overflow == DropOldest {
@@ -190,7 +192,7 @@ func (q *Queue) pushFromInside(p *Producer, lane *admit.Lane[entry], w *sched.Wo
 	if e.job != nil {
 		e.stamp |= q.stamp(e.job.ID())
 	} else {
-		e.stamp |= q.stamp(job.NextID(w))
+		e.stamp = q.stamp(job.NextID(w))
 	}
 	if !q.pushLocal(lane, w, e, admit.NewChild) {
 		return admit.ErrClosed
@@ -218,7 +220,7 @@ func (q *Queue) pushLocked(p *Producer, lane *admit.Lane[entry], v admit.Placed[
 	}
 	q.stats.NotePeak()
 	defer lane.StopWatch()
-	reclaim(lane, r.Try || r.MaxWait == 0)
+	q.reclaim(lane, r.Try || r.MaxWait == 0)
 	if evicts {
 		q.Hold()
 		defer q.Release()

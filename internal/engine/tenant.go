@@ -2,11 +2,11 @@ package engine
 
 import (
 	"strings"
-	"sync"
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/job"
 	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/spec"
 	"github.com/pilfer/pilfer/internal/taskctx"
@@ -32,7 +32,7 @@ type tenantKey struct {
 
 // tenants are those of one queue.
 type tenants struct {
-	mu    sync.Mutex // guards all below; nothing is locked under it
+	mu    prim.Mutex // guards all below; nothing is locked under it
 	byKey shrinkingMap[tenantKey, *tenant]
 	idle  list.List[*tenant] // those without jobs, the longest so first
 }
@@ -125,7 +125,7 @@ func (r *route) takeTenantRoom(p *Producer) error {
 	if !ok && err == nil {
 		lane := r.lanes.Lane(t.key.level)
 		defer lane.StopWatch()
-		reclaim(lane, request.Try || request.MaxWait == 0)
+		r.reclaim(lane, request.Try || request.MaxWait == 0)
 		if r.cfg.Overflow == DropOldest && !t.room.HasRoom() {
 			r.dropOldestOf(lane, t)
 		}

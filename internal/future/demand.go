@@ -1,6 +1,9 @@
 package future
 
-import "github.com/pilfer/pilfer/internal/sched"
+import (
+	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/sched"
+)
 
 // Awaited is work that a running task may wait for. What that task needs of it, it
 // needs of all that the work waits for in turn. Each method appends that to next, if
@@ -30,6 +33,9 @@ func Raise(a Awaited, by *sched.Worker, rank int) {
 }
 
 // A Lender is a running task whose own rank may be raised while it waits. It is told
-// what it waits for, or nil, before its rank is read. So a rank that is raised at
-// the same time is passed on by one side or the other.
-type Lender interface{ Awaits(*Cell) }
+// what it waits for before its rank is read. So a rank that is raised at the same
+// time is passed on by one side or the other.
+type Lender interface {
+	// Awaits says that a wait for n's Cell begins or ends. Meanwhile it may list n.
+	Awaits(n *list.Node[*Cell], waiting bool)
+}

@@ -35,8 +35,10 @@ func (c *Cell) Wait(ctx context.Context, w *sched.Worker) error {
 type workerWait struct {
 	node    list.Node[Listener]
 	ended   taskctx.Listener
+	awaited list.Node[*Cell] // see Lender
 	worker  *sched.Worker
 	settled prim.Bool // set by whoever ends the wait
+	_       prim.Pad
 }
 
 func (ww *workerWait) Resolved(by *sched.Worker) Listeners {
@@ -49,27 +51,32 @@ func (ww *workerWait) Resolved(by *sched.Worker) Listeners {
 func (ww *workerWait) ContextEnded() { ww.Resolved(nil) }
 
 func (c *Cell) waitOnWorker(until taskctx.Parent, w *sched.Worker) {
-	if w.Inside() {
-		t := w.Task()
-		if lender, ok := t.Traits.(Lender); ok {
-			lender.Awaits(c)
-			defer lender.Awaits(nil)
-		}
-		Raise(c.Task, w, t.Rank())
-		defer AddWaiter(c.Task, -1)
-		AddWaiter(c.Task, +1)
-	}
-
 	stash := sched.StashOf[workerWait](w)
 	ww := stash.Take()
 	if ww.worker == nil {
 		ww.worker, ww.node.Value, ww.ended.Notifier = w, ww, ww
 	}
+	t, inside := w.Task(), w.Inside()
+	lender, lends := t.Traits.(Lender)
+	if lends {
+		ww.awaited.Value = c
+		lender.Awaits(&ww.awaited, true)
+	}
+	if inside {
+		Raise(c.Task, w, t.Rank())
+		AddWaiter(c.Task, +1)
+	}
+
 	listening := false
 	w.Wait(func() bool {
 		listening = until.Listen(&ww.ended) && c.Listen(&ww.node)
 		return listening || ww.settled.Swap(true)
 	})
+
+	if lends {
+		lender.Awaits(&ww.awaited, false)
+		ww.awaited.Value = nil
+	}
 	// One of the two has been heard. If the context's was not that one and never will be,
 	// nobody touches ww again. Otherwise the Cell may still come to.
 	if ww.ended.Stop() {
@@ -77,6 +84,9 @@ func (c *Cell) waitOnWorker(until taskctx.Parent, w *sched.Worker) {
 		stash.Put(ww)
 	} else if listening {
 		c.Forget(&ww.node)
+	}
+	if inside && !c.Resolved() { // work that has ended has let go of what it waited for
+		AddWaiter(c.Task, -1)
 	}
 }
 

@@ -25,12 +25,18 @@ func (a *awaitedGroup) AddWaiter(delta int32, next []future.Awaited) []future.Aw
 		return next
 	}
 	g.mu.Lock()
-	defer g.unlock()
-	if g.idle == nil || g.awaited.Swap(true) {
-		return next
+	first := g.idle != nil && !g.awaited.Swap(true)
+	paused := g.queue.Env().Paused.Load()
+	if first && (paused || g.keyed() || g.opts != nil && g.opts.After != nil) {
+		next = g.appendMembers(next)
 	}
-	if g.queue.Env().Paused.Load() || g.keyed() || g.opts != nil && g.opts.After != nil {
-		return g.appendMembers(next)
+	if g.limit == nil && g.pass == nil {
+		g.mu.Unlock()
+	} else {
+		g.unlock()
+	}
+	if first && paused {
+		g.batch.GiveJobs()
 	}
 	return next
 }
@@ -47,12 +53,19 @@ func (a *awaitedGroup) Raise(_ *sched.Worker, rank int, next []future.Awaited) [
 		return next
 	}
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	if rank <= g.rank || g.idle == nil {
+	if rank <= int(g.rank) || g.idle == nil {
+		g.mu.Unlock()
 		return next
 	}
-	g.rank = rank
-	return g.appendMembers(next)
+	g.rank = int32(rank)
+	g.batch.SetRank(rank)
+	for n := g.waits.Front(); n != nil; n = n.Next() {
+		next = append(next, n.Value.Task)
+	}
+	next = g.appendMembers(next)
+	g.mu.Unlock()
+	g.batch.GiveJobs()
+	return next
 }
 
 // appendMembers puts the oldest last, to be taken first. It requires mu.
@@ -92,7 +105,7 @@ func (f *forceAdmit) Pass() *admit.Pass {
 // takePass returns the callers' Pass if they hold up tasks, or if none of them is
 // left. It requires mu.
 func (g *Group) takePass() (pass *admit.Pass) {
-	if g.entering == 0 || g.limit != nil && g.limit.jobs > 0 || g.awaited.Load() && g.pending() <= g.entering {
+	if g.entering == 0 || g.limit != nil && g.limit.jobs > 0 || g.awaited.Load() && g.pending() <= int(g.entering) {
 		pass, g.pass = g.pass, nil
 	}
 	return pass

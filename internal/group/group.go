@@ -34,22 +34,25 @@ type Group struct {
 	parent   context.Context
 	queue    *engine.Queue
 	opts     *spec.Spec
-	firstCtx taskctx.Context // spares most groups an allocation, as the other first fields do
+	firstCtx taskctx.Context // spares most groups an allocation, as firstIdle does
+	batch    engine.Batch
 
-	mu           prim.Mutex       // guards all up to awaited; taken before the engine's locks
-	ctx          *taskctx.Context // the members'; nil between a Wait and the next Go
-	err          error
-	entered      int64     // members, ever, from the start of their Go
-	entering     int       // those that are not yet accepted
-	members      []*member // the accepted ones, and some that have ended
-	firstMembers [8]*member
-	limit        *limit       // nil until a limit is set
-	pass         *admit.Pass  // of the callers that wait for room, or nil: see forceAdmit
-	idle         *future.Cell // resolved when no member is left; nil unless somebody waits
-	firstIdle    future.Cell
-	rank         int  // of the most urgent task that waits
-	collectable  bool // ctx will be finished when the Group is collected
+	// Guarded by mu, and seldom written.
+	err   error
+	limit *limit      // nil until a limit is set
+	pass  *admit.Pass // of the callers that wait for room, or nil: see forceAdmit
 
+	mu          prim.Mutex       // guards all up to awaited; taken before the engine's locks
+	ctx         *taskctx.Context // the members'; nil between a Wait and the next Go
+	entered     int64            // members, ever, from the start of their Go
+	entering    int32            // those that are not yet accepted
+	collectable bool             // ctx will be finished when the Group is collected
+	members     []*member        // the accepted ones that have jobs, and some that have ended
+	idle        *future.Cell     // resolved when no member is left; nil unless somebody waits
+	firstIdle   future.Cell
+	waits       list.List[*future.Cell] // what the bare members wait for
+
+	rank    int32      // of the most urgent task that waits; guarded by mu
 	awaited prim.Bool  // a running task waits; written under mu
 	wakeAt  prim.Int64 // 0 for never, and every for the end of any member; written under mu
 	left    prim.Int64 // members that have ended or were refused; anyone adds
@@ -60,7 +63,7 @@ const every = -1
 // Init readies g for members of q. If err is not nil, g has failed with it.
 func (g *Group) Init(ctx context.Context, q *engine.Queue, opts *spec.Spec, err error) {
 	g.parent, g.queue, g.opts, g.err = ctx, q, opts, err
-	g.members = g.firstMembers[:0]
+	g.batch.Init(q, (*bareMembers)(g))
 }
 
 // Context returns the members' context.
@@ -87,6 +90,7 @@ func (g *Group) lockWithContext(w *sched.Worker) *taskctx.Context {
 			g.ctx = new(taskctx.Context)
 		}
 		g.ctx.Init(parent, labels)
+		g.batch.SetContext(g.ctx)
 		g.collectable = false
 	}
 	return g.ctx
@@ -108,6 +112,7 @@ func (g *Group) fail(err error) {
 
 // skipUnstarted ends the members that have not started, since their context has ended.
 func (g *Group) skipUnstarted() {
+	g.batch.GiveJobs()
 	g.mu.Lock()
 	members := slices.Clone(g.members)
 	g.mu.Unlock()
@@ -120,7 +125,7 @@ func (g *Group) pending() int { return int(g.entered - g.left.Load()) }
 // settle does whatever the state calls for, and releases mu. It returns the waiters
 // that are to be told. by is as for [sched.Worker.Ready].
 func (g *Group) settle(by *sched.Worker) (waiters future.Listeners) {
-	if g.limit == nil && g.pass == nil && g.idle == nil && g.wakeAt.Load() == 0 {
+	if g.limit == nil && g.pass == nil && g.idle == nil { // and so wakeAt is 0
 		g.mu.Unlock()
 		return waiters
 	}
@@ -129,6 +134,7 @@ func (g *Group) settle(by *sched.Worker) (waiters future.Listeners) {
 	pass, idle := g.takePass(), g.idle
 	if idle != nil && g.pending() == 0 {
 		g.idle, g.rank = nil, 0
+		g.batch.SetRank(0)
 		g.awaited.Store(false)
 	} else {
 		idle = nil
@@ -193,9 +199,7 @@ func (g *Group) finish() error {
 	if err == nil {
 		g.ctx = nil
 	}
-	clear(g.members)
-	clear(g.firstMembers[:])
-	g.members = g.firstMembers[:0]
+	g.members = nil
 	g.mu.Unlock()
 	if ctx != nil && err == nil {
 		ctx.Finish()

@@ -9,6 +9,7 @@ import (
 	"github.com/pilfer/pilfer/internal/engine"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/job"
+	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/task"
@@ -32,13 +33,29 @@ const keptEnded = 1024
 // Go submits fn as a member, and reports whether it was accepted. With try it does
 // not wait, and finding no room is no error.
 func (g *Group) Go(fn func(context.Context) error, try bool) bool {
-	m, w := &member{group: g, fn: fn}, sched.Current()
+	w := sched.Current()
 	ctx := g.lockWithContext(w)
 	placed := g.hasPlaceFor(w)
 	if g.err != nil || try && !placed {
 		g.mu.Unlock()
 		return false
 	}
+	if placed && g.opts == nil && fn != nil && !ctx.ParentEnded() && g.batch.TryGo(w, fn, g.entered, try) {
+		g.entered++
+		waited := g.idle != nil
+		g.unlock()
+		g.batch.Queued(waited && g.awaited.Load())
+		if waited && ctx.ParentEnded() { // perhaps the waiter has skipped the others already
+			g.skipUnstarted()
+		}
+		return true
+	}
+	return g.goAsJob(&member{group: g, fn: fn}, w, placed, try)
+}
+
+// goAsJob releases mu.
+func (g *Group) goAsJob(m *member, w *sched.Worker, placed, try bool) bool {
+	ctx := g.ctx
 	g.entered++
 	g.entering++
 	if !placed {
@@ -49,12 +66,14 @@ func (g *Group) Go(fn func(context.Context) error, try bool) bool {
 	var err error
 	defer func() { // deferred, since an observer may call Goexit once the job is accepted
 		if err == nil {
-			m.accepted(w)
+			g.mu.Lock()
+			g.entering--
+			m.list(w)
 		} else {
 			m.refused(err, try)
 		}
 	}()
-	if fn == nil {
+	if m.fn == nil {
 		err = ErrNilFunc
 	} else {
 		err = m.submit(&engine.Producer{Worker: w, Ctx: ctx, Try: try, Forcer: (*forceAdmit)(g)}, ctx, placed)
@@ -80,11 +99,10 @@ func (m *member) submit(p *engine.Producer, ctx *taskctx.Context, placed bool) e
 	return g.queue.Submit(p, &m.Job)
 }
 
-// accepted lists m, and tells it what happened while it was on its way in.
-func (m *member) accepted(w *sched.Worker) {
+// list adds the accepted m to the members, releases mu, and tells m what happened
+// while it was on its way in.
+func (m *member) list(w *sched.Worker) {
 	g := m.group
-	g.mu.Lock()
-	g.entering--
 	if len(g.members) == cap(g.members) && len(g.members) >= keptEnded {
 		g.members = slices.DeleteFunc(g.members, (*member).HasEnded)
 		g.members = append(make([]*member, 0, max(2*len(g.members), keptEnded)), g.members...)
@@ -93,7 +111,7 @@ func (m *member) accepted(w *sched.Worker) {
 	if g.limit != nil {
 		g.joinLine(m)
 	}
-	failed, waited, awaited, rank := g.err != nil, g.idle != nil, g.awaited.Load(), g.rank
+	failed, waited, awaited, rank := g.err != nil, g.idle != nil, g.awaited.Load(), int(g.rank)
 	g.unlock()
 	if rank > 0 {
 		future.Raise(m, w, rank)
@@ -111,7 +129,7 @@ func (m *member) refused(err error, try bool) {
 	defer func() {
 		g.mu.Lock()
 		g.entering--
-		future.Tell(nil, m.leaveLocked(nil))
+		future.Tell(nil, g.leaveLocked(m, nil))
 	}()
 	if !try || !errors.Is(err, admit.ErrFull) {
 		g.fail(err)
@@ -124,37 +142,69 @@ func (m *member) Call(w *sched.Worker) error { return m.fn(w.Context()) }
 // Ended implements [job.Body].
 func (m *member) Ended(by *sched.Worker, _ task.Outcome, err error) future.Listeners {
 	m.fn = nil
-	if err != nil {
-		defer func() { future.Tell(by, m.leave(by)) }() // failing leads to callbacks
-		m.group.fail(err)
-		return future.Listeners{}
-	}
-	return m.leave(by)
+	return m.group.end(m, by, err)
 }
 
-func (m *member) leave(by *sched.Worker) future.Listeners {
-	g := m.group
-	if g.wakeAt.Load() == every { // m may be without a place
-		g.mu.Lock()
-		return m.leaveLocked(by)
+// end follows the end of a member. m is nil for a bare one.
+func (g *Group) end(m *member, by *sched.Worker, err error) future.Listeners {
+	if err != nil {
+		defer func() { future.Tell(by, g.leave(m, by)) }() // failing leads to callbacks
+		g.fail(err)
+		return future.Listeners{}
 	}
+	return g.leave(m, by)
+}
+
+func (g *Group) leave(m *member, by *sched.Worker) future.Listeners {
+	if m != nil && g.wakeAt.Load() == every { // m may be without a place
+		g.mu.Lock()
+		return g.leaveLocked(m, by)
+	}
+	ctx := g.batch.Context().(*taskctx.Context)
 	left := g.left.Add(1)
 	switch at := g.wakeAt.Load(); {
 	case at != 0 && left >= at:
 		g.mu.Lock()
 		return g.settle(by)
-	case at == 0 && m.OuterContext().HasChildren():
-		g.finishWhenCollected(m.OuterContext())
+	case at == 0 && ctx.HasChildren():
+		g.finishWhenCollected(ctx)
 	}
 	return future.Listeners{}
 }
 
 // leaveLocked releases mu.
-func (m *member) leaveLocked(by *sched.Worker) future.Listeners {
-	m.group.forgetPlace(m)
-	m.group.left.Add(1)
-	return m.group.settle(by)
+func (g *Group) leaveLocked(m *member, by *sched.Worker) future.Listeners {
+	g.forgetPlace(m)
+	g.left.Add(1)
+	return g.settle(by)
 }
 
 // Awaited implements [job.Member].
 func (m *member) Awaited() bool { return m.group.awaited.Load() }
+
+// bareMembers is a Group as the [engine.Group] of its members without jobs.
+type bareMembers Group
+
+func (b *bareMembers) Left(by *sched.Worker, err error) future.Listeners {
+	return (*Group)(b).end(nil, by, err)
+}
+
+func (b *bareMembers) NewMember(fn engine.MemberFunc) (*job.Job, job.Body) {
+	m := &member{group: (*Group)(b), fn: fn}
+	return &m.Job, m
+}
+
+func (b *bareMembers) Adopt(body job.Body) {
+	b.mu.Lock()
+	body.(*member).list(nil)
+}
+
+func (b *bareMembers) Awaits(n *list.Node[*future.Cell], waiting bool) {
+	b.mu.Lock()
+	if waiting {
+		b.waits.Push(n)
+	} else {
+		b.waits.Remove(n)
+	}
+	b.mu.Unlock()
+}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/metrics"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
@@ -46,7 +47,7 @@ func (j *Job) Run(w *sched.Worker, s metrics.Stamp) {
 		j.state.Lock()
 		j.setState(ended)
 		j.state.Unlock()
-		future.Tell(w, j.end(w, w, task.Canceled, j.plan.interrupted(contextError(j.ctx))))
+		future.Tell(w, j.end(w, w, task.Canceled, j.plan.interrupted(ContextError(j.ctx))))
 		return
 	}
 	w.SetLabels(j.Labels())
@@ -62,8 +63,9 @@ func (j *Job) RunInPlace(s *sched.Scheduler, caller *sched.Worker) {
 	}
 	j.plan.caller = caller.Task()
 	if lender, ok := j.plan.caller.Traits.(future.Lender); ok {
-		lender.Awaits(&future.Cell{Task: j})
-		defer lender.Awaits(nil)
+		awaited := &list.Node[*future.Cell]{Value: &future.Cell{Task: j}}
+		lender.Awaits(awaited, true)
+		defer lender.Awaits(awaited, false)
 	}
 	future.Raise(j, caller, j.plan.caller.Rank())
 	caller.Nest(s, &j.task, func(w *sched.Worker) { j.attempt(w, nil, 0, task.Submitted) })
@@ -145,7 +147,7 @@ func (j *Job) endAttempt(w, by *sched.Worker, err error, crashed, timedOut bool)
 		if !is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("%w (%w)", err, context.DeadlineExceeded)
 		}
-	case j.ctx.Err() != nil && (is(err, j.ctx.Err()) || is(err, context.Cause(j.ctx))):
+	case IsCancellation(j.ctx, err):
 		outcome = task.Canceled
 	}
 

@@ -11,6 +11,7 @@ package job
 
 import (
 	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/sched"
 )
 
@@ -18,7 +19,14 @@ import (
 func (j *Job) Rank() int { return normal + int(j.rank.Load()) }
 
 // Awaits implements [future.Lender].
-func (j *Job) Awaits(c *future.Cell) { j.awaits.Store(c) }
+// Of several halves that wait at once, only the last to begin is remembered.
+func (j *Job) Awaits(n *list.Node[*future.Cell], waiting bool) {
+	if waiting {
+		j.awaits.Store(n.Value)
+	} else {
+		j.awaits.CompareAndSwap(n.Value, nil)
+	}
+}
 
 // Awaited reports whether a running task waits for j. It takes no lock.
 func (j *Job) Awaited() bool {
@@ -138,7 +146,9 @@ func (j *Job) Reconsider(by *sched.Worker) {
 	j.setState(queuedAt(to))
 	j.state.Unlock()
 	j.host.Left(from)
-	if !j.host.Enqueue(j, to, by, false) {
+	if j.host.Enqueue(j, to, by, false) {
+		j.Reconsider(by) // a pause that began meanwhile found no entry
+	} else {
 		j.Stop(env.Runtime.ErrShutDown, UnlessRunning)
 	}
 }

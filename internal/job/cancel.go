@@ -123,7 +123,7 @@ func (j *Job) ContextEnded() {
 		j.state.Unlock()
 	}
 	if ctx.Err() != nil {
-		j.Stop(contextError(ctx), UnlessRunning)
+		j.Stop(ContextError(ctx), UnlessRunning)
 	}
 }
 

@@ -58,8 +58,8 @@ func dependencyError(err error) error {
 	return &canceledError{reason: task.ErrDependency, root: err}
 }
 
-// contextError returns the error of a task whose context has ended.
-func contextError(ctx context.Context) error {
+// ContextError returns the error of a task whose context has ended.
+func ContextError(ctx context.Context) error {
 	err, cause := ctx.Err(), context.Cause(ctx)
 	switch {
 	case is(cause, err) && cause != ErrDropped && cause != ErrShed: //nolint:errorlint // Those befell another task.
@@ -69,6 +69,11 @@ func contextError(ctx context.Context) error {
 	default:
 		return errors.Join(err, cause)
 	}
+}
+
+// IsCancellation reports whether err, which a task returned, only tells of the end of its context.
+func IsCancellation(ctx context.Context, err error) bool {
+	return ctx.Err() != nil && (is(err, ctx.Err()) || is(err, context.Cause(ctx)))
 }
 
 // FailureError returns the error of a task that ended as f says.

@@ -14,7 +14,7 @@ import (
 	"github.com/pilfer/pilfer/timerwheel"
 )
 
-// A Host is what a job needs of its queue. Only Expedite is called under the job's lock.
+// A Host is what a job needs of its queue. Only Expedite and Hold are called under the job's lock.
 type Host interface {
 	Env() *Env
 	// Tenant returns the name of the job's tenant, or "".
@@ -80,6 +80,13 @@ type Runtime struct {
 
 // Observed reports whether a hook of the user's is told of every task.
 func (e *Env) Observed() bool { return e.Runtime.Observer != nil || e.Runtime.Around != nil }
+
+// Count counts the end of a task, on w if that is not nil.
+func (e *Env) Count(w *sched.Worker, outcome task.Outcome, err error) {
+	if e.Stats.Count(w, outcome); outcome == task.Canceled {
+		e.countReason(err, w != nil)
+	}
+}
 
 // countReason counts why a task was canceled, if that has a counter. One that a
 // worker has ended was neither dropped nor shed, whichever error it passes on.

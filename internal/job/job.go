@@ -244,10 +244,7 @@ func (j *Job) advance(from state, by *sched.Worker) future.Listeners {
 // The counters and the observer come first, so that whoever wakes finds them up to date.
 func (j *Job) end(w, by *sched.Worker, outcome task.Outcome, err error) future.Listeners {
 	env := j.host.Env()
-	env.Stats.Count(w, outcome)
-	if outcome == task.Canceled {
-		env.countReason(err, w != nil)
-	}
+	env.Count(w, outcome, err)
 	if env.Runtime.Observer != nil {
 		told := false
 		defer func() {
@@ -350,9 +347,6 @@ func (j *Job) Context() context.Context {
 	}
 	return j.ctx
 }
-
-// OuterContext returns j's context without the timeout of an attempt.
-func (j *Job) OuterContext() *taskctx.Context { return j.ctx }
 
 // Labels implements [sched.Traits].
 func (j *Job) Labels() context.Context { return j.ctx.Labels().Context }

@@ -34,13 +34,14 @@ type Batch struct {
 
 // A Parent is the Batches of a running task: one for each Deque that it has used.
 type Parent struct {
-	batches []Batch
+	first Batch   // spares most tasks a look at
+	more  []Batch // the others
 	// From is the Batch that the task itself was taken from, if any. Whoever takes it sets it.
 	From Batch
 }
 
 // Reset readies p for another task.
-func (p *Parent) Reset() { p.batches = p.batches[:0] }
+func (p *Parent) Reset() { p.first.deque, p.more = 0, p.more[:0] }
 
 const (
 	// keptBatches is how many batches an empty Deque keeps: the depth of most trees.
@@ -56,26 +57,34 @@ func (d *Deque[T]) Len() int { return d.n }
 
 // Push adds a child of p.
 func (d *Deque[T]) Push(p *Parent, v T) {
-	for i := range p.batches {
-		if b := &p.batches[i]; b.deque == d.id {
-			d.PushTo(b, v)
-			return
+	b := &p.first
+	if b.deque != d.id && b.deque != 0 {
+		b = p.other(d.id)
+	}
+	d.PushTo(b, v)
+}
+
+func (p *Parent) other(deque uint64) *Batch {
+	for i := range p.more {
+		if p.more[i].deque == deque {
+			return &p.more[i]
 		}
 	}
-	p.batches = append(p.batches, Batch{})
-	d.PushTo(&p.batches[len(p.batches)-1], v)
+	p.more = append(p.more, Batch{})
+	return &p.more[len(p.more)-1]
 }
 
 // PushTo adds v to b. If nothing is left of b, it becomes a new batch.
 func (d *Deque[T]) PushTo(b *Batch, v T) {
 	if b.deque != d.id || int(b.index) >= len(d.batches) || d.batches[b.index].serial != b.serial {
-		*b = d.open()
+		b.index = d.open()
+		b.deque, b.serial = d.id, d.serial
 	}
 	d.batches[b.index].tasks.Push(v)
 	d.n++
 }
 
-func (d *Deque[T]) open() Batch {
+func (d *Deque[T]) open() int32 {
 	if d.id == 0 {
 		d.id, d.batches = lastID.Add(1), make([]batch[T], 1)
 	}
@@ -89,7 +98,7 @@ func (d *Deque[T]) open() Batch {
 	d.serial++
 	b.serial, b.older, b.newer = d.serial, head.older, 0
 	d.batches[b.older].newer, head.older = i, i
-	return Batch{d.id, d.serial, i}
+	return i
 }
 
 func (d *Deque[T]) close(i int32) {
@@ -123,7 +132,7 @@ func (d *Deque[T]) pop(i int32) (T, Batch) {
 }
 
 // Filter removes the tasks that keep refuses. It goes from the oldest parent to the newest.
-func (d *Deque[T]) Filter(keep func(T) bool) {
+func (d *Deque[T]) Filter(keep func(*T) bool) {
 	if d.n == 0 {
 		return
 	}

@@ -42,13 +42,26 @@ func (f *FIFO[T]) Pop() T {
 	return v
 }
 
-// Filter removes the items that keep refuses, and returns how many.
-func (f *FIFO[T]) Filter(keep func(T) bool) (removed int) {
-	before := f.n
-	for range before {
-		if v := f.Pop(); keep(v) {
-			f.Push(v)
+// Filter removes the items that keep refuses, and returns how many. keep may change them.
+func (f *FIFO[T]) Filter(keep func(*T) bool) (removed int) {
+	var zero T
+	before, mask := f.n, len(f.items)-1
+	f.n = 0
+	for i := range before {
+		if v := &f.items[(f.head+i)&mask]; keep(v) {
+			f.items[(f.head+f.n)&mask] = *v
+			f.n++
 		}
+	}
+	for i := f.n; i < before; i++ {
+		f.items[(f.head+i)&mask] = zero
+	}
+	size := len(f.items)
+	for size > keptItems && f.n < size/4 {
+		size /= 2
+	}
+	if size < len(f.items) {
+		f.resize(size)
 	}
 	return before - f.n
 }

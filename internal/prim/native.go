@@ -3,6 +3,7 @@
 package prim
 
 import (
+	"context"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,9 @@ func Go(fn func()) { go fn() }
 
 // AfterFunc is [time.AfterFunc].
 func AfterFunc(d time.Duration, fn func()) *Timer { return time.AfterFunc(d, fn) }
+
+// AfterDone is [context.AfterFunc].
+func AfterDone(ctx context.Context, fn func()) (stop func() bool) { return context.AfterFunc(ctx, fn) }
 
 // Yield lets other goroutines run. A loop that cannot end until another
 // goroutine acts must call it.

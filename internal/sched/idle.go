@@ -36,7 +36,9 @@ const (
 	// streamPause is the first pause of a Worker that has caught up with a
 	// stream of tiny tasks. On the producer's heels each task costs both sides
 	// cache misses, three times the price of one from a few hundred cells behind.
-	streamPause = 16000
+	streamPause = 32000
+	// briskStride is the count of a slot that such a stream feeds: a task in 1.5 µs.
+	briskStride = 64
 
 	// The Workers that turn to searching after a task are at most one for each
 	// slotsPerSearcher, as in Go's own scheduler, or minSearchers. More would only
@@ -141,7 +143,7 @@ func (w *Worker) search(round int) bool {
 	switch sl := w.slot; {
 	case sl.wokeOutsider:
 		w.yieldToWoken()
-	case round == 0 && sl.streaming():
+	case round == 0 && sl.stride >= briskStride:
 		w.FlushResults()
 		prim.Spin(streamPause)
 	default:

@@ -229,6 +229,12 @@ func (w *Worker) Begin(task *Task) {
 	w.BeginAnother()
 }
 
+// EndTask tells w that its task is over, and that its waiter is about to hear so.
+func (w *Worker) EndTask() {
+	w.FlushResults()
+	w.status.task.Store(nil)
+}
+
 // BeginChore is Begin for what is not counted as a task, but may run user code.
 func (w *Worker) BeginChore(task *Task) {
 	w.SetLabels(task.Labels())
@@ -278,7 +284,7 @@ func (w *Worker) Place() Place { return Place{w.slot} }
 // tiny tasks a fifth of its time.
 func (w *Worker) Undisturbed(p Place) bool {
 	sl, s := w.slot, w.s
-	return sl == p.slot && sl.streaming() && !sl.due() && !sl.charging &&
+	return sl == p.slot && sl.stride > firstStride && !s.fake && !sl.due() && !sl.charging &&
 		s.resuming.Load() == 0 && s.urgent.Load() == nil && !s.surplus(sl)
 }
 
