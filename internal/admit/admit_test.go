@@ -122,7 +122,7 @@ func TestLaneMatchesASlice(t *testing.T) {
 				model = append(model, next)
 			},
 			"sweep": func(*rapid.T) {
-				lane.Sweep(func(v int) (int, admit.Verdict) { return []admit.Verdict{admit.Keep, admit.Take}[v%2] })
+				lane.Sweep(func(v int) (int, admit.Verdict) { return v, []admit.Verdict{admit.Keep, admit.Take}[v%2] })
 				model = slices.DeleteFunc(model, func(v int) bool { return v%2 == 1 })
 			},
 			"tidy": func(*rapid.T) {

@@ -85,7 +85,7 @@ func (c *Cell) waitOnWorker(until taskctx.Parent, w *sched.Worker) {
 	} else if listening {
 		c.Forget(&ww.node)
 	}
-	if inside && !c.Resolved() { // work that has ended has let go of what it waited for
+	if inside {
 		AddWaiter(c.Task, -1)
 	}
 }

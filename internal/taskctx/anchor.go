@@ -5,6 +5,8 @@ import (
 	"maps"
 	"sync"
 	"weak"
+
+	"github.com/pilfer/pilfer/internal/prim"
 )
 
 // An anchor is the root of the nodes beneath one cancelable context of the user's.
@@ -42,7 +44,7 @@ func anchorOf(base context.Context) *node {
 	key := uintptr(addressOf(base.Done()))
 	a, isNew := shardOf(key).find(key, base)
 	if isNew {
-		stop := context.AfterFunc(base, func() {
+		stop := prim.AfterDone(base, func() {
 			a.end(endingOf(base))
 			shardOf(key).remove(a)
 		})

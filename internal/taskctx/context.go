@@ -177,7 +177,8 @@ func (c *Context) ending() *ending {
 	}
 	e := n.ended()
 	if e == nil {
-		if !isClosed(c.done) {
+		// Not a look at done, whose cache line those who select on it keep writing.
+		if c.done == nil || c.Parent().base().Err() == nil {
 			return nil
 		}
 		e = endingOf(c.Parent().base())
