@@ -3,9 +3,9 @@ package runtime_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	goruntime "runtime"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -16,30 +16,39 @@ import (
 
 // A chaosActor is a producer, an attempt of a task, or a half. It builds no wait
 // cycle: it waits for and depends on only what it submitted itself, and beneath
-// a queue with a limit it uses no such queue.
+// a queue with a limit, or a key, it uses neither.
 type chaosActor struct {
 	*chaosRound
 	dice
 	ctx     context.Context
 	depth   int  // 0 outside
-	limited bool // it or an ancestor runs in a queue with a limit
+	limited bool // it or an ancestor has a key, or runs in a queue with a limit
+	mortal  bool // ctx is sure to end
+	tree    chaosTree
 	inPlace bool // a Goexit would take another task with it
 	futures []*chaosProbe
 }
 
 const chaosDepth = 3
 
-func (a *chaosActor) child(to *chaosTarget) *chaosActor {
-	return &chaosActor{
-		chaosRound: a.chaosRound, dice: a.fork(), ctx: a.root,
-		depth: a.depth + 1, limited: a.limited || to.limit > 0,
+// child returns the actor of p's task, whose context descends from ctx.
+func (a *chaosActor) child(ctx context.Context, p *chaosProbe) *chaosActor {
+	child := &chaosActor{
+		chaosRound: a.chaosRound, dice: a.fork(), ctx: a.root, depth: a.depth + 1, tree: a.tree.below(),
+		limited: a.limited || p.to.limit > 0 || p.key != nil, mortal: a.mortal && ctx != background,
 	}
+	p.keyless = child.limited && allKeyless(p.after)
+	p.unsheddable = (a.depth > 0 || !p.to.sheds) && ctx == background && p.after == nil
+	return child
 }
 
 func (a *chaosActor) target() *chaosTarget {
+	if a.tree.home != nil {
+		return a.tree.home
+	}
 	for {
 		rt := oneOf(a.dice, a.resident, a.visitor, a.visitor)
-		if to := oneOf(a.dice, rt.targets[0], oneOf(a.dice, rt.targets...)); to.limit == 0 || !a.limited {
+		if to := oneOf(a.dice, rt.main, rt.main, rt.anyQueue(a.dice), rt.anyQueue(a.dice)); to.limit == 0 || !a.limited {
 			return to
 		}
 	}
@@ -50,7 +59,7 @@ func (a *chaosActor) act(steps int) {
 		if a.fuse.Add(-1) == 0 {
 			close(a.doomed)
 		}
-		switch n := a.IntN(20); {
+		switch n := a.IntN(24); {
 		case n < 3:
 			a.goOne()
 		case n < 5:
@@ -65,8 +74,16 @@ func (a *chaosActor) act(steps int) {
 			a.runGroup()
 		case n < 19:
 			a.run()
-		default:
+		case n < 20:
 			a.flush()
+		case n < 21:
+			a.awaitSeveral(a.latest())
+		case n < 22:
+			a.actBeneath()
+		case n < 23:
+			runtime.Yield()
+		default:
+			a.growTree()
 		}
 	}
 }
@@ -90,7 +107,7 @@ func (a *chaosActor) checkRefusal(ctx context.Context, to *chaosTarget, err erro
 	switch {
 	case err == nil:
 	case errors.Is(err, runtime.ErrClosed):
-		assert.Same(a.t, a.visitor, to.owner, "an open runtime said it was closed")
+		assert.True(a.t, to.owner == a.visitor || to.closing.Load(), "an open queue said it was closed")
 	case errors.Is(err, runtime.ErrQueueFull):
 		assert.True(a.t, try || a.depth == 0, "a task was refused for want of room")
 	default:
@@ -100,7 +117,8 @@ func (a *chaosActor) checkRefusal(ctx context.Context, to *chaosTarget, err erro
 
 func (a *chaosActor) goOne() {
 	to, try := a.target(), a.oneIn(3)
-	p, child := a.newProbe(to, bare), a.child(to)
+	p := a.newProbe(to, bare)
+	child := a.child(background, p)
 	fn := func() { _ = child.attempt(a.root, nil, p) }
 	ctx, cancel := a.context()
 	defer cancel()
@@ -117,8 +135,8 @@ func (a *chaosActor) goOne() {
 // flood submits empty tasks, which are counted but not followed one by one.
 func (a *chaosActor) flood() {
 	to, n := a.target(), 1+a.IntN(40)
-	if a.depth == 0 && a.oneIn(2) {
-		to, n = a.resident.targets[0], a.IntN(scaled(10_000))
+	if a.depth == 0 && a.oneIn(16) {
+		to, n = a.resident.main, a.IntN(scaled(10_000))
 		if *soak > 0 {
 			n *= 5
 		}
@@ -140,7 +158,10 @@ func (a *chaosActor) flood() {
 }
 
 // options chooses options, and notes in terms what they promise.
-func (a *chaosActor) options(terms *chaosTerms) []task.Option {
+func (a *chaosActor) options(to *chaosTarget, terms *chaosTerms) []task.Option {
+	if a.tree.plain && !a.oneIn(50) {
+		return nil
+	}
 	var opts []task.Option
 	if a.oneIn(2) {
 		opts = append(opts, task.WithPriority(oneOf(a.dice, task.Low, task.Normal, task.High, task.Immediate)))
@@ -163,32 +184,53 @@ func (a *chaosActor) options(terms *chaosTerms) []task.Option {
 		}))
 	}
 	for len(a.futures) > 0 && a.oneIn(5) {
-		dep := a.recent().future
+		dep := a.recent()
 		terms.after = append(terms.after, dep)
-		opts = append(opts, task.After(dep))
+		opts = append(opts, task.After(dep.future))
+	}
+	if to.owner.hasTenants && a.oneIn(3) {
+		terms.tenant = oneOf(a.dice, "a", "b", "c", fmt.Sprint(a.Uint32()))
+		opts = append(opts, task.WithTenant(terms.tenant, 1+a.IntN(4)))
+	}
+	if !a.limited && allKeyless(terms.after) && a.oneIn(5) {
+		name := oneOf(a.dice, "x", "x", "y", fmt.Sprint(a.Uint32()))
+		terms.key = a.key(to, name)
+		opts = append(opts, task.WithKey(name))
 	}
 	return opts
 }
 
-func (a *chaosActor) recent() *chaosProbe {
-	return oneOf(a.dice, a.futures[max(len(a.futures)-4, 0):]...)
-}
+func (a *chaosActor) latest() []*chaosProbe { return a.futures[max(len(a.futures)-4, 0):] }
+func (a *chaosActor) recent() *chaosProbe   { return oneOf(a.dice, a.latest()...) }
 
 func (a *chaosActor) submitOne() {
 	to := a.target()
-	p, child := a.newProbe(to, withFuture), a.child(to)
-	opts := a.options(&p.chaosTerms)
-	if p.periodic = a.oneIn(25); p.periodic {
+	p := a.newProbe(to, withFuture)
+	var input *chaosProbe
+	if len(a.futures) > 0 && a.oneIn(8) {
+		input = a.recent()
+		p.after = append(p.after, input)
+	}
+	opts := a.options(to, &p.chaosTerms)
+	if p.periodic = p.key == nil && !a.tree.plain && a.oneIn(25); p.periodic {
 		opts = append(opts, task.WithPeriod(a.moment()))
 	}
 	ctx, cancel := a.context()
 	defer cancel()
+	child := a.child(ctx, p)
+	defer a.submitting(p)()
 	var err error
-	if a.oneIn(3) {
+	switch {
+	case input != nil:
+		p.future, err = runtime.Then(ctx, to.executor, input.future, func(ctx context.Context, value *chaosProbe) (*chaosProbe, error) {
+			assert.Same(a.t, input, value, "the value that Then passed on")
+			return p, child.attempt(ctx, nil, p)
+		}, opts...)
+	case a.oneIn(3):
 		p.future, err = runtime.Compute(ctx, to.executor, func(w *runtime.Worker) (*chaosProbe, error) {
 			return p, child.attempt(w.Context(), w, p)
 		}, opts...)
-	} else {
+	default:
 		p.future, err = runtime.Submit(ctx, to.executor, func(ctx context.Context) (*chaosProbe, error) {
 			return p, child.attempt(ctx, nil, p)
 		}, opts...)
@@ -200,11 +242,13 @@ func (a *chaosActor) submitOne() {
 }
 
 func (a *chaosActor) await() {
-	if len(a.futures) == 0 {
-		return
+	if len(a.futures) > 0 {
+		a.awaitOne(a.recent())
 	}
-	p := a.recent()
-	if a.oneIn(4) {
+}
+
+func (a *chaosActor) awaitOne(p *chaosProbe) {
+	if !a.tree.plain && a.oneIn(4) {
 		runtime.Blocking(func() { <-p.future.Done() })
 	} else {
 		ctx, cancel := a.context()
@@ -229,59 +273,19 @@ func (a *chaosActor) cancelOne() {
 }
 
 func (a *chaosActor) run() {
-	to := a.target().owner.targets[0]
-	p, child := a.newProbe(to, anonymous), a.child(to)
-	child.inPlace = a.depth > 0
+	to := a.target().owner.main
+	p := a.newProbe(to, anonymous)
+	opts := a.options(to, &p.chaosTerms)
 	ctx, cancel := a.context()
 	defer cancel()
+	child := a.child(ctx, p)
+	child.inPlace = a.depth > 0
+	defer a.submitting(p)()
 	err := to.owner.Run(ctx, func(w *runtime.Worker) error {
 		return child.attempt(w.Context(), w, p)
-	}, a.options(&p.chaosTerms)...)
+	}, opts...)
 	p.seal()
 	assert.Equal(a.t, p.ended() == returnedNil, err == nil, "Run returned %v", err)
-}
-
-func (a *chaosActor) runGroup() {
-	to, limit := a.target(), oneOf[int32](a.dice, -1, 1, 2)
-	ctx, cancel := a.context()
-	defer cancel()
-	var terms chaosTerms
-	g := to.NewGroup(ctx, a.options(&terms)...)
-	g.SetLimit(int(limit))
-
-	var members journal[*chaosProbe]
-	var running atomic.Int32
-	var add func(by *chaosActor)
-	add = func(by *chaosActor) {
-		p, child := a.newProbe(to, anonymous), by.child(to)
-		p.chaosTerms = terms
-		fn := func(ctx context.Context) error {
-			defer running.Add(-1)
-			if n := running.Add(1); limit > 0 {
-				assert.LessOrEqual(a.t, n, limit, "members running at once")
-			}
-			if child.depth < chaosDepth && child.oneIn(3) {
-				add(child)
-			}
-			return child.attempt(ctx, nil, p)
-		}
-		if by.oneIn(4) {
-			p.refused = !g.TryGo(fn)
-		} else {
-			g.Go(fn)
-		}
-		members.add(p)
-	}
-	for range 1 + a.IntN(4) {
-		add(a)
-	}
-	err := g.Wait()
-	for _, p := range members.all() {
-		p.seal()
-		if err == nil && !p.refused {
-			assert.Equal(a.t, returnedNil, p.ended(), "a member of a group that succeeded")
-		}
-	}
 }
 
 func (a *chaosActor) flush() {
@@ -310,8 +314,18 @@ func (a *chaosActor) flush() {
 func (a *chaosActor) attempt(ctx context.Context, w *runtime.Worker, p *chaosProbe) error {
 	defer p.begin()()
 	a.ctx, a.futures = ctx, nil
-	if a.depth < chaosDepth {
+	p.checkContext(ctx)
+	defer p.checkContext(ctx)
+	if a.tree.height > 0 {
+		a.branch()
+	} else if a.depth < chaosDepth {
 		a.act(a.IntN(4))
+	}
+	if a.mortal && a.oneIn(4) {
+		runtime.Blocking(func() { <-ctx.Done() })
+	}
+	if a.tree.calm && !p.periodic && !a.oneIn(30) {
+		return p.returning(nil)
 	}
 
 	var err error

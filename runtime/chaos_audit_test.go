@@ -5,6 +5,7 @@ package runtime_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,8 +21,10 @@ import (
 
 type chaosRuntime struct {
 	*runtime.Runtime
-	targets []*chaosTarget // the runtime itself first
-	stopped atomic.Bool    // Shutdown has returned nil
+	main                  *chaosTarget
+	queues                [4]atomic.Pointer[chaosTarget] // the meddler replaces the last
+	hasTenants, hasAround bool
+	stopped               atomic.Bool // Shutdown has returned nil
 
 	floodAccepted, floodRan atomic.Uint64 // in this round
 
@@ -45,12 +48,24 @@ func newChaosRuntime(t *testing.T, cfg runtime.Config, d dice) *chaosRuntime {
 		rt.events = map[task.ID]task.EventKind{}
 		cfg.Observer = func(e task.Event) { rt.observe(t, e) }
 	}
+	rt.hasTenants = cfg.QueueSize > 0 && d.oneIn(2)
+	if rt.hasAround = cfg.QueueSize > 0 && d.oneIn(4); rt.hasAround {
+		cfg.Around = func(ctx context.Context, e task.Event, run func(context.Context) error) error {
+			return run(context.WithValue(ctx, chaosEventKey{}, e))
+		}
+	}
 	var err error
 	rt.Runtime, err = runtime.New(cfg)
 	require.NoError(t, err)
-	rt.addQueues(t, d)
+	rt.main = &chaosTarget{executor: rt.Runtime, owner: rt, name: "default", sheds: cfg.MaxDelay > 0}
+	for i, limit := range []int{0, 1, d.IntN(4), 0} {
+		rt.addQueue(t, d, i, fmt.Sprint("q", i), limit)
+	}
 	return rt
 }
+
+// chaosEventKey is how Around hands its event to the task.
+type chaosEventKey struct{}
 
 func (rt *chaosRuntime) observe(t *testing.T, e task.Event) {
 	rt.mu.Lock()
@@ -108,7 +123,9 @@ const (
 // chaosTerms are what a task's options promise.
 type chaosTerms struct {
 	notBefore       time.Time
-	after           []*task.Future[*chaosProbe]
+	after           []*chaosProbe
+	tenant          string
+	key             *chaosKey
 	retries         int32
 	timed, periodic bool
 }
@@ -121,8 +138,11 @@ type chaosProbe struct {
 	chaosTerms
 
 	// Written by the submitter.
-	refused bool
-	future  *task.Future[*chaosProbe]
+	refused           bool
+	keyless           bool  // neither it nor what it depends on waits for a child with a key
+	unsheddable       bool  // nor can ErrShed reach it as a cause
+	entered, returned int64 // the round's ticks around its submission
+	future            *task.Future[*chaosProbe]
 
 	starts, reports, last atomic.Int32
 	active, sealed        atomic.Bool
@@ -144,9 +164,10 @@ func (p *chaosProbe) begin() (end func()) {
 	assert.False(t, p.active.Swap(true), "attempts overlap")
 	assert.False(t, p.sealed.Load(), "a task started after its end had been reported")
 	assert.False(t, p.to.owner.stopped.Load(), "a task started after Shutdown")
+	assert.False(t, p.to.gone.Load(), "a task started in a queue that was gone")
 	assert.False(t, time.Now().Before(p.notBefore), "a task started early")
 	for _, dep := range p.after {
-		assert.Equal(t, task.Completed, dep.Outcome(), "a dependency of a task that starts")
+		assert.Equal(t, task.Completed, dep.future.Outcome(), "a dependency of a task that starts")
 	}
 	if starts, last := p.starts.Add(1), p.ended(); p.periodic {
 		assert.Less(t, last, panicked, "a crash was repeated")
@@ -157,9 +178,32 @@ func (p *chaosProbe) begin() (end func()) {
 	if n := p.to.running.Add(1); p.to.limit > 0 {
 		assert.LessOrEqual(t, n, p.to.limit, "tasks of a limited queue running at once")
 	}
+	if p.key != nil {
+		assert.False(t, p.key.busy.Swap(true), "tasks with one key overlap")
+		p.key.attempts.add(p)
+	}
 	return func() {
+		if p.key != nil {
+			p.key.busy.Store(false)
+		}
 		p.to.running.Add(-1)
 		p.active.Store(false)
+	}
+}
+
+// checkContext requires ctx to be the one from Around, if any, and to agree with itself.
+func (p *chaosProbe) checkContext(ctx context.Context) {
+	if p.to.owner.hasAround && p.kind != bare {
+		e, _ := ctx.Value(chaosEventKey{}).(task.Event)
+		assert.Equal(p.t, p.to.name, e.Queue, "the queue that Around was told")
+		assert.EqualValues(p.t, p.starts.Load(), e.Attempt, "the attempt that Around was told")
+		if p.tenant != "" {
+			assert.Equal(p.t, p.tenant, e.Tenant, "the tenant that Around was told")
+		}
+	}
+	if ctx.Err() != nil {
+		assert.True(p.t, isDone(ctx.Done()), "a context has an error and is not done")
+		assert.Error(p.t, context.Cause(ctx))
 	}
 }
 
@@ -217,6 +261,9 @@ func (p *chaosProbe) check() []task.Outcome {
 	value, err := p.future.Wait(background)
 	outcome := p.future.Outcome()
 	assert.Contains(t, outcomes, outcome, "with error %v", err)
+	if p.unsheddable {
+		assert.NotErrorIs(t, err, task.ErrShed)
+	}
 	switch {
 	case outcome == task.Completed:
 		assert.NoError(t, err)
@@ -276,5 +323,8 @@ func (r *chaosRound) audit() {
 		}
 		r.submitted += s.Submitted - before.Submitted
 		rt.audited = s
+	}
+	for _, key := range r.keys {
+		key.checkOrder(r.t)
 	}
 }

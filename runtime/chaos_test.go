@@ -1,8 +1,8 @@
 package runtime_test
 
 // The chaos test plays rounds. In each, a few producers do random things to two
-// runtimes, as do the tasks that they submit, while a meddler pauses, resizes
-// and clears. One runtime is made for the round and shut down at a random
+// runtimes, as do the tasks that they submit, while a meddler pauses, resizes,
+// clears and closes. One runtime is made for the round and shut down at a random
 // moment. The other, like the context that all tasks descend from, lasts through
 // every round, so that whatever it leaks adds up.
 //
@@ -13,7 +13,6 @@ package runtime_test
 import (
 	"context"
 	"flag"
-	"fmt"
 	"math/rand/v2"
 	"os"
 	goruntime "runtime"
@@ -129,8 +128,11 @@ type chaosRound struct {
 	fuse   atomic.Int64  // steps until the visitor is shut down
 	doomed chan struct{} // closed when fuse reaches zero
 
-	mu     sync.Mutex
-	probes []*chaosProbe // guarded by mu
+	ticks atomic.Int64 // orders the submissions with a key
+
+	mu     sync.Mutex // guards the next two
+	probes []*chaosProbe
+	keys   map[chaosKeyName]*chaosKey
 
 	submitted uint64 // set by the audit
 }
@@ -158,8 +160,9 @@ func randomConfig(d dice) runtime.Config {
 		Workers:     oneOf(d, 1, 1, 2, 3, 8),
 		QueueSize:   oneOf(d, 1, 2, 7, 64),
 		MaxDeferred: oneOf(d, 2, 16, 0),
-		Policy:      oneOf(d, runtime.Weighted, runtime.Strict, runtime.RoundRobin, runtime.Ageing),
+		Policy:      oneOf(d, runtime.Weighted, runtime.Strict, runtime.RoundRobin, runtime.Ageing, runtime.Fair),
 		Overflow:    randomOverflow(d),
+		MaxDelay:    randomMaxDelay(d),
 		AgeStep:     runtime.Duration(d.moment()),
 		IdleTimeout: runtime.Duration(d.moment()),
 	}
@@ -171,6 +174,11 @@ func randomConfig(d dice) runtime.Config {
 
 func randomOverflow(d dice) runtime.Overflow {
 	return oneOf(d, runtime.Wait, runtime.Wait, runtime.Refuse, runtime.DropOldest, runtime.Unbounded)
+}
+
+// randomMaxDelay returns none, or one that a periodic task can meet now and then.
+func randomMaxDelay(d dice) runtime.Duration {
+	return runtime.Duration(oneOf(d, 0, 0, 0, 200*time.Microsecond+d.moment()))
 }
 
 func (r *chaosRound) play(d dice) {
@@ -212,8 +220,8 @@ func isDone(c <-chan struct{}) bool {
 // meddle uses one of the controls, and leaves nothing paused.
 func (r *chaosRound) meddle(d dice) {
 	rt := oneOf(d, r.resident, r.visitor, r.visitor)
-	q := oneOf(d, rt.targets[1:]...).queue
-	switch d.IntN(6) {
+	q := rt.anyQueue(d).queue
+	switch d.IntN(7) {
 	case 0:
 		rt.Pause()
 		defer rt.Resume()
@@ -230,6 +238,8 @@ func (r *chaosRound) meddle(d dice) {
 		if timeline, err := rt.StartTimeline(64); assert.NoError(r.t, err) {
 			defer timeline.Stop()
 		}
+	case 5:
+		rt.replaceQueue(r.t, d)
 	default:
 		rt.checkCountersGrow(r.t)
 	}
@@ -251,7 +261,7 @@ func (r *chaosRound) shutDown(d dice) {
 					assert.ErrorIs(r.t, err, context.DeadlineExceeded)
 				}
 			case 1:
-				p := r.newProbe(rt.targets[0], anonymous)
+				p := r.newProbe(rt.main, anonymous)
 				_ = rt.Run(background, func(*runtime.Worker) error {
 					defer p.begin()()
 					assert.ErrorIs(r.t, rt.Close(), runtime.ErrInsideTask)
@@ -266,24 +276,4 @@ func (r *chaosRound) shutDown(d dice) {
 	assert.NoError(r.t, rt.Shutdown(background))
 	assertBalanced(r.t, rt.Stats())
 	rt.stopped.Store(true)
-}
-
-// A chaosTarget is an executor with what actors need to know of it.
-type chaosTarget struct {
-	executor
-	owner   *chaosRuntime
-	queue   *runtime.Queue // nil for the runtime itself
-	limit   int32          // its MaxConcurrent
-	running atomic.Int32
-}
-
-func (rt *chaosRuntime) addQueues(t *testing.T, d dice) {
-	rt.targets = []*chaosTarget{{executor: rt.Runtime, owner: rt}}
-	for i, limit := range []int{0, 1, d.IntN(4)} {
-		q := newQueue(t, rt.Runtime, runtime.QueueConfig{
-			Name: fmt.Sprint("q", i), Size: oneOf(d, 1, 3, 32), Weight: d.IntN(4),
-			MaxConcurrent: limit, Overflow: randomOverflow(d),
-		})
-		rt.targets = append(rt.targets, &chaosTarget{executor: q, owner: rt, queue: q, limit: int32(limit)})
-	}
 }
