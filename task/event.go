@@ -64,6 +64,9 @@ func (e *Event) attrs() []slog.Attr {
 	if e.Name != "" {
 		attrs = append(attrs, slog.String("name", e.Name))
 	}
+	if e.Tenant != "" {
+		attrs = append(attrs, slog.String("tenant", e.Tenant))
+	}
 	attrs = append(attrs, slog.String("queue", e.Queue), slog.String("priority", e.Priority.String()))
 	if e.Kind != Submitted {
 		attrs = append(attrs, slog.Int("attempt", e.Attempt), slog.Duration("age", e.Age))

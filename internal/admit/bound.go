@@ -33,9 +33,11 @@ func (b *Bound) Release() {
 }
 
 // Suspend adds delta to the suspended tasks, which take up room as they do in a lane.
-func (b *Bound) Suspend(delta int) {
-	b.suspended.Add(int64(delta))
+// It returns their number.
+func (b *Bound) Suspend(delta int) int {
+	n := b.suspended.Add(int64(delta))
 	b.serve()
+	return int(n)
 }
 
 func (b *Bound) serve() {

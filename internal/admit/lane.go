@@ -40,6 +40,7 @@ type Lane[T any] struct {
 	active    prim.Bool                     // see active.go
 	elsewhere prim.Int64                    // the slots' reservations, plus tenanted
 	tenanted  prim.Int64                    // tasks that tenants hold
+	excess    prim.Int64                    // those of them beyond their tenant's size
 	bySlot    prim.Pointer[[]*slotDeque[T]] // nil elements for slots that never used the lane
 	users     prim.Pointer[[]*slotDeque[T]] // those with a reservation
 
@@ -206,7 +207,8 @@ func (l *Lane[T]) HasRoom() bool { return l.line.waiting.Load() == 0 && l.hasRoo
 
 // hasRoom reads what other slots write only if their reservations leave a doubt.
 func (l *Lane[T]) hasRoom() bool {
-	return l.sharedLen()+int(l.elsewhere.Load()) < l.queue.size || l.Len()+l.suspended() < l.queue.size
+	return l.sharedLen()+int(l.elsewhere.Load()) < l.queue.size ||
+		l.Len()-int(l.excess.Load())+l.suspended() < l.queue.size
 }
 
 func (l *Lane[T]) onlySuspended() bool { return l.suspended() >= l.queue.size }

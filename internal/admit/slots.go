@@ -238,7 +238,7 @@ func (p *Picker[T]) popPlain(l *Lane[T]) (v T, ok bool) {
 	}
 	users := *l.users.Load()
 	for i := range users {
-		if victim := users[(i+p.slot)%len(users)]; victim != own && victim.queued.Load() > 0 {
+		if victim := users[(i+p.slot)%len(users)]; victim.slot != p.slot && victim.queued.Load() > 0 {
 			if v, ok = p.steal(l, victim); ok {
 				l.madeRoom()
 				break

@@ -13,6 +13,7 @@ import (
 type Tenant[T any] struct {
 	class    share.Class[*Tenant[T]]
 	throttle throttle
+	size     int // read-only
 
 	// Guarded by the lane's lock.
 	backlog  local.FIFO[T]
@@ -26,8 +27,10 @@ type Tenant[T any] struct {
 // grows with the children that wait.
 const childrenInARow = 256
 
-// InitTenant makes t a tenant of l.
-func (l *Lane[T]) InitTenant(t *Tenant[T], weight int) {
+// InitTenant makes t a tenant of l. Its tasks beyond size take up none of l's room,
+// so that what they submit keeps nobody else out. The caller bounds its outside tasks.
+func (l *Lane[T]) InitTenant(t *Tenant[T], weight, size int) {
+	t.size = size
 	var parent *share.Account
 	if l.set.policy == Fair {
 		parent = &l.class.Account
@@ -94,6 +97,9 @@ func (l *Lane[T]) putTenant(v Placed[T]) {
 }
 
 func (l *Lane[T]) addTenanted(t *Tenant[T], delta int) {
+	if over := max(t.len()-t.size, 0) - max(t.len()-delta-t.size, 0); over != 0 {
+		l.excess.Add(int64(over))
+	}
 	l.elsewhere.Add(int64(delta))
 	if l.tenanted.Add(int64(delta)) == 0 {
 		l.tenants.Set(&l.plain, false)

@@ -19,6 +19,9 @@ func (q *Queue) laneAt(at job.Place) *admit.Lane[entry] {
 // Tenant implements [job.Host].
 func (*Queue) Tenant() string { return "" }
 
+// Repeating implements [job.Host].
+func (*Queue) Repeating() {}
+
 // Account implements [job.Host].
 func (q *Queue) Account(level int) *share.Account { return q.lanes.Lane(level).Account() }
 

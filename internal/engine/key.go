@@ -193,9 +193,7 @@ func (r *route) passOnDemand(shard *keyShard) {
 		return
 	}
 	awaited, rank := line.waiters > 0 && !line.counted, line.rank
-	if line.counted = line.waiters > 0; line.jobs.Len() == 0 {
-		line.rank = 0
-	}
+	line.counted = line.waiters > 0
 	shard.mu.Unlock()
 	if future.Raise(r.job, nil, rank); awaited {
 		future.AddWaiter(r.job, +1)
@@ -206,7 +204,9 @@ func (r *route) passOnDemand(shard *keyShard) {
 func (l *keyLine) AddWaiter(delta int32, next []future.Awaited) []future.Awaited {
 	l.shard.mu.Lock()
 	defer l.shard.mu.Unlock()
-	l.waiters += delta
+	if l.waiters += delta; l.waiters == 0 {
+		l.rank = 0
+	}
 	if awaited := l.waiters > 0; awaited != l.counted && awaited == (delta > 0) && l.first.turn.accepted.Load() {
 		l.counted = awaited
 		next = append(next, l.first.job)

@@ -17,6 +17,11 @@ type route struct {
 	tenant    *tenant    // or nil
 	allowance *allowance // or nil
 
+	// moved has the tenant's part of each other lane that the job has been queued in,
+	// having been raised or demoted. It and ended are written under tenants.mu.
+	moved prim.Pointer[[admit.Levels]*tenant]
+	ended bool
+
 	tenantRoom prim.Bool // it has a place in tenant.room; whoever clears it gives that back
 	turn       keyTurn
 	delay      delayLimit
@@ -65,12 +70,18 @@ func (r *route) leaveQueue() {
 	}
 }
 
-// Enqueue implements [job.Host]. A job that is raised, exempt or demoted waits
-// without its tenant, which is one of a single lane.
+// Repeating implements [job.Host].
+func (r *route) Repeating() {
+	if r.tenant != nil && !r.tenantRoom.Swap(true) {
+		r.tenant.room.Force()
+	}
+}
+
+// Enqueue implements [job.Host].
 func (r *route) Enqueue(j *job.Job, at job.Place, by *sched.Worker, fresh bool) bool {
 	var tenant *admit.Tenant[entry]
-	if r.tenant != nil && at == job.Place(r.tenant.key.level) {
-		tenant = &r.tenant.tasks
+	if r.tenant != nil && at&job.Exempt == 0 {
+		tenant = &r.moveTenant(at.Level()).tasks
 	}
 	ok := r.requeue(j, at, by, fresh, tenant)
 	if ok && fresh {
@@ -83,7 +94,7 @@ func (r *route) Enqueue(j *job.Job, at job.Place, by *sched.Worker, fresh bool) 
 func (r *route) Ended(by *sched.Worker) {
 	r.leaveQueue()
 	if r.tenant != nil {
-		r.leaveTenant(r.tenant)
+		r.leaveTenants()
 	}
 	if r.allowance != nil {
 		r.engine.owners.release(r.allowance, true)
@@ -105,13 +116,16 @@ func (r *route) Account(level int) *share.Account {
 	if r.tenant == nil {
 		return r.Queue.Account(level)
 	}
-	return r.tenant.tasks.Account()
+	return r.tenantAt(level).tasks.Account()
 }
 
-// Suspended implements [job.Host].
+// Suspended implements [job.Host]. A tenant's suspended tasks take up no more of the
+// lane's room than its own bound, so that they keep nobody else out.
 func (r *route) Suspended(level, slot, delta int) {
-	if r.Queue.Suspended(level, slot, delta); r.tenant != nil {
-		r.tenant.room.Suspend(delta)
+	if r.tenant == nil {
+		r.Queue.Suspended(level, slot, delta)
+	} else if n := r.tenant.room.Suspend(delta); max(n, n-delta) <= r.cfg.TenantSize {
+		r.Queue.Suspended(level, 0, delta) // any one slot, since another job may take the count back
 	}
 }
 

@@ -81,16 +81,21 @@ func (q *Queue) joinTenant(name string, weight, level int) *tenant {
 		e.sched.Meter()
 		e.tenants.Store(true)
 	}
-	lane, ts := q.lanes.Lane(level), &q.tenants
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
+	q.lanes.Lane(level) // which may take locks
+	q.tenants.mu.Lock()
+	defer q.tenants.mu.Unlock()
+	return q.joinTenantLocked(name, weight, level)
+}
+
+func (q *Queue) joinTenantLocked(name string, weight, level int) *tenant {
+	ts := &q.tenants
 	t := ts.byKey.entries[tenantKey{name, level}]
 	if t == nil {
 		name = strings.Clone(name) // it may be part of a large request
 		t = &tenant{key: tenantKey{name, level}, labels: withLabels(&q.labels, labelTenant, name)}
 		t.idle.Value = t
 		t.room.Init(&q.engine.bounds, q.cfg.TenantSize)
-		lane.InitTenant(&t.tasks, weight)
+		q.lanes.Lane(level).InitTenant(&t.tasks, weight, q.cfg.TenantSize)
 		ts.byKey.set(t.key, t)
 	}
 	t.tasks.Account().SetWeight(weight)
@@ -100,10 +105,54 @@ func (q *Queue) joinTenant(name string, weight, level int) *tenant {
 	return t
 }
 
+// tenantAt returns the part of r's tenant at level, or else the one that it was submitted to.
+func (r *route) tenantAt(level int) *tenant {
+	if moved := r.moved.Load(); moved != nil && moved[level] != nil {
+		return moved[level]
+	}
+	return r.tenant
+}
+
+// moveTenant is tenantAt that joins the part at level if need be. The entry of a
+// job that has just ended is dead, and may wait with a part that is forgotten.
+func (r *route) moveTenant(level int) *tenant {
+	if t := r.tenantAt(level); t.key.level == level {
+		return t
+	}
+	r.lanes.Lane(level)
+	r.tenants.mu.Lock()
+	defer r.tenants.mu.Unlock()
+	var moved [admit.Levels]*tenant
+	if old := r.moved.Load(); old != nil {
+		moved = *old
+	}
+	t := r.joinTenantLocked(r.tenant.key.name, r.tenant.tasks.Account().Weight(), level)
+	if r.ended || moved[level] != nil {
+		r.leaveTenant(t)
+	} else {
+		moved[level] = t
+		r.moved.Store(&moved)
+	}
+	return t
+}
+
+func (r *route) leaveTenants() {
+	r.tenants.mu.Lock()
+	defer r.tenants.mu.Unlock()
+	r.ended = true
+	r.leaveTenant(r.tenant)
+	if moved := r.moved.Load(); moved != nil {
+		for _, t := range moved {
+			if t != nil {
+				r.leaveTenant(t)
+			}
+		}
+	}
+}
+
+// leaveTenant requires tenants.mu.
 func (q *Queue) leaveTenant(t *tenant) {
 	ts := &q.tenants
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
 	if t.jobs--; t.jobs > 0 {
 		return
 	}

@@ -20,6 +20,7 @@ import (
 // reports whether [Host.Left] has been or will be called for that entry.
 func (j *Job) Claim(at Place) (claimed, dead bool) {
 	if j.plan == nil && j.state.TryMove(queuedAt(at), running) {
+		j.served = int8(at.Level())
 		return true, false
 	}
 	j.state.Lock()
@@ -30,6 +31,7 @@ func (j *Job) Claim(at Place) (claimed, dead bool) {
 		return false, !early
 	}
 	j.setState(running)
+	j.served = int8(at.Level())
 	j.releaseRoom()
 	return true, false
 }
@@ -58,6 +60,7 @@ func (j *Job) Run(w *sched.Worker, s metrics.Stamp) {
 // RunInPlace runs j, which has been accepted, as a task of s on the goroutine of caller.
 func (j *Job) RunInPlace(s *sched.Scheduler, caller *sched.Worker) {
 	j.beginAs(running)
+	j.served = j.level
 	if j.plan == nil {
 		j.plan = new(plan)
 	}

@@ -27,6 +27,8 @@ type Host interface {
 	// a shutdown has given up. With fresh, j has just become ready, and by is as for
 	// [sched.Worker.Ready]. Otherwise j moves, and by is the calling Worker or nil.
 	Enqueue(j *Job, at Place, by *sched.Worker, fresh bool) bool
+	// Repeating says that the job is about to wait for another attempt.
+	Repeating()
 	// Left says that an entry has become dead.
 	Left(at Place)
 	// Expedite is for a queue whose order keeps jobs from moving. Until undo, it

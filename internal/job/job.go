@@ -75,6 +75,7 @@ type Job struct {
 	inside  bool // a task submitted it
 
 	level    int8       // changed only between attempts
+	served   int8       // the level of the lane that the running attempt came from
 	inLane   bool       // preparing: its entry is in a lane already. Guarded by the lock
 	state    prim.State // has the lock
 	attempts int32      // started, over all periods, up to the type's limit; guarded by the lock, or the owner's while running
@@ -355,7 +356,7 @@ func (j *Job) Labels() context.Context { return j.ctx.Labels().Context }
 func (*Job) Inside() bool { return true }
 
 // Account implements [sched.Traits].
-func (j *Job) Account() *share.Account { return j.host.Account(j.Level()) }
+func (j *Job) Account() *share.Account { return j.host.Account(int(j.served)) }
 
 // Suspended implements [sched.Traits].
 func (j *Job) Suspended(slot, delta int) { j.host.Suspended(j.Level(), slot, delta) }

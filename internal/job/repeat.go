@@ -15,6 +15,7 @@ func (j *Job) repeat(wait time.Duration) {
 	member, _ := j.body.(Member)
 	resting := member != nil && wait > 0 && member.Rest()
 	j.host.Env().Runtime.Room.Force()
+	j.host.Repeating()
 	j.state.Lock()
 	j.setState(preparing)
 	p.hasRoom, p.resting = true, resting

@@ -25,8 +25,8 @@ type Pool[T any] struct {
 
 // A poolClock says where a class that wakes is lifted to. Anyone touches it.
 type poolClock struct {
-	// virtual is what every busy class would have if time could be divided exactly.
-	// It advances while a stream of newcomers is served, so they cannot starve the rest.
+	// virtual follows the lowest of the busy classes. It also advances, by their share,
+	// while classes with no more work run, so a stream of newcomers cannot starve the rest.
 	virtual atomic.Int64
 	weights atomic.Int64 // of the busy classes
 	latest  atomic.Int64 // the virtual time of the class that was charged last
@@ -64,6 +64,7 @@ func (p *Pool[T]) push(c *Class[T]) {
 	raise(&c.virtual, raise(&p.clock.virtual, lowest)-1) // a newcomer wins a tie
 	c.counted = c.weight.Load()
 	p.clock.weights.Add(c.counted)
+	c.busy.Store(true)
 	p.heap = append(p.heap, ranked[T]{})
 	p.up(len(p.heap)-1, ranked[T]{c.virtual.Load(), c})
 }
@@ -79,6 +80,7 @@ func raise(v *atomic.Int64, floor int64) int64 {
 
 func (p *Pool[T]) remove(c *Class[T]) {
 	p.clock.weights.Add(-c.counted)
+	c.busy.Store(false)
 	i, last := c.place-1, len(p.heap)-1
 	moved := p.heap[last]
 	p.heap[last], c.place = ranked[T]{}, 0

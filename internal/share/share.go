@@ -20,6 +20,7 @@ type Account struct {
 	parent *Account // is charged as well; may be nil
 	pool   *poolClock
 
+	busy    atomic.Bool // it has work in its Pool
 	weight  atomic.Int64
 	used    atomic.Int64
 	virtual atomic.Int64
@@ -43,7 +44,9 @@ func (a *Account) charge(d time.Duration) {
 		a.used.Add(int64(d))
 		weight := a.weight.Load()
 		a.pool.latest.Store(a.virtual.Add((int64(d) + weight - 1) / weight))
-		a.pool.virtual.Add(int64(d) / max(a.pool.weights.Load(), weight))
+		if !a.busy.Load() {
+			a.pool.virtual.Add(int64(d) / (a.pool.weights.Load() + weight))
+		}
 	}
 }
 
