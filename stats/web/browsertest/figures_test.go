@@ -106,15 +106,15 @@ func TestPauseAndCloseShow(t *testing.T) {
 
 func TestStartedTasksAndTenantsAreListed(t *testing.T) {
 	s := openScene(t)
-	s.pass(12, inTrouble)
+	s.pass(3, inTrouble)
 	assert.Equal(t, []string{
 		"invoice-4711 20 s suspended default acme 7 Stack",
 		"no name 1 ms running " + longName + "blue – Stack",
 	}, s.texts("#running tbody tr"))
 	assert.Contains(t, s.texts("#trouble li"), "long task invoice-4711 started 20 s ago and is suspended.")
 	assert.Equal(t, "20 s 0 suspended", s.tile("Oldest task"))
-	assert.Equal(t, "acme 50% default 4 1 12 s", s.text("#tenants tbody"))
-	assert.Equal(t, "12 s 50%", s.column("#queues", "Time used")[0])
+	assert.Equal(t, "acme 50% default 4 1 3 s", s.text("#tenants tbody"))
+	assert.Equal(t, "3 s 50%", s.column("#queues", "Time used")[0])
 }
 
 func TestQueuesInTroubleComeFirst(t *testing.T) {

@@ -62,7 +62,7 @@ const CHARTS = [
 // The lines of a chart differ in more than color.
 const DASHES = ["none", "6 3", "1 3", "6 3 1 3"];
 
-const PLOT = { left: 46, right: 278, top: 8, bottom: 88 };
+const PLOT = { left: 54, right: 278, top: 8, bottom: 88 };
 
 const stroke = ({ color, dashes }, d) => svg("path", { class: color, "stroke-dasharray": dashes, d });
 

@@ -28,8 +28,11 @@ export class Snapshots {
   step(i) { return new Interval(this.all[i].afterGap ? undefined : this.all[i - 1], this.all[i]); }
 
   get latest() { return this.step(this.all.length - 1); }
-  get recent() { return new Interval(this.recentOnes[0], this.now); }
+  get recent() { return this.recentWith(() => true); }
   get whole() { return new Interval(this.all[0], this.now); }
+
+  // recentWith returns the interval since the first recent snapshot that passes a test.
+  recentWith(test) { return new Interval(this.recentOnes.find(test), this.now); }
 }
 
 // An Interval lies between two snapshots. Its methods take a function that reads

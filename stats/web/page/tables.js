@@ -69,13 +69,14 @@ export function showRunning({ now }) {
   });
 }
 
-export function showTenants({ now, recent, all }) {
-  // A tenant that was not among the busiest before has no known share.
+export function showTenants(snapshots) {
+  const { now, all } = snapshots;
+  // A tenant is not in every snapshot, so its share is since it was first seen.
   const timeOf = t => s => s.tenants.find(other => other.name === t.name && other.queue === t.queue)?.timeNs;
   byId("tenants-section").hidden = !all.some(s => s.tenants.length);
   showTable("tenants", now.tenants, {
     "Tenant": t => given(t.name),
-    "Share": t => shareBar(recent.share(timeOf(t))),
+    "Share": t => shareBar(snapshots.recentWith(timeOf(t)).share(timeOf(t))),
     "Queue": t => given(t.queue),
   }, {
     "Weight": t => t.weight,
