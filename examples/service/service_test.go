@@ -96,3 +96,17 @@ func TestEveryLinkOfThePprofIndexWorks(t *testing.T) {
 		assert.Equal(t, http.StatusOK, f.do(gone, http.MethodGet, "/debug/pprof/"+link[1], nil).Code, link[1])
 	}
 }
+
+func TestDroppedAndExpiredRequestsAreToldApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, func(s *settings) { s.QueueSize, s.Overflow = 1, pilfer.DropOldest })
+		f.rt.Pause()
+		older := f.enqueue("")
+		assert.Equal(t, http.StatusGatewayTimeout, f.post("timeout=3s", smallPNG).Code)
+		assert.Equal(t, http.StatusTooManyRequests, <-older)
+
+		require.NoError(t, f.rt.Close())
+		s := f.page()
+		assert.Equal(t, []uint64{2, 1, 1}, []uint64{s.Canceled, s.Dropped, s.Expired})
+	})
+}

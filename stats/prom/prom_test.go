@@ -1,9 +1,12 @@
 package prom_test
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,8 +17,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pilfer/pilfer/internal/meter"
+	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/stats"
 	"github.com/pilfer/pilfer/stats/prom"
+	"github.com/pilfer/pilfer/task"
 )
 
 type fixed stats.Snapshot
@@ -104,6 +109,25 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 
 func TestTaskNamesAreNeverLabels(t *testing.T) {
 	assert.NotContains(t, scrape(t, collector(t, prom.Config{}, sample("r"))), "invoice")
+}
+
+func TestAnyNumberOfTenantsGivesTenSeries(t *testing.T) {
+	for tenants, want := range map[int]int{3: 3, 500: 10} {
+		rt, err := runtime.New(runtime.Config{})
+		require.NoError(t, err)
+		rt.Pause()
+		for i := range tenants {
+			for _, p := range []task.Priority{task.Low, task.High} {
+				_, err := runtime.Submit(t.Context(), rt, func(context.Context) (int, error) { return 0, nil },
+					task.WithTenant(strconv.Itoa(i), 1), task.WithPriority(p))
+				require.NoError(t, err)
+			}
+		}
+		text := scrape(t, collector(t, prom.Config{}, rt))
+		assert.Equal(t, want, strings.Count(text, "\npilfer_tenant_time_seconds_total{"))
+		assert.Contains(t, text, `pilfer_priority_tasks_queued{priority="high",queue="default",runtime="`+rt.Stats().Name+`"} `+strconv.Itoa(tenants)+"\n")
+		require.NoError(t, rt.Close())
+	}
 }
 
 func TestBucketsAreCumulativeAndIncludeTheirBound(t *testing.T) {
