@@ -40,11 +40,15 @@ type QueueConfig struct {
 
 	// MaxDelay, unless zero, sheds load: a task from outside that has been ready for
 	// so long, and has not started, ends with task.ErrShed. A task that a task
-	// submitted or waits for is never shed. It makes Go as costly as Submit.
+	// submitted or waits for is never shed. A task is not ready while it waits for room,
+	// a time, a dependency or its key, but it is during a pause. A function given to Go
+	// that is shed is never called. MaxDelay makes Go as costly as Submit.
 	MaxDelay Duration `json:"maxDelay,omitempty"`
 
-	// TenantSize bounds the waiting tasks of each tenant, as Size does the queue's.
-	// The default is an eighth of Size, and at least 1. See task.WithTenant.
+	// TenantSize bounds each tenant's tasks that wait, for each priority, as Size does
+	// the queue's. It also counts those that wait for a time, a dependency or a key. The
+	// default, which the runtime's own queue has, is an eighth of Size and at least 1.
+	// Tasks without a tenant have no such bound. See task.WithTenant.
 	TenantSize int `json:"tenantSize,omitempty"`
 }
 

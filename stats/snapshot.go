@@ -5,7 +5,8 @@ import "time"
 // A Snapshot describes a runtime at about one moment. Its parts are read one
 // after another while tasks run, so they add up exactly only at rest, when
 // Submitted = Completed + Failed + Canceled + TimedOut. Counters never go
-// backwards. The task counters and histograms are the sums over Queues.
+// backwards. The task counters and histograms are the sums over Queues and the
+// queues that have been closed.
 type Snapshot struct {
 	_ [0]func()
 
@@ -23,13 +24,13 @@ type Snapshot struct {
 	Rejected  uint64 `json:"rejected"` // refused for want of room, by a context or by shutdown
 	Retried   uint64 `json:"retried"`  // attempts after the first
 	Panicked  uint64 `json:"panicked"` // part of Failed
-	Dropped   uint64 `json:"dropped"`  // to make room; part of Canceled
-	Shed      uint64 `json:"shed"`     // not started within MaxDelay; part of Canceled
+	Dropped   uint64 `json:"dropped"`  // to make room; part of Canceled, but for skipped runs of periodic tasks
+	Shed      uint64 `json:"shed"`     // not started within MaxDelay; likewise
 	Expired   uint64 `json:"expired"`  // ended by their context's deadline; part of Canceled
 
 	Depth         int `json:"depth"`         // tasks in the queues now
 	PeakDepth     int `json:"peakDepth"`     // the highest Depth of any one queue; sampled
-	Deferred      int `json:"deferred"`      // tasks that wait for a time, a dependency or a group's limit
+	Deferred      int `json:"deferred"`      // tasks that wait for a time, a dependency, a key or a group's limit
 	PendingTimers int `json:"pendingTimers"` // delays, backoffs and timeouts in the wheel
 	Producers     int `json:"producers"`     // callers from outside that wait for room now
 
@@ -80,7 +81,7 @@ type Queue struct {
 	Producers int `json:"producers"`
 
 	// Time is the workers' time that its tasks have used, a counter. It is
-	// estimated from samples unless time is being shared.
+	// estimated from samples unless the policy is Fair.
 	Time   time.Duration `json:"timeNs"`
 	Oldest time.Duration `json:"oldestNs"` // the Age of its oldest started task; 0 if there is none
 

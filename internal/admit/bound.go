@@ -60,6 +60,20 @@ func (b *Bound) Close() {
 	b.unlock(false)
 }
 
+// RefuseClosed refuses the waiting producers whose Request.Closed has been set.
+func (b *Bound) RefuseClosed() {
+	var woken *waiter[struct{}]
+	b.lock()
+	for _, w := range b.line.waiters.Values() {
+		if w.closed != nil && w.closed.Load() {
+			b.line.remove(w)
+			w.served, w.err, woken = true, ErrClosed, w.wakeAfter(woken)
+		}
+	}
+	b.unlock(false)
+	woken.wakeAll()
+}
+
 // The methods of a space.
 
 func (b *Bound) lock()               { b.line.mu.Lock() }

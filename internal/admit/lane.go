@@ -85,7 +85,7 @@ func newLane[T any](q *Queue[T], level int) *Lane[T] {
 	l.line.env, l.line.space = &q.set.env, l
 	l.bySlot.Store(new([]*slotDeque[T]))
 	l.users.Store(l.bySlot.Load())
-	if l.UsesDeques() && q.set.policy != Fair {
+	if policy := q.set.policy; policy != Ageing && policy != Fair && !q.Limited() {
 		l.ring = mpmc.New[T](min(q.size, q.ringSize))
 		l.slack = int64(q.size - l.ring.Cap())
 	}
@@ -134,14 +134,11 @@ func (l *Lane[T]) Replace(v Placed[T], r *Request, dead func(T) bool) (oldest T,
 	return oldest, removed, admitted
 }
 
-// Evict removes the oldest task as Replace does, or with a tenant that one's oldest.
+// Evict removes the tenant's oldest task, as Replace does the lane's.
 func (l *Lane[T]) Evict(tenant *Tenant[T], dead func(T) bool) (T, bool) {
 	l.lock()
 	defer l.unlock(false)
 	return l.takeLive(dead, func() (v T, ok bool) {
-		if tenant == nil {
-			return l.takeOldest(nil)
-		}
 		if ok = tenant.len() > 0; ok {
 			v = l.takeFromTenant(tenant, true)
 		}
@@ -372,10 +369,5 @@ func (l *Lane[T]) takeOldest(tenant *Tenant[T]) (v T, ok bool) {
 	if l.backlog.Len() > 0 {
 		return l.popBacklog(), true
 	}
-	for _, d := range *l.users.Load() {
-		if v, ok = d.takeOldest(); ok {
-			break
-		}
-	}
-	return v, ok
+	return v, false
 }

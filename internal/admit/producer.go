@@ -16,7 +16,8 @@ const Forever time.Duration = -1
 type Request struct {
 	Ctx     context.Context // ends the wait
 	MaxWait time.Duration
-	Forcer  Forcer // or nil
+	Forcer  Forcer     // or nil
+	Closed  *prim.Bool // unless nil, refuses the producer once it is set: see Bound.RefuseClosed
 
 	Try    bool // refuse at once, even a task
 	Force  bool // ignore the bound
@@ -89,6 +90,7 @@ type line[T any] struct {
 type waiter[T any] struct {
 	node   list.Node[*waiter[T]]
 	value  T
+	closed *prim.Bool
 	served bool
 	err    error
 	asked  bool
@@ -108,7 +110,9 @@ const (
 )
 
 // refuses requires mu.
-func (l *line[T]) refuses(r *Request) bool { return l.phase == sealed || l.phase == draining && !r.Own }
+func (l *line[T]) refuses(r *Request) bool {
+	return l.phase == sealed || !r.Own && (l.phase == draining || r.Closed != nil && r.Closed.Load())
+}
 
 // fits requires mu.
 func (l *line[T]) fits(r *Request) bool { return r.Force || l.waiters.Len() == 0 && l.space.hasRoom() }
@@ -150,6 +154,7 @@ func (l *line[T]) admit(v T, r *Request) error {
 		return ErrFull
 	}
 	w := l.join(v)
+	w.closed = r.Closed
 	l.space.unlock(false)
 	return l.wait(w, r)
 }
@@ -258,11 +263,6 @@ func (l *line[T]) remove(w *waiter[T]) {
 // one of these tasks waits for. Only a goroutine itself can find that out, so each
 // is woken once to ask Env.Owner, and keeps its place meanwhile.
 func (l *line[T]) serve() (woken *waiter[T], added bool) {
-	wake := func(w *waiter[T]) {
-		if !w.posted {
-			w.posted, w.nextWoken, woken = true, woken, w
-		}
-	}
 	for l.waiters.Len() > 0 && (l.phase != open || l.space.hasRoom()) {
 		w := l.waiters.Front().Value
 		l.remove(w)
@@ -272,18 +272,27 @@ func (l *line[T]) serve() (woken *waiter[T], added bool) {
 		} else {
 			w.err = ErrClosed
 		}
-		wake(w)
+		woken = w.wakeAfter(woken)
 	}
 	if l.unasked > 0 && l.space.onlySuspended() {
 		for n := l.waiters.Back(); l.unasked > 0; n = n.Prev() {
 			if w := n.Value; !w.asked {
 				w.asked = true
 				l.unasked--
-				wake(w)
+				woken = w.wakeAfter(woken)
 			}
 		}
 	}
 	return woken, added
+}
+
+// wakeAfter adds w to the waiters that are to be woken, and returns them. It requires mu.
+func (w *waiter[T]) wakeAfter(others *waiter[T]) *waiter[T] {
+	if w.posted {
+		return others
+	}
+	w.posted, w.nextWoken = true, others
+	return w
 }
 
 func (w *waiter[T]) wakeAll() {

@@ -14,6 +14,7 @@ type Queue[T any] struct {
 	size     int
 	ringSize int
 	weight   int
+	evicts   bool
 	limit    int32 // on running tasks; 0 for none
 
 	lanes [Levels]prim.Pointer[Lane[T]] // nil until used; written under Set.mu
@@ -27,15 +28,16 @@ type Queue[T any] struct {
 
 // QueueConfig is the settings of a Queue.
 type QueueConfig struct {
-	Size     int // the outside tasks that it holds at each priority
-	RingSize int // how many of those enter without a lock
-	Weight   int // its turns in a row, or its share of the time
-	Limit    int // on its running tasks, unless 0
+	Size     int  // the outside tasks that it holds at each priority
+	RingSize int  // how many of those enter without a lock
+	Weight   int  // its turns in a row, or its share of the time
+	Limit    int  // on its running tasks, unless 0
+	Evicts   bool // Replace or Evict may be called
 }
 
 // NewQueue returns an empty queue.
 func (s *Set[T]) NewQueue(c QueueConfig) *Queue[T] {
-	return &Queue[T]{set: s, size: c.Size, ringSize: c.RingSize, weight: c.Weight, limit: int32(c.Limit)}
+	return &Queue[T]{set: s, size: c.Size, ringSize: c.RingSize, weight: c.Weight, evicts: c.Evicts, limit: int32(c.Limit)}
 }
 
 // Lane returns q's lane for a level of priority.

@@ -56,7 +56,9 @@ type slotDeque[T any] struct {
 
 // UsesDeques reports whether tasks from inside may go to their slot's deque. They
 // may not where the order of all the lane's tasks matters.
-func (l *Lane[T]) UsesDeques() bool { return l.set.policy != Ageing && !l.queue.Limited() }
+func (l *Lane[T]) UsesDeques() bool {
+	return l.set.policy != Ageing && !l.queue.Limited() && !l.queue.evicts
+}
 
 // deque returns the slot's deque, or nil if it has none yet.
 func (l *Lane[T]) deque(slot int) *slotDeque[T] {
@@ -197,16 +199,6 @@ func (l *Lane[T]) deques(yield func(*slotDeque[T]) bool) {
 			return
 		}
 	}
-}
-
-func (d *slotDeque[T]) takeOldest() (v T, ok bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.tasks.Len() == 0 {
-		return v, false
-	}
-	v, _ = d.popOldest()
-	return v, true
 }
 
 // popOldest requires mu.

@@ -59,7 +59,7 @@ func (l *Lane[T]) StartWatch(refusing bool) bool {
 	w := &l.watch
 	w.watching.Add(2)
 	first := w.watching.Or(1)&1 == 0
-	if !w.cancelable.Load() || !first && !refusing {
+	if !w.cancelable.Load() && !l.HasDead() || !first && !refusing {
 		return false
 	}
 	now, entries := l.line.env.Now(), l.entries()
@@ -84,6 +84,9 @@ func (l *Lane[T]) Died() bool {
 	l.madeRoom()
 	return dead >= minDead && int(2*dead) > l.entries()
 }
+
+// HasDead reports whether there are dead entries.
+func (l *Lane[T]) HasDead() bool { return l.dead.Load() > 0 }
 
 // Buried says that n dead entries have been removed.
 func (l *Lane[T]) Buried(n int) {

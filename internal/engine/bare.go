@@ -58,7 +58,7 @@ func (q *Queue) goInFull(p *Producer, e entry) (err error) {
 	if _, owned := err.(*ownedError); owned { //nolint:errorlint // It is never wrapped.
 		return q.goAsJob(p, e.fn)
 	}
-	q.stats.Rejected.Add(1)
+	q.CountRefusal()
 	return err
 }
 

@@ -64,6 +64,7 @@ type Queue struct {
 	asJobs  bool               // a bare function needs a job
 
 	hasBare prim.Bool // a bare member may be queued; see batch.go
+	gone    bool      // it has been removed; guarded by Engine.queuesMu
 	env     job.Env
 	epochs  epochs
 	pause   queuePause // guarded by pauses.mu
@@ -96,7 +97,9 @@ func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
 		ring, stripes = mainRing, mainStripes
 	}
 	q := &Queue{engine: e, cfg: cfg, isMain: isMain, closed: admit.NewPass(), labels: queueLabels(e.name, cfg.Name)}
-	q.lanes = e.lanes.NewQueue(admit.QueueConfig{Size: cfg.Size, RingSize: ring, Weight: cfg.Weight, Limit: cfg.MaxConcurrent})
+	q.lanes = e.lanes.NewQueue(admit.QueueConfig{
+		Size: cfg.Size, RingSize: ring, Weight: cfg.Weight, Limit: cfg.MaxConcurrent, Evicts: cfg.Overflow == DropOldest,
+	})
 	q.bare.queue, q.bare.task.Traits = q, &q.bare
 	q.stats.Init(e.clock, q.depth, stripes)
 	q.env = job.Env{Runtime: &e.shared, Clock: e.clock, Queue: cfg.Name, Ordered: q.lanes.Limited(), Stats: &q.stats}
@@ -104,7 +107,7 @@ func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
 	q.asJobs = q.env.Observed() || cfg.MaxDelay > 0
 	if isMain {
 		q.normal = q.lanes.Lane(admit.Normal)
-		q.quickGo = q.normal.UsesDeques() && cfg.Overflow != DropOldest
+		q.quickGo = q.normal.UsesDeques()
 	}
 	q.epochs.init(q)
 	e.pauses.add(q)
@@ -191,6 +194,7 @@ func (q *Queue) Close() {
 	}
 	q.lanes.Close()
 	q.wakeProducers()
+	q.engine.deferred.RefuseClosed()
 	q.engine.pauses.changeQueue(q, func() { q.pause.lifted = true })
 	defer q.epochs.close()
 	list.Each(q.env.Deferred.All(), func(j *job.Job) {
@@ -222,5 +226,6 @@ func (q *Queue) remove() {
 	e.queuesMu.Lock()
 	defer e.queuesMu.Unlock()
 	e.queues = slices.DeleteFunc(slices.Clone(e.queues), func(other *Queue) bool { return other == q })
+	q.gone = true
 	e.gone.Absorb(&q.stats, admitted)
 }

@@ -22,6 +22,9 @@ func watchIfNeeded(lane *admit.Lane[entry], j *job.Job) {
 func (q *Queue) reclaim(lane *admit.Lane[entry], refusing bool) {
 	if lane.StartWatch(refusing) {
 		list.Each(q.collect(lane, (*job.Job).ContextCanEnd), func(j *job.Job) { watchIfNeeded(lane, j) })
+		if lane.HasDead() {
+			q.sweep(lane, nil)
+		}
 	}
 }
 

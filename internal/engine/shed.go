@@ -33,7 +33,7 @@ func (r *route) limitDelay() {
 }
 
 func (d *delayLimit) stop() {
-	if d.until.Load() != 0 {
+	if d.until.Load() != 0 || d.timer.Load() != nil {
 		d.until.Store(0)
 		if timer := d.timer.Swap(nil); timer != nil {
 			timer.Stop()

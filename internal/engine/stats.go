@@ -36,6 +36,7 @@ func (e *Engine) Stats() stats.Snapshot {
 		Producers:     e.deferred.Producers(),
 		PendingTimers: e.shared.Timers.Len(),
 	}
+	e.sched.Settle()
 	queues := e.readQueues(&s)
 	e.listTasks(&s, queues)
 	listTenants(&s, queues)

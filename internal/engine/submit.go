@@ -24,7 +24,7 @@ type Producer struct {
 // request says what p does if there is no room. opts may be nil.
 func (q *Queue) request(p *Producer, opts *spec.Spec) admit.Request {
 	r := admit.Request{
-		Ctx: p.Ctx, Try: p.Try, Forcer: p.Forcer, Force: p.forced || q.cfg.Overflow == Unbounded,
+		Ctx: p.Ctx, Try: p.Try, Forcer: p.Forcer, Closed: &q.env.Closed, Force: p.forced || q.cfg.Overflow == Unbounded,
 		Inside: p.Worker.Inside(), Own: p.Worker.Serves(q.engine.sched),
 	}
 	if opts != nil && opts.HasMaxWait {
@@ -39,7 +39,7 @@ func (q *Queue) request(p *Producer, opts *spec.Spec) admit.Request {
 // fails if parent has ended.
 func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body job.Body, opts *spec.Spec, own *taskctx.Context) error {
 	if err := parent.Err(); err != nil {
-		q.stats.Rejected.Add(1)
+		q.CountRefusal()
 		return err
 	}
 	j.Init(body, opts, own, true)
@@ -51,7 +51,7 @@ func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body jo
 // PrepareMember is Prepare for a job that shares ctx with others. See [Queue.ParentFor].
 func (q *Queue) PrepareMember(p *Producer, j *job.Job, body job.Body, opts *spec.Spec, ctx *taskctx.Context) error {
 	if err := ctx.Err(); err != nil {
-		q.stats.Rejected.Add(1)
+		q.CountRefusal()
 		return err
 	}
 	j.Init(body, opts, ctx, false)
@@ -72,9 +72,22 @@ func (q *Queue) Submit(p *Producer, j *job.Job) (err error) {
 	return err
 }
 
+// CountRefusal counts a submission that was refused, in the totals if q is gone.
+func (q *Queue) CountRefusal() {
+	counters := &q.stats
+	if e := q.engine; q.env.Closed.Load() {
+		e.queuesMu.Lock()
+		defer e.queuesMu.Unlock()
+		if q.gone {
+			counters = &e.gone
+		}
+	}
+	counters.Rejected.Add(1)
+}
+
 // refuse undoes Prepare, and whatever j has taken since.
 func (q *Queue) refuse(j *job.Job) {
-	q.stats.Rejected.Add(1)
+	q.CountRefusal()
 	j.Refused()
 	j.Host().Ended(nil)
 }
@@ -174,19 +187,9 @@ func (q *Queue) push(p *Producer, lane *admit.Lane[entry], e entry) error {
 }
 
 func (q *Queue) pushFromInside(p *Producer, lane *admit.Lane[entry], w *sched.Worker, e entry) error {
-	if overflow := q.cfg.Overflow; (p.Try && overflow != Unbounded || overflow == DropOldest) && !lane.HasRoom() {
-		q.reclaimNow(lane)
-		if !lane.HasRoom() {
-			evicted := false
-			if overflow == DropOldest {
-				var oldest entry
-				if oldest, evicted = lane.Evict(nil, entry.dead); evicted {
-					defer q.discard(oldest, job.ErrDropped)
-				}
-			}
-			if p.Try && !evicted {
-				return admit.ErrFull
-			}
+	if p.Try && q.cfg.Overflow != Unbounded && !lane.HasRoom() {
+		if q.reclaimNow(lane); !lane.HasRoom() {
+			return admit.ErrFull
 		}
 	}
 	if e.job != nil {

@@ -18,16 +18,23 @@ func (c *Cell) Wait(ctx context.Context, w *sched.Worker) error {
 	}
 	until := taskctx.ParentOf(ctx)
 	c.Task.Watch(until)
-	if w != nil {
-		c.waitOnWorker(until, w)
-	} else {
-		c.waitOutside(ctx)
-	}
-	if c.Resolved() {
+	if c.WaitUntil(until, w) {
 		return nil
 	}
 	c.Task.Watch(taskctx.Parent{})
 	return ctx.Err()
+}
+
+// WaitUntil is Wait for a Parent, and reports whether c has resolved. The zero Parent never ends.
+func (c *Cell) WaitUntil(until taskctx.Parent, w *sched.Worker) bool {
+	switch {
+	case c.Resolved():
+	case w != nil:
+		c.waitOnWorker(until, w)
+	default:
+		c.waitOutside(until)
+	}
+	return c.Resolved()
 }
 
 // A workerWait readies its Worker when a Cell resolves or a context ends. It needs
@@ -69,7 +76,7 @@ func (c *Cell) waitOnWorker(until taskctx.Parent, w *sched.Worker) {
 
 	listening := false
 	w.Wait(func() bool {
-		listening = until.Listen(&ww.ended) && c.Listen(&ww.node)
+		listening = (!until.CanEnd() || until.Listen(&ww.ended)) && c.Listen(&ww.node)
 		return listening || ww.settled.Swap(true)
 	})
 
@@ -107,14 +114,30 @@ func (o *outsideWait) Resolved(by *sched.Worker) Listeners {
 	return Listeners{}
 }
 
-func (c *Cell) waitOutside(ctx context.Context) {
+// An outsideEnd closes its channel when a task's context ends.
+type outsideEnd struct {
+	taskctx.Listener
+	done chan struct{}
+}
+
+func (e *outsideEnd) ContextEnded() { close(e.done) }
+
+func (c *Cell) waitOutside(until taskctx.Parent) {
+	done, ok := until.Done()
+	if !ok {
+		end := &outsideEnd{done: make(chan struct{})}
+		if end.Notifier, done = end, end.done; !until.Listen(&end.Listener) {
+			return
+		}
+		defer end.Stop()
+	}
 	pool := &c.Task.Waiters().pool
 	o, ok := pool.Get().(*outsideWait)
 	if !ok {
 		o = &outsideWait{signal: prim.NewSignal()}
 		o.node.Value = o
 	}
-	if c.Listen(&o.node) && !o.signal.WaitOr(ctx.Done(), nil) && !c.Forget(&o.node) {
+	if c.Listen(&o.node) && !o.signal.WaitOr(done, nil) && !c.Forget(&o.node) {
 		o.signal.Wait()
 	}
 	pool.Put(o)

@@ -31,10 +31,9 @@ import (
 // members write on different cache lines.
 type Group struct {
 	// Read-only.
-	parent   context.Context
 	queue    *engine.Queue
 	opts     *spec.Spec
-	firstCtx taskctx.Context // spares most groups an allocation, as firstIdle does
+	firstCtx taskctx.Context // that of the first round of use; later ones have the same parent
 	batch    engine.Batch
 
 	// Guarded by mu, and seldom written.
@@ -62,13 +61,17 @@ const every = -1
 
 // Init readies g for members of q. If err is not nil, g has failed with it.
 func (g *Group) Init(ctx context.Context, q *engine.Queue, opts *spec.Spec, err error) {
-	g.parent, g.queue, g.opts, g.err = ctx, q, opts, err
+	g.queue, g.opts, g.err = q, opts, err
+	// ctx itself is not kept. If it is a member's, it would keep that one's Group, and so on.
+	g.firstCtx.Init(q.ParentFor(ctx, sched.Current(), opts))
+	g.ctx = &g.firstCtx
 	g.batch.Init(q, (*bareMembers)(g))
+	g.batch.SetContext(g.ctx)
 }
 
 // Context returns the members' context.
 func (g *Group) Context() context.Context {
-	ctx := g.lockWithContext(sched.Current())
+	ctx := g.lockWithContext()
 	err := g.err
 	g.mu.Unlock()
 	if err != nil {
@@ -77,21 +80,12 @@ func (g *Group) Context() context.Context {
 	return ctx
 }
 
-// lockWithContext takes mu and returns ctx, making it if there is none. w is the
-// calling Worker, or nil.
-func (g *Group) lockWithContext(w *sched.Worker) *taskctx.Context {
-	if g.mu.Lock(); g.ctx != nil {
-		return g.ctx
-	}
-	g.mu.Unlock() // finding the parent may call the user's code
-	parent, labels := g.queue.ParentFor(g.parent, w, g.opts)
+// lockWithContext takes mu and returns ctx, making it if there is none.
+func (g *Group) lockWithContext() *taskctx.Context {
 	if g.mu.Lock(); g.ctx == nil {
-		if g.ctx = &g.firstCtx; g.firstCtx.Labels() != nil {
-			g.ctx = new(taskctx.Context)
-		}
-		g.ctx.Init(parent, labels)
+		g.ctx, g.collectable = new(taskctx.Context), false
+		g.ctx.Init(g.firstCtx.Parent(), g.firstCtx.Labels())
 		g.batch.SetContext(g.ctx)
-		g.collectable = false
 	}
 	return g.ctx
 }
@@ -173,7 +167,7 @@ func (g *Group) setWakeAt() {
 
 // Wait returns the first error, or nil, once every member has ended.
 func (g *Group) Wait() error {
-	for until := g.parent; ; {
+	for until := g.firstCtx.Parent(); ; {
 		g.mu.Lock()
 		if g.pending() == 0 {
 			return g.finish()
@@ -186,8 +180,8 @@ func (g *Group) Wait() error {
 		}
 		idle := g.idle
 		g.unlock()
-		if !idle.Resolved() && idle.Wait(until, sched.Current()) != nil {
-			until = context.Background()
+		if !idle.WaitUntil(until, sched.Current()) {
+			until = taskctx.Parent{}
 			g.skipUnstarted()
 		}
 	}

@@ -34,7 +34,7 @@ const keptEnded = 1024
 // not wait, and finding no room is no error.
 func (g *Group) Go(fn func(context.Context) error, try bool) bool {
 	w := sched.Current()
-	ctx := g.lockWithContext(w)
+	ctx := g.lockWithContext()
 	placed := g.hasPlaceFor(w)
 	if g.err != nil || try && !placed {
 		g.mu.Unlock()
@@ -85,7 +85,7 @@ func (m *member) submit(p *engine.Producer, ctx *taskctx.Context, placed bool) e
 	g := m.group
 	if !placed && !p.Worker.Inside() {
 		if err := m.awaitPlace(ctx); err != nil {
-			g.queue.Env().Stats.Rejected.Add(1)
+			g.queue.CountRefusal()
 			return err
 		}
 		placed = true

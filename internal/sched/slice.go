@@ -129,12 +129,20 @@ func (s *Scheduler) charge(sl *slot, a *share.Account) {
 	s.settle(now, nil)
 }
 
-// settle charges the time of own, unless that is nil, and now and then of every slot.
-func (s *Scheduler) settle(now time.Duration, own *slot) {
-	if last := s.settled.Load(); int64(now-settleEvery) >= last && s.settled.CompareAndSwap(last, int64(now)) {
+// Settle brings every account up to date.
+func (s *Scheduler) Settle() {
+	if s.metered.Load() {
+		now := s.cfg.Clock.Now()
 		for _, sl := range *s.slots.Load() {
 			sl.meter.Settle(now)
 		}
+	}
+}
+
+// settle charges the time of own, unless that is nil, and now and then of every slot.
+func (s *Scheduler) settle(now time.Duration, own *slot) {
+	if last := s.settled.Load(); int64(now-settleEvery) >= last && s.settled.CompareAndSwap(last, int64(now)) {
+		s.Settle()
 	} else if own != nil {
 		own.meter.Settle(now)
 	}
