@@ -9,8 +9,8 @@ import "github.com/pilfer/pilfer/runtime"
 // The first hit ends the context of the other tries' Workers, and stops the
 // calls of FindAny that are nested in them. So a backtracking search can be a
 // FindAny at every node. One that was stopped returns false, and its caller can
-// tell by w.Context().Err(). FindAny returns once the tries under way have, and
-// their context has then ended too.
+// tell by w.Context().Err(). FindAny returns once the tries under way have.
+// Their context may end then, so nothing that outlives a try should use it.
 //
 // The tries also see the end of the task's context, but that alone skips none
 // of them: to give up then, have try look at w.Context().
@@ -22,8 +22,18 @@ func FindAny[R any](w *runtime.Worker, n int, try func(w *runtime.Worker, i int)
 	if n == 0 {
 		return result, false
 	}
+	parent := w.Context()
+	if outer, ok := parent.(*search); ok && n == 1 {
+		// A forced move has no other try to stop, and needs no context of its own.
+		if w.Checkpoint(); !outer.stopped() {
+			if r, hit := try(w, 0); hit {
+				return r, true
+			}
+		}
+		return result, false
+	}
 	f := &finder[R]{try: try}
-	f.begin(w.Context())
+	f.begin(parent)
 	defer f.end()
 	_ = runtime.DoContext(&f.search, func(w *runtime.Worker) error {
 		if f.owner = w; f.outer == nil {

@@ -21,13 +21,18 @@ func anyOf(w *runtime.Worker, n int, try func(w *runtime.Worker, i int) bool) bo
 	return found
 }
 
-// beneath calls fn in the only try of so many nested searches.
+// beneath calls fn in the first of two tries of so many nested searches.
 func beneath(w *runtime.Worker, depth int, fn func(*runtime.Worker)) {
 	if depth == 0 {
 		fn(w)
 		return
 	}
-	anyOf(w, 1, func(w *runtime.Worker, _ int) bool { beneath(w, depth-1, fn); return false })
+	anyOf(w, 2, func(w *runtime.Worker, i int) bool {
+		if i == 0 {
+			beneath(w, depth-1, fn)
+		}
+		return false
+	})
 }
 
 // beside calls fn in a try, and has another hit once fn has called ready.

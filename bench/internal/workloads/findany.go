@@ -11,9 +11,9 @@ import (
 const byFindAny = "pilfer FindAny"
 
 func searches() []*harness.Workload {
-	first := queensSearch("findany", "Any one solution of %s queens, with a FindAny at every node", harness.Sizes{26, 24, 8}, 1.2, true)
-	first.Note = `The time to a first solution is partly luck: a second worker starts in the middle of the board, where one
-may be nearer. The search that rejects every solution has no luck in it, and shows what a node costs.`
+	first := queensSearch("findany", "Any one solution of %s queens, on bit boards", harness.Sizes{26, 24, 8}, 1.2, true)
+	first.Note = `The first contestant calls FindAny at every node. The time to a first solution is partly luck: a second
+worker starts in the middle of the board, where one may be nearer. Rejecting every solution shows what a node costs.`
 	return []*harness.Workload{
 		first,
 		queensSearch("findnone", "The same search of %s queens, with every solution rejected", harness.Sizes{12, 11, 6}, 0, false),
@@ -46,17 +46,17 @@ func queensSearch(name, title string, sizes harness.Sizes, bar float64, accept b
 		}
 		return layout{}, accept && b.solved() == 1
 	}
-	var search func(w *pilfer.Worker, b board) (layout, bool)
-	search = func(w *pilfer.Worker, b board) (layout, bool) {
-		if b.open == 0 {
-			return layout{}, accept && b.solved() == 1
+	var search func(w *pilfer.Worker, b board, serialRows int) (layout, bool)
+	search = func(w *pilfer.Worker, b board, serialRows int) (layout, bool) {
+		if b.open == 0 || b.queensLeft() <= serialRows {
+			return serial(b)
 		}
 		return parallel.FindAny(w, bits.OnesCount32(b.open), func(w *pilfer.Worker, i int) (layout, bool) {
 			open := b.open
 			for range i {
 				open &= open - 1
 			}
-			l, ok := search(w, b.place(open&-open))
+			l, ok := search(w, b.place(open&-open), serialRows)
 			if ok {
 				l[b.queensLeft()-1] = uint8(bits.TrailingZeros32(open))
 			}
@@ -72,7 +72,11 @@ func queensSearch(name, title string, sizes harness.Sizes, bar float64, accept b
 	w := againstSerial(name, title, sizes, func(n int) int { return n },
 		func(n int) uint64 { l, found := serial(emptyBoard(n)); return answer(n, l, found) },
 		method[int]{byFindAny, bar, func(w *pilfer.Worker, n int) uint64 {
-			l, found := search(w, emptyBoard(n))
+			l, found := search(w, emptyBoard(n), 0)
+			return answer(n, l, found)
+		}},
+		method[int]{byFindAny + ", the last half of the rows serial", 0, func(w *pilfer.Worker, n int) uint64 {
+			l, found := search(w, emptyBoard(n), (n+1)/2)
 			return answer(n, l, found)
 		}})
 	if accept {
