@@ -119,10 +119,10 @@ func (a *aggregation[K, V]) combinePartition(w *runtime.Worker, p *partitionTota
 	p.totals, p.numbers = p.totals[:0], p.numbers[:0]
 	for _, b := range a.batches {
 		keys, values := b.records(p.index)
-		p.numbers = slices.Grow(p.numbers, len(keys))[:len(p.numbers)+len(keys)]
+		p.numbers = withRoom(p.numbers, len(keys))[:len(p.numbers)+len(keys)]
 		numbers := p.numbers[len(p.numbers)-len(keys):]
 		p.table.number(numbers, keys)
-		p.totals = a.add(p.totals, len(p.table.keys), numbers, values)
+		p.totals = a.add(withRoom(p.totals, len(keys)), len(p.table.keys), numbers, values)
 		w.Checkpoint()
 	}
 }
@@ -167,9 +167,9 @@ type batcher[K comparable, V any] struct {
 func (b *batcher[K, V]) take(end int) {
 	for b.hi < end {
 		held, n := len(b.keys), min(end-b.hi, lookupBatch)
-		b.keys = slices.Grow(b.keys, n)[:held+n]
+		b.keys = withRoom(b.keys, n)[:held+n]
 		if b.hasValues {
-			b.values = slices.Grow(b.values, n)[:held+n]
+			b.values = withRoom(b.values, n)[:held+n]
 			b.read(b.keys[held:], b.values[held:], b.hi)
 		} else {
 			b.read(b.keys[held:], nil, b.hi)
@@ -187,7 +187,7 @@ func (b *batcher[K, V]) take(end int) {
 func (b *batcher[K, V]) combineHeld() {
 	b.scratch = resize(b.scratch, len(b.keys))
 	b.table.number(b.scratch, b.keys)
-	b.totals = b.add(b.totals, len(b.table.keys), b.scratch, b.values)
+	b.totals = b.add(withRoom(b.totals, len(b.keys)), len(b.table.keys), b.scratch, b.values)
 	if b.recordOf != nil {
 		copy(b.recordOf[b.hi-len(b.keys):], b.scratch)
 	}

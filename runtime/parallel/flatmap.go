@@ -19,9 +19,9 @@ func FlatMap[S ~[]E, E, R any](w *runtime.Worker, s S, add func(w *runtime.Worke
 		func(w *runtime.Worker, parts [][]R, lo, hi int) [][]R {
 			out := parts[len(parts)-1]
 			for _, e := range s[lo:hi] {
-				if len(out) >= flatPart {
+				if len(out) >= minFlatPart && cap(out)-len(out) < cap(out)/8 {
 					parts[len(parts)-1] = out
-					out = make([]R, 0, flatPart+flatPart/8)
+					out = make([]R, 0, min(2*len(out), maxFlatPart))
 					parts = append(parts, out)
 				}
 				out = add(w, out, e)
@@ -32,9 +32,13 @@ func FlatMap[S ~[]E, E, R any](w *runtime.Worker, s S, add func(w *runtime.Worke
 		concat))
 }
 
-// flatPart is the length at which FlatMap starts a new slice of results. One
-// slice that kept growing would copy each result four times more.
-const flatPart = 1 << 13
+// FlatMap starts a new slice of results when one is nearly full, since one that
+// kept growing would copy each result four times more. They double in size from
+// minFlatPart, up to a size that one element's results seldom overflow.
+const (
+	minFlatPart = 1 << 10
+	maxFlatPart = 1 << 18
+)
 
 // flatten is [slices.Concat], in parallel.
 func flatten[E any](w *runtime.Worker, parts [][]E) []E {

@@ -4,11 +4,11 @@ import (
 	"hash/maphash"
 	"math/rand/v2"
 	"reflect"
-	"unsafe"
+	"slices"
 )
 
 // A hasher gives equal hashes to keys that are equal as in a map. Its seed is
-// random, so no input can be made to collide.
+// random, so that nobody can prepare keys that collide.
 type hasher[K comparable] struct {
 	integers bool // K is an integer type, and costs a fraction of a call to hash
 	strings  bool
@@ -30,7 +30,7 @@ func newHasher[K comparable]() hasher[K] {
 // holds an incomparable value.
 func (h hasher[K]) hashAll(hashes []uint32, keys []K) {
 	hashes = hashes[:len(keys)]
-	if h.integers && unsafe.Sizeof(keys[0]) <= 8 {
+	if h.integers {
 		for i, k := range keys {
 			hashes[i] = uint32(scramble(bitsOf(k), h.salt))
 		}
@@ -68,6 +68,7 @@ func (t *keyTable[K]) number(numbers []uint32, keys []K) {
 		for len(t.slots) < slotsPerKey*len(t.keys)+2*n {
 			t.grow()
 		}
+		t.keys = withRoom(t.keys, n)
 		t.hashAll(numbers, keys[:n])
 		t.probe(numbers[:n], keys[:n])
 		numbers, keys = numbers[n:], keys[n:]
@@ -97,7 +98,7 @@ func (t *keyTable[K]) probe(hashes []uint32, keys []K) {
 
 // grow makes room for more keys. It grows fourfold, to hash each less often.
 func (t *keyTable[K]) grow() {
-	t.slots = make([]uint32, max(4*len(t.slots), 16))
+	t.slots = make([]uint32, max(4*len(t.slots), 32))
 	mask := uint32(len(t.slots) - 1)
 	var hashes [lookupBatch]uint32
 	for lo := 0; lo < len(t.keys); lo += lookupBatch {
@@ -118,4 +119,13 @@ func (t *keyTable[K]) reset() {
 		clear(t.slots)
 		t.keys = t.keys[:0]
 	}
+}
+
+// withRoom returns s with room for n more elements. It doubles, where append would
+// add a quarter and so copy a long slice four times as often.
+func withRoom[E any](s []E, n int) []E {
+	if cap(s)-len(s) >= n {
+		return s
+	}
+	return slices.Grow(s, max(n, len(s)))
 }

@@ -67,7 +67,7 @@ func integerSorter[K integer]() *sorter[K] {
 		if !spreads(sample) {
 			return false
 		}
-		parallelRound(w, st, s, orNew(spare, len(s)), sample)
+		parallelRound(w, st, s, spare, sample)
 		return true
 	}
 	return st
@@ -111,7 +111,7 @@ func floatSorter[F float32 | float64, K uint32 | uint64](fraction uint) *sorter[
 		if slices.Sort(keys); !spreads(keys) { // zeros and NaNs were equal as floats
 			return false
 		}
-		parallelRound(w, integerSorter[K](), toKeys(w, s), make([]K, len(s)), keys)
+		parallelRound(w, integerSorter[K](), toKeys(w, s), nil, keys)
 		toFloats(w, view[K](s))
 		return true
 	}
@@ -130,15 +130,15 @@ func spreads[K integer](sample []K) bool {
 func parallelRound[K integer](w *runtime.Worker, st *sorter[K], keys, spare, sample []K) {
 	least, most := sample[0], sample[len(sample)-1]
 	d := newDigit(least, most, parallelBits)
-	ends := distribute(w, len(keys), d.buckets,
+	spare, ends := distribute(w, len(keys), d.buckets, spare,
 		func(counts []int, lo, hi int) {
 			d, least, most := d, least, most
 			for _, k := range keys[lo:hi] {
 				counts[nearest(d, least, most, k)]++
 			}
 		},
-		func(places []int, lo, hi int) {
-			d, least, most, spare := d, least, most, spare
+		func(spare []K, places []int, lo, hi int) {
+			d, least, most := d, least, most
 			for _, k := range keys[lo:hi] {
 				place := &places[nearest(d, least, most, k)]
 				spare[*place] = k
@@ -158,23 +158,30 @@ func parallelRound[K integer](w *runtime.Worker, st *sorter[K], keys, spare, sam
 	})
 }
 
-// distribute is the frame of a stable counting sort of n elements, by blocks. count
-// adds up a block's elements by bucket. Once all have, move gets the place of
-// the block's first element in each bucket, and advances it for each that it
-// moves. It returns where the buckets end.
-func distribute(w *runtime.Worker, n, buckets int, count, move func(row []int, lo, hi int)) (ends []int) {
+// distribute is the frame of a stable counting sort of n elements into spare, by
+// blocks. count adds up a block's elements by bucket. Once all have, move gets the
+// place of the block's first element in each bucket, and advances it for each
+// that it moves. distribute returns spare, which it makes if it is nil, and where
+// the buckets end.
+func distribute[E any](w *runtime.Worker, n, buckets int, spare []E,
+	count func(counts []int, lo, hi int), move func(spare []E, places []int, lo, hi int),
+) (_ []E, ends []int) {
 	size := max(radixBlock, pieces(n, maxRadixBlocks))
 	table := make([]int, pieces(n, size)*buckets)
 	row := func(lo int) []int { return table[lo/size*buckets:][:buckets] }
-	ForBlocks(w, n, size, func(_ *runtime.Worker, lo, hi int) { count(row(lo), lo, hi) })
+	runtime.JoinVoid(w, // clearing new memory is a tenth of a sort, and cannot be shared
+		func(*runtime.Worker) { spare = orNew(spare, n) },
+		func(w *runtime.Worker) {
+			ForBlocks(w, n, size, func(_ *runtime.Worker, lo, hi int) { count(row(lo), lo, hi) })
+		})
 	at := 0
 	for bucket := range buckets {
 		for i := bucket; i < len(table); i += buckets {
 			table[i], at = at, at+table[i]
 		}
 	}
-	ForBlocks(w, n, size, func(_ *runtime.Worker, lo, hi int) { move(row(lo), lo, hi) })
-	return row(n - 1)
+	ForBlocks(w, n, size, func(_ *runtime.Worker, lo, hi int) { move(spare, row(lo), lo, hi) })
+	return spare, row(n - 1)
 }
 
 // bounds returns the i'th of the adjacent ranges that start at 0 and end at ends.

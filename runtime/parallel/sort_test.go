@@ -224,6 +224,33 @@ func TestSortsOfLargeInputs(t *testing.T) {
 	}
 }
 
+// Zeros and NaNs are equal to others of different bits, which counting must not merge.
+func TestSortOfRepeatedFloatsKeepsEveryBit(t *testing.T) {
+	rng, p := newRand(t), newPool(t, 2)
+	for name, value := range map[string]func() float64{
+		"mixed":        func() float64 { return specialFloat(rng.Uint64N(3000) / 30 * 3 * rng.Uint64N(4)) },
+		"mostly NaN":   func() float64 { return math.Float64frombits(rng.Uint64() | min(rng.Uint64N(50), 1)*0x7ff8<<48) },
+		"mostly zeros": func() float64 { return math.Float64frombits(rng.Uint64() &^ (min(rng.Uint64N(50), 1) * math.MaxInt64)) },
+		"some NaN":     func() float64 { return specialFloat(rng.Uint64() >> 1 / 3 * 3 / (1 + rng.Uint64N(9))) },
+	} {
+		s := make([]float64, 2*large)
+		for i := range s {
+			s[i] = value()
+		}
+		want := slices.Sorted(slices.Values(bitsOf(s)))
+		requireSorts(t, p, s)
+		assert.True(t, slices.Equal(want, slices.Sorted(slices.Values(bitsOf(s)))), name)
+	}
+}
+
+func bitsOf(s []float64) []uint64 {
+	all := make([]uint64, len(s))
+	for i, f := range s {
+		all[i] = math.Float64bits(f)
+	}
+	return all
+}
+
 func TestSortOfLongRunsOfEqualNumbers(t *testing.T) {
 	s := make([]int32, large)
 	for i := range s {
@@ -248,10 +275,7 @@ func TestSortPutsNaNsFirstAndKeepsEveryBit(t *testing.T) {
 		requireSorts(t, p, convert(want, func(k uint64) float32 { return float32(math.Float64frombits(k)) }))
 		requireSorts(t, p, s)
 
-		got := make([]uint64, n)
-		for i, f := range s {
-			got[i] = math.Float64bits(f)
-		}
+		got := bitsOf(s)
 		slices.Sort(want)
 		slices.Sort(got)
 		assert.True(t, slices.Equal(want, got))
@@ -316,12 +340,38 @@ func TestInconsistentComparatorLosesNoElement(t *testing.T) {
 		newPool(t, 2).do(t, func(w *runtime.Worker) { parallel.SortFunc(w, s, comparators["random"]) })
 		requirePermutation(t, keys, s)
 	})
+	t.Run("after a faithful sample", func(t *testing.T) {
+		p, rng := newPool(t, 2), newRand(t)
+		for _, shape := range someShapes(rng) {
+			keys, lies := generate(rng, shape, large), comparators["random"]
+			for _, name := range []string{"SortFunc", "SortStableFunc"} {
+				s, from := records(keys), rng.Int64N(large+large/8)
+				var calls atomic.Int64
+				p.do(t, func(w *runtime.Worker) {
+					recordSorts[name](w, s, func(a, b record) int {
+						if n := calls.Add(1) - from; n > 0 && n < 500 {
+							return lies(a, b)
+						}
+						return byKey(a, b)
+					})
+				})
+				requirePermutation(t, keys, s)
+			}
+		}
+	})
 }
 
 // The adversary is McIlroy's: it fixes an element's value only when it must,
 // and so that the likely pivot is as small as can be.
 func TestSortFuncIsLinearithmicAgainstAnAdversary(t *testing.T) {
-	const n, unfixed = 10000, math.MaxInt
+	sortAgainstAdversary(t, 10000)
+	if !brief() {
+		sortAgainstAdversary(t, 2*large)
+	}
+}
+
+func sortAgainstAdversary(t *testing.T, n int) {
+	const unfixed = math.MaxInt
 	var (
 		mu                      sync.Mutex
 		fixed, candidate, calls int

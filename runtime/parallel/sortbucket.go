@@ -47,15 +47,22 @@ func (by *keySorter[E, K]) sortInto(w *runtime.Worker, dst, src []E, depth keyDe
 		entries[i] = uint64(i)
 	}
 	by.rankAll(b.ranks, src, depth.skip)
-	b.byRank(entries, depth)
+	b.sortEntries(entries, depth)
 	dst = dst[:len(entries)]
 	for i, e := range entries {
 		dst[i] = src[e&indexMask]
 	}
 }
 
-// byRank sorts entries that are in order of index, and whose ranks are known.
-func (b *bucketSort[E, K]) byRank(entries []uint64, depth keyDepth) {
+// sortEntries sorts entries that are in order of index, and whose ranks are known.
+func (b *bucketSort[E, K]) sortEntries(entries []uint64, depth keyDepth) {
+	if !b.byRank(entries, depth) && !b.decides(b.ranks[entries[0]&indexMask]) {
+		b.bySuffix(entries, depth)
+	}
+}
+
+// byRank is sortEntries, but does nothing and returns false if all ranks are equal.
+func (b *bucketSort[E, K]) byRank(entries []uint64, depth keyDepth) bool {
 	ranks := b.ranks
 	least := ranks[entries[0]&indexMask]
 	most := least
@@ -63,10 +70,7 @@ func (b *bucketSort[E, K]) byRank(entries []uint64, depth keyDepth) {
 		least, most = min(least, ranks[e&indexMask]), max(most, ranks[e&indexMask])
 	}
 	if least == most {
-		if !b.decides(least) {
-			b.bySuffix(entries, depth)
-		}
-		return
+		return false
 	}
 
 	dropped := max(bits.Len64(most-least)+indexBits-64, 0) & 63
@@ -75,7 +79,7 @@ func (b *bucketSort[E, K]) byRank(entries []uint64, depth keyDepth) {
 	}
 	sortKeys(b.w, entries, b.spare)
 	if dropped == 0 && !b.strings {
-		return
+		return true
 	}
 	for lo := 0; lo < len(entries); {
 		hi := lo + 1
@@ -83,10 +87,11 @@ func (b *bucketSort[E, K]) byRank(entries []uint64, depth keyDepth) {
 			hi++
 		}
 		if hi-lo > 1 {
-			b.byRank(entries[lo:hi], depth.within(hi-lo, len(entries)))
+			b.sortEntries(entries[lo:hi], depth.within(hi-lo, len(entries)))
 		}
 		lo = hi
 	}
+	return true
 }
 
 // bySuffix sorts entries that are in order of index, and whose keys are strings
@@ -109,5 +114,5 @@ func (b *bucketSort[E, K]) bySuffix(entries []uint64, depth keyDepth) {
 	for _, e := range entries {
 		b.ranks[e&indexMask] = stringRank(after(key(e), depth.skip))
 	}
-	b.byRank(entries, depth)
+	b.byRank(entries, depth) // they now differ, unless key has changed its answers
 }

@@ -25,7 +25,7 @@ func SortBy[S ~[]E, E any, K cmp.Ordered](w *runtime.Worker, s S, key func(E) K)
 	}
 	stableSorter[E]{
 		comparer: comparer[E]{order[E]{cmp: by.compare}, by.sortedPrefix},
-		general:  by.sortAnew,
+		general:  func(w *runtime.Worker, s []E) { by.sort(w, s, nil, keyDepth{}) },
 		local:    by.insertionSort,
 	}.sort(w, s)
 }
@@ -93,15 +93,10 @@ func (by *keySorter[E, K]) insertionSort(w *runtime.Worker, s []E) {
 			swaps--
 		}
 		if swaps < 0 {
-			by.sortAnew(w, s)
+			by.sort(w, s, nil, keyDepth{})
 			return
 		}
 	}
-}
-
-// sortAnew is sort for a slice of which nothing is known, with a new spare.
-func (by *keySorter[E, K]) sortAnew(w *runtime.Worker, s []E) {
-	by.sort(w, s, make([]E, len(s)), keyDepth{})
 }
 
 // A keyDepth is how far the sort of a range has come.
@@ -116,14 +111,13 @@ func (d keyDepth) within(part, whole int) keyDepth {
 	return d
 }
 
-// sort sorts s, with a spare slice of the same length.
+// sort sorts s, with a spare slice of the same length, or nil.
 func (by *keySorter[E, K]) sort(w *runtime.Worker, s, spare []E, depth keyDepth) {
 	switch {
 	case len(s) < minKeyRound:
-		copy(spare, s)
-		by.sortInto(w, s, spare, depth)
+		by.sortInto(w, s, append(spare[:0], s...), depth)
 	case depth.poorRounds > maxPoorRounds:
-		sortByMerging(w, s, spare, by.compare)
+		sortByMerging(w, s, orNew(spare, len(s)), by.compare)
 	default:
 		by.round(w, s, spare, depth)
 	}
@@ -143,7 +137,7 @@ func (by *keySorter[E, K]) round(w *runtime.Worker, s, spare []E, depth keyDepth
 	sp := newSplitters(w, ranks)
 
 	buckets := make([]uint16, len(s))
-	ends := distribute(w, len(s), sp.buckets(),
+	spare, ends := distribute(w, len(s), sp.buckets(), spare,
 		func(counts []int, lo, hi int) {
 			var ranks [256]uint64
 			for ; lo < hi; lo += len(ranks) {
@@ -152,7 +146,7 @@ func (by *keySorter[E, K]) round(w *runtime.Worker, s, spare []E, depth keyDepth
 				sp.classify(buckets[lo:lo+n], ranks[:n], counts)
 			}
 		},
-		func(places []int, lo, hi int) { moveToBuckets(spare, s[lo:hi], buckets[lo:hi], places) })
+		func(spare []E, places []int, lo, hi int) { moveToBuckets(spare, s[lo:hi], buckets[lo:hi], places) })
 
 	// Until a bucket is back in s, only spare is sure to hold its elements.
 	back := make([]bool, len(ends))

@@ -152,6 +152,20 @@ func TestSortByLosesNoElementToItsKey(t *testing.T) {
 	}
 }
 
+func TestSortByEndsThoughItsKeysKeepGrowing(t *testing.T) {
+	keys, calls := generate(nil, "equal", 100), 0
+	s := records(keys)
+	newPool(t, 1).do(t, func(w *runtime.Worker) {
+		parallel.SortBy(w, s, func(record) string {
+			if calls++; calls > 100*len(s) {
+				explode()
+			}
+			return strings.Repeat("a", 10+calls)
+		})
+	})
+	requirePermutation(t, keys, s)
+}
+
 func TestSortByCallsKeyAboutTwiceForAnyHeavyKeys(t *testing.T) {
 	p, rng := newPool(t, 2), newRand(t)
 	for _, shape := range []string{"uniform", "few", "any size", "mostly zero"} {

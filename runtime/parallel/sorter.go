@@ -51,7 +51,7 @@ func orderedSorter[E cmp.Ordered](o order[E]) *sorter[E] {
 
 func stringSorter() *sorter[string] {
 	st, by := orderedSorter(newOrder(strings.Compare)), newKeySorter(func(s string) string { return s })
-	st.short = func(w *runtime.Worker, s, spare []string) { by.sort(w, s, orNew(spare, len(s)), keyDepth{}) }
+	st.short = func(w *runtime.Worker, s, spare []string) { by.sort(w, s, spare, keyDepth{}) }
 	st.byRadix = func(w *runtime.Worker, s, spare, sample []string) bool {
 		if !diverse(sample, func(a, b string) bool { return a == b }) {
 			return false

@@ -18,8 +18,9 @@ type splitters struct {
 	lowest []uint16 // how many starts have a lesser digit than each
 }
 
-// splitterBits is the width of that digit: 16 values or more for each bucket.
-const splitterBits = parallelBits + 4
+// splitterBits is the width of that digit: four values for each bucket, so that
+// the table stays in the first-level cache.
+const splitterBits = parallelBits + 2
 
 func newSplitters(w *runtime.Worker, sample []uint64) *splitters {
 	sortKeys(w, sample, make([]uint64, len(sample)))

@@ -25,23 +25,30 @@ func frequentWords() *harness.Workload {
 			t.Answer(digestRanking(ranking))
 		}
 	}
+	withPilfer := func(count func(*pilfer.Worker, []string) ([]string, []int)) func(*harness.Trial) {
+		return func(t *harness.Trial) {
+			rt := newRuntime(t.Workers)
+			defer rt.Close()
+			contestant(t, func(files []string) []wordCount {
+				return compute(rt, func(w *pilfer.Worker) []wordCount {
+					words, counts := count(w, files)
+					return rankWords(w, words, counts)
+				})
+			})
+		}
+	}
 	return &harness.Workload{
 		Name:  "count/source",
 		Title: "The words of the Go tree, most frequent first",
-		Note: `In ` + "`source`" + ` the files are in memory beforehand. pilfer lists the words with FlatMap, counts them with
-CountBy and ranks them with SortBy. The others count each word as they find it, and so keep no list.`,
+		Note: `In ` + "`source`" + ` the files are in memory beforehand. With FlatMap, pilfer lists all words and then counts them,
+which is the shortest program. Everybody else counts each word on finding it, and keeps no list.`,
 		Sizes:   harness.Sizes{0, 1, 2}, // indices for goTree
 		Items:   func(int) int { return 1 },
 		Want:    func(size int) uint64 { return digestRanking(rankWordsWithMaps(goFiles(size), 1)) },
 		Columns: []harness.Metric{harness.Time, harness.CPU, harness.Growth},
 		Contestants: []harness.Contestant{
-			{Name: byPilfer, Run: func(t *harness.Trial) {
-				rt := newRuntime(t.Workers)
-				defer rt.Close()
-				contestant(t, func(files []string) []wordCount {
-					return compute(rt, func(w *pilfer.Worker) []wordCount { return rankWords(w, files) })
-				})
-			}},
+			{Name: "pilfer ForWith and ReduceBy", Run: withPilfer(countWordsByWorker)},
+			{Name: "pilfer FlatMap and CountBy", Run: withPilfer(countListedWords)},
 			{Name: bySerial, Run: func(t *harness.Trial) {
 				contestant(t, func(files []string) []wordCount { return rankWordsWithMaps(files, 1) })
 			}},
@@ -57,12 +64,50 @@ type wordCount struct {
 	count int
 }
 
-// rankWords returns the words by falling count, and those of one count in order.
-func rankWords(w *pilfer.Worker, files []string) []wordCount {
+func countListedWords(w *pilfer.Worker, files []string) ([]string, []int) {
 	all := parallel.FlatMap(w, files, func(_ *pilfer.Worker, words []string, file string) []string {
 		return appendWords(words, file)
 	})
-	words, counts := parallel.CountBy(w, all, func(word string) string { return word })
+	return parallel.CountBy(w, all, func(word string) string { return word })
+}
+
+func countWordsByWorker(w *pilfer.Worker, files []string) ([]string, []int) {
+	counters := parallel.ForWith(w, len(files), newWordCounter, func(_ *pilfer.Worker, c *wordCounter, lo, hi int) {
+		for _, file := range files[lo:hi] {
+			c.add(file)
+		}
+	})
+	partial := parallel.FlatMap(w, counters, func(_ *pilfer.Worker, out []wordCount, c *wordCounter) []wordCount {
+		return c.appendTo(out)
+	})
+	return parallel.ReduceBy(w, partial, func(c wordCount) (string, int) { return c.word, c.count }, func(a, b int) int { return a + b })
+}
+
+// A wordCounter counts the words of one file after another.
+type wordCounter struct {
+	counts map[string]int
+	words  []string // scratch
+}
+
+func newWordCounter() *wordCounter { return &wordCounter{counts: make(map[string]int)} }
+
+func (c *wordCounter) add(file string) {
+	c.words = appendWords(c.words[:0], file)
+	for _, word := range c.words {
+		c.counts[word]++
+	}
+}
+
+func (c *wordCounter) appendTo(out []wordCount) []wordCount {
+	out = slices.Grow(out, len(c.counts))
+	for word, n := range c.counts {
+		out = append(out, wordCount{word, n})
+	}
+	return out
+}
+
+// rankWords returns the words by falling count, and those of one count in order.
+func rankWords(w *pilfer.Worker, words []string, counts []int) []wordCount {
 	ranking := make([]wordCount, len(words))
 	for i, word := range words {
 		ranking[i] = wordCount{word, counts[i]}
@@ -72,33 +117,26 @@ func rankWords(w *pilfer.Worker, files []string) []wordCount {
 	return ranking
 }
 
-// rankWordsWithMaps is rankWords by goroutines that take one file at a time.
+// rankWordsWithMaps counts and ranks on goroutines that take one file at a time.
 func rankWordsWithMaps(files []string, goroutines int) []wordCount {
 	var (
 		next  atomic.Int64
 		mu    sync.Mutex
-		total map[string]int
+		total = newWordCounter()
 	)
 	chunks(goroutines, goroutines, func(int, int) {
-		counts := make(map[string]int)
-		var words []string
+		c := newWordCounter()
 		for i := next.Add(1) - 1; i < int64(len(files)); i = next.Add(1) - 1 {
-			words = appendWords(words[:0], files[i])
-			for _, word := range words {
-				counts[word]++
-			}
+			c.add(files[i])
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		for word, n := range total {
-			counts[word] += n
+		for word, n := range total.counts {
+			c.counts[word] += n
 		}
-		total = counts
+		total = c
 	})
-	ranking := make([]wordCount, 0, len(total))
-	for word, n := range total {
-		ranking = append(ranking, wordCount{word, n})
-	}
+	ranking := total.appendTo(nil)
 	slices.SortFunc(ranking, func(a, b wordCount) int {
 		if a.count != b.count {
 			return cmp.Compare(b.count, a.count)
