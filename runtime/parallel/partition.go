@@ -111,30 +111,32 @@ func (o order[E]) partition(s []E, c cut[E]) int {
 }
 
 // partitionOrdered is o.partition for the order of [cmp.Compare], with operators
-// in place of calls. The negations make a NaN less than any pivot.
+// in place of calls. It tests for the elements that c leaves, since a NaN fails
+// every such test and so counts as less than the pivot.
 func partitionOrdered[E cmp.Ordered](s []E, c cut[E], o order[E]) int {
 	if isNaN(c.pivot) {
 		return o.partition(s, c)
 	}
-	return byWindows(s, c, o.cmp, func(s *[window]E) (picked uint64) {
+	return byWindows(s, c, o.cmp, func(s *[window]E) uint64 {
 		if o.strings {
 			prefetch(view[string](s[:]))
 		}
+		var left uint64
 		switch p := c.pivot; c.relation {
 		case less:
 			for i := window - 4; i >= 0; i -= 4 {
-				picked = picked<<4 | nibble(!(s[i] >= p), !(s[i+1] >= p), !(s[i+2] >= p), !(s[i+3] >= p))
+				left = left<<4 | nibble(s[i] >= p, s[i+1] >= p, s[i+2] >= p, s[i+3] >= p)
 			}
 		case atMost:
 			for i := window - 4; i >= 0; i -= 4 {
-				picked = picked<<4 | nibble(!(s[i] > p), !(s[i+1] > p), !(s[i+2] > p), !(s[i+3] > p))
+				left = left<<4 | nibble(s[i] > p, s[i+1] > p, s[i+2] > p, s[i+3] > p)
 			}
 		case unequal:
 			for i := window - 4; i >= 0; i -= 4 {
-				picked = picked<<4 | nibble(s[i] != p, s[i+1] != p, s[i+2] != p, s[i+3] != p)
+				left = left<<4 | nibble(s[i] == p, s[i+1] == p, s[i+2] == p, s[i+3] == p)
 			}
 		}
-		return picked
+		return ^left
 	})
 }
 

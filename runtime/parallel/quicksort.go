@@ -93,7 +93,7 @@ func quicksort[E any](w *runtime.Worker, u unsorted[E]) (_ struct{}) {
 			return
 		}
 		s[0], s[pivot] = s[pivot], s[0]
-		lt, gt := u.divide(w)
+		lt, gt := u.divide()
 		s[0], s[lt] = s[lt], s[0]
 
 		lower := u
@@ -108,7 +108,7 @@ func quicksort[E any](w *runtime.Worker, u unsorted[E]) (_ struct{}) {
 
 // divide partitions the elements that follow the first around it. Of those, the
 // first lt are less, the next up to gt are equal, and the rest are not less.
-func (u unsorted[E]) divide(w *runtime.Worker) (lt, gt int) {
+func (u unsorted[E]) divide() (lt, gt int) {
 	pivot, rest := u.all[u.lo], u.all[u.lo+1:u.hi]
 	if len(rest) < minWindowed || !u.strings {
 		return threeWay(rest, pivot, u.cmp)

@@ -63,11 +63,11 @@ func nearest[K integer](d digit, least, most, key K) uint64 {
 func integerSorter[K integer]() *sorter[K] {
 	st := orderedSorter(order[K]{cmp: cmp.Compare[K]})
 	st.short = func(w *runtime.Worker, s, spare []K) { sortKeys(w, s, orNew(spare, len(s))) }
-	st.byRadix = func(w *runtime.Worker, s, spare, sample []K) bool {
+	st.byRadix = func(w *runtime.Worker, s, spare, sample []K, budget int) bool {
 		if !spreads(sample) {
 			return false
 		}
-		parallelRound(w, st, s, spare, sample)
+		parallelRound(w, st, s, spare, sample, budget)
 		return true
 	}
 	return st
@@ -106,12 +106,12 @@ func floatSorter[F float32 | float64, K uint32 | uint64](fraction uint) *sorter[
 		sortKeys(w, toKeys(w, s), make([]K, len(s)))
 		toFloats(w, view[K](s))
 	}
-	st.byRadix = func(w *runtime.Worker, s, _, sample []F) bool {
+	st.byRadix = func(w *runtime.Worker, s, _, sample []F, budget int) bool {
 		keys := toKeys(w, slices.Clone(sample))
 		if slices.Sort(keys); !spreads(keys) { // zeros and NaNs were equal as floats
 			return false
 		}
-		parallelRound(w, integerSorter[K](), toKeys(w, s), nil, keys)
+		parallelRound(w, integerSorter[K](), toKeys(w, s), nil, keys, budget)
 		toFloats(w, view[K](s))
 		return true
 	}
@@ -127,7 +127,7 @@ func spreads[K integer](sample []K) bool {
 
 // parallelRound sorts keys: it distributes them into buckets, and has st sort each. The
 // digit spans the sorted sample, not all the keys, so outliers waste none of it.
-func parallelRound[K integer](w *runtime.Worker, st *sorter[K], keys, spare, sample []K) {
+func parallelRound[K integer](w *runtime.Worker, st *sorter[K], keys, spare, sample []K, budget int) {
 	least, most := sample[0], sample[len(sample)-1]
 	d := newDigit(least, most, parallelBits)
 	spare, ends := distribute(w, len(keys), d.buckets, spare,
@@ -148,13 +148,7 @@ func parallelRound[K integer](w *runtime.Worker, st *sorter[K], keys, spare, sam
 	For(w, d.buckets, func(w *runtime.Worker, bucket int) {
 		lo, hi := bounds(ends, bucket)
 		copyAll(w, keys[lo:hi], spare[lo:hi])
-		// Only the outer buckets can be nearly all of the keys. An input made to
-		// fool the sample would do that again and again.
-		if hi-lo > len(keys)/2 {
-			st.withoutRadix().sort(w, keys[lo:hi], spare[lo:hi])
-		} else {
-			st.sort(w, keys[lo:hi], spare[lo:hi])
-		}
+		st.step(w, keys[lo:hi], spare[lo:hi], budget)
 	})
 }
 

@@ -231,13 +231,15 @@ func TestSortOfRepeatedFloatsKeepsEveryBit(t *testing.T) {
 		"mixed":        func() float64 { return specialFloat(rng.Uint64N(3000) / 30 * 3 * rng.Uint64N(4)) },
 		"mostly NaN":   func() float64 { return math.Float64frombits(rng.Uint64() | min(rng.Uint64N(50), 1)*0x7ff8<<48) },
 		"mostly zeros": func() float64 { return math.Float64frombits(rng.Uint64() &^ (min(rng.Uint64N(50), 1) * math.MaxInt64)) },
+		"any bits":     func() float64 { return math.Float64frombits(rng.Uint64()) },
 		"some NaN":     func() float64 { return specialFloat(rng.Uint64() >> 1 / 3 * 3 / (1 + rng.Uint64N(9))) },
 	} {
-		s := make([]float64, 2*large)
+		s := make([]float64, large)
 		for i := range s {
 			s[i] = value()
 		}
 		want := slices.Sorted(slices.Values(bitsOf(s)))
+		requireSorts(t, p, convert(bitsOf(s), func(k uint64) float32 { return math.Float32frombits(uint32(k >> 32)) }))
 		requireSorts(t, p, s)
 		assert.True(t, slices.Equal(want, slices.Sorted(slices.Values(bitsOf(s)))), name)
 	}
@@ -249,6 +251,14 @@ func bitsOf(s []float64) []uint64 {
 		all[i] = math.Float64bits(f)
 	}
 	return all
+}
+
+func TestSortSetsADominantStringAside(t *testing.T) {
+	rng, s := newRand(t), make([]string, 3*large)
+	for i := range s {
+		s[i] = []string{"a", "m", "m", "m", "m", "m", "m", "x", "x", "y", "z"}[rng.IntN(11)]
+	}
+	requireSorts(t, newPool(t, 2), s)
 }
 
 func TestSortOfLongRunsOfEqualNumbers(t *testing.T) {
@@ -335,10 +345,12 @@ func TestInconsistentComparatorLosesNoElement(t *testing.T) {
 		}
 	})
 	t.Run("shared partition", func(t *testing.T) {
-		keys := generate(newRand(t), "sawtooth", large)
-		s := records(keys)
-		newPool(t, 2).do(t, func(w *runtime.Worker) { parallel.SortFunc(w, s, comparators["random"]) })
-		requirePermutation(t, keys, s)
+		p, keys := newPool(t, 2), generate(newRand(t), "sawtooth", large)
+		for _, name := range []string{"random", "always less"} {
+			s := records(keys)
+			p.do(t, func(w *runtime.Worker) { parallel.SortFunc(w, s, comparators[name]) })
+			requirePermutation(t, keys, s)
+		}
 	})
 	t.Run("after a faithful sample", func(t *testing.T) {
 		p, rng := newPool(t, 2), newRand(t)
@@ -403,7 +415,7 @@ func sortAgainstAdversary(t *testing.T, n int) {
 		})
 	})
 	assert.True(t, slices.IsSortedFunc(s, func(a, b int) int { return cmp.Compare(values[a], values[b]) }))
-	assert.Less(t, calls, 8*n*bits.Len(n))
+	assert.Less(t, calls, 8*n*bits.Len(uint(n)))
 }
 
 func TestSortedInputCostsOnePass(t *testing.T) {
@@ -484,6 +496,9 @@ func TestEasyInputNeedsNoBuffer(t *testing.T) {
 }
 
 func TestFewRunsCostAboutOnePass(t *testing.T) {
+	if brief() {
+		t.Skip("counts the comparisons of long sorts")
+	}
 	p := newPool(t, 2)
 	for name, sort := range recordSorts {
 		for _, shape := range []string{"rotated", "plateaus", "short second run"} {

@@ -95,7 +95,8 @@ func byElementThenIndex[E any](s []E, cmp func(a, b E) int) func(i, j int) int {
 func sortedPrefix[E cmp.Ordered](s []E) int {
 	i := 1
 	for ; i+4 <= len(s); i += 4 { // twice as fast, but stops at a NaN
-		if q := (*[5]E)(s[i-1 : i+4]); !(q[0] <= q[1] && q[1] <= q[2] && q[2] <= q[3] && q[3] <= q[4]) {
+		q := (*[5]E)(s[i-1 : i+4])
+		if sorted := q[0] <= q[1] && q[1] <= q[2] && q[2] <= q[3] && q[3] <= q[4]; !sorted {
 			break
 		}
 	}

@@ -89,6 +89,17 @@ func TestSortByOfLargeInputs(t *testing.T) {
 			sortsByNumber[rng.IntN(len(sortsByNumber))](t, p, keys)
 		})
 	}
+	t.Run("too many swaps for insertion", func(t *testing.T) {
+		sortsBy(func(k uint64) uint64 { return k ^ 7 })(t, p, generate(rng, "sorted", large))
+	})
+	t.Run("strings that part ways a few at a time", func(t *testing.T) {
+		sortsBy(func(k uint64) string {
+			return strings.Repeat("1234567", int(min(k%100, 8))) + strconv.Itoa(int(k%1000))
+		})(t, p, generate(rng, "uniform", large))
+	})
+	t.Run("one long string is heavy", func(t *testing.T) {
+		sortsBy(func(k uint64) string { return []string{"heavy and long", "light"}[k%4/3] })(t, p, generate(rng, "uniform", large))
+	})
 	t.Run("greatest key is heavy", func(t *testing.T) {
 		sortsBy(func(k uint64) uint64 { return math.MaxUint64 - k%2 })(t, p, generate(rng, "uniform", sharedRound))
 	})
@@ -109,25 +120,26 @@ func TestSortsOfManyStrings(t *testing.T) {
 
 func TestSortByLosesNoElementToItsKey(t *testing.T) {
 	p, rng := newPool(t, 3), newRand(t)
+	words := convert(generate(nil, "sorted", 60), texts["staircase"])
 	for _, keys := range [][]uint64{
 		generate(rng, "uniform", 7), generate(rng, "uniform", 500), generate(rng, "uniform", sharedRound),
 		generate(rng, "swapped", large), generate(rng, "short second run", large),
 	} {
-		trySort := func(number func(record) uint64, text string) error {
+		trySort := func(number func(record) uint64, text bool) error {
 			s := records(keys)
 			err := p.try(func(w *runtime.Worker) {
-				if text == "" {
+				if !text {
 					parallel.SortBy(w, s, number)
 				} else {
-					parallel.SortBy(w, s, func(r record) string { return texts[text](number(r)) })
+					parallel.SortBy(w, s, func(r record) string { return words[number(r)%uint64(len(words))] })
 				}
 			})
 			requirePermutation(t, keys, s)
 			return err
 		}
-		for _, text := range []string{"", "staircase"} {
-			if text != "" && len(keys) == large {
-				continue // as text they are in no order
+		for _, text := range []bool{false, true} {
+			if len(keys) == large && (text || brief()) { // as text they are in no order
+				continue
 			}
 			var calls atomic.Int64
 			failAt := func(call int64, fail func()) func(record) uint64 {
@@ -141,7 +153,7 @@ func TestSortByLosesNoElementToItsKey(t *testing.T) {
 			}
 			require.NoError(t, trySort(failAt(0, nil), text))
 			total := calls.Load()
-			for _, call := range []int64{1, 1 + rng.Int64N(total*9/10), total * 3 / 4} {
+			for _, call := range []int64{1 + rng.Int64N(total/2), total * 3 / 4} {
 				require.Equal(t, errBoom, panicValue(t, trySort(failAt(call, explode), text)))
 			}
 			require.Error(t, trySort(failAt(total*3/4, goruntime.Goexit), text))

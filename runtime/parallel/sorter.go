@@ -25,7 +25,7 @@ type sorter[E any] struct {
 
 	// byRadix sorts more, unless the sorted sample shows that it would not pay.
 	// It is nil if there are only comparisons.
-	byRadix func(w *runtime.Worker, s, spare, sample []E) bool
+	byRadix func(w *runtime.Worker, s, spare, sample []E, budget int) bool
 
 	// numbers means that elements with the same bits cannot be told apart.
 	numbers bool
@@ -52,7 +52,7 @@ func orderedSorter[E cmp.Ordered](o order[E]) *sorter[E] {
 func stringSorter() *sorter[string] {
 	st, by := orderedSorter(newOrder(strings.Compare)), newKeySorter(func(s string) string { return s })
 	st.short = func(w *runtime.Worker, s, spare []string) { by.sort(w, s, spare, keyDepth{}) }
-	st.byRadix = func(w *runtime.Worker, s, spare, sample []string) bool {
+	st.byRadix = func(w *runtime.Worker, s, spare, sample []string, _ int) bool {
 		if !diverse(sample, func(a, b string) bool { return a == b }) {
 			return false
 		}
@@ -62,17 +62,12 @@ func stringSorter() *sorter[string] {
 	return st
 }
 
-func (st sorter[E]) withoutRadix() *sorter[E] {
-	st.byRadix = nil
-	return &st
-}
-
 func (st *sorter[E]) sort(w *runtime.Worker, s, spare []E) {
 	st.step(w, s, spare, partitionBudget(len(s)))
 }
 
-// step sorts s. budget is how many partitions may still nest before the pivots
-// count as bad.
+// step sorts s. budget is how many steps may still nest before the samples
+// count as misleading.
 func (st *sorter[E]) step(w *runtime.Worker, s, spare []E, budget int) {
 	if len(s) < minParallelSort {
 		st.short(w, s, spare)
@@ -123,7 +118,7 @@ func (st *sorter[E]) step(w *runtime.Worker, s, spare []E, budget int) {
 		st.fork(w, s, spare, lo, hi, budget)
 	case !long && 16*median.equal <= len(sample):
 		st.short(w, s, spare)
-	case long && !slope.fewRuns() && st.byRadix != nil && st.byRadix(w, s, spare, sample):
+	case long && !slope.fewRuns() && st.byRadix != nil && st.byRadix(w, s, spare, sample, budget):
 	default:
 		pivot := median
 		if st.cheap && !slope.fewRuns() && median.equal == 1 {
