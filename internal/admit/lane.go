@@ -233,11 +233,19 @@ func (l *Lane[T]) popShared() (v T, ok bool) {
 	if l.ring == nil {
 		return l.popLocked()
 	}
-	v, ok = l.ring.TryPop()
-	if ok && (l.line.waiting.Load() > 0 || l.behind.Load() > 0 && l.ring.Len() <= l.ring.Cap()/2) {
-		l.refill()
+	if v, ok = l.ring.TryPop(); ok && l.mayRefill() {
+		l.refillIfLow()
 	}
 	return v, ok
+}
+
+func (l *Lane[T]) mayRefill() bool { return l.line.waiting.Load() > 0 || l.behind.Load() > 0 }
+
+// refillIfLow moves up a backlog half a ring at a time, but a producer at once.
+func (l *Lane[T]) refillIfLow() {
+	if l.line.waiting.Load() > 0 || l.ring.Len() <= l.ring.Cap()/2 {
+		l.refill()
+	}
 }
 
 func (l *Lane[T]) refill() {

@@ -72,10 +72,16 @@ func (s *Set[T]) NewPicker(slot int) Picker[T] {
 // Pop removes and returns the task that should start next.
 func (p *Picker[T]) Pop() (v T, ok bool) {
 	if l := p.set.active.only.Load(); l != nil {
-		if p.Only == Any && l.elsewhere.Load() == 0 {
-			return l.popShared()
+		switch {
+		case p.Only != Any || l.tenanted.Load() > 0:
+			return p.popLane(l)
+		case l.ring == nil || l.elsewhere.Load() > 0:
+			return p.popPlain(l)
 		}
-		return p.popLane(l)
+		if v, ok = l.ring.TryPop(); ok && l.mayRefill() { // popShared, less a call for each task
+			l.refillIfLow()
+		}
+		return v, ok
 	}
 	switch p.set.policy {
 	case Strict:

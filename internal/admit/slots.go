@@ -97,7 +97,10 @@ const (
 // PushLocal adds a task to the slot's deque, room or no room. It fails only in a
 // sealed Set. If it succeeds, the caller must wake a worker.
 func (l *Lane[T]) PushLocal(slot int, parent *local.Parent, v T, as Kinship) bool {
-	d := l.dequeFor(slot)
+	d := l.deque(slot)
+	if d == nil {
+		d = l.dequeFor(slot)
+	}
 	d.mu.Lock()
 	if d.sealed {
 		d.mu.Unlock()

@@ -4,6 +4,7 @@ package engine
 
 import (
 	"context"
+	"runtime/pprof"
 	"runtime/trace"
 
 	"github.com/pilfer/pilfer/internal/admit"
@@ -143,7 +144,7 @@ func (q *Queue) pushBatch(p *Producer, fns []func()) int {
 func (f *feed) stream(w *sched.Worker, fn func()) (next entry, ok bool) {
 	q := f.engine.main
 	q.beginBare(w)
-	place, completed, returned := w.Place(), q.stats.CompletedBy(w), false
+	stream, completed, returned := w.Stream(), q.stats.CompletedBy(w), false
 	defer func() {
 		if !returned {
 			q.failBare(w.Capture(recover()))
@@ -154,7 +155,7 @@ func (f *feed) stream(w *sched.Worker, fn func()) (next entry, ok bool) {
 		if build.Stats {
 			w.Count(completed)
 		}
-		if !w.Undisturbed(place) {
+		if !stream.GoesOn(w) {
 			break
 		}
 		f.picker.Only = admit.Any
@@ -162,7 +163,7 @@ func (f *feed) stream(w *sched.Worker, fn func()) (next entry, ok bool) {
 			break
 		}
 		fn, next, ok = next.fn, entry{}, false
-		w.SetLabels(q.labels.Context)
+		pprof.SetGoroutineLabels(q.bareLabels) // in case the last task changed them
 		w.BeginAnother()
 	}
 	returned = true

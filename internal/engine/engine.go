@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/internal/clock"
 	"github.com/pilfer/pilfer/internal/job"
 	"github.com/pilfer/pilfer/internal/metrics"
@@ -90,6 +91,13 @@ func New(cfg Config) (*Engine, error) {
 	e.queues = []*Queue{e.main}
 
 	cfg.Sched.Source, cfg.Sched.Clock = source{e}, e.clock
+	if build.Stats {
+		cfg.Sched.RanHalf = func(t *sched.Task, d time.Duration) {
+			if q := queueOfTask(t); q != nil {
+				q.stats.AddTime(d)
+			}
+		}
+	}
 	e.sched = sched.New(cfg.Sched)
 	if cfg.Policy == admit.Fair {
 		e.sched.Meter()

@@ -74,3 +74,23 @@ func callersLabels(ctx context.Context, w *sched.Worker) context.Context {
 	}
 	return w.Labels()
 }
+
+// onlyLabels returns a context that is good for [pprof.SetGoroutineLabels] alone. It
+// answers as labels does without comparing keys, which halves the cost of that call.
+func onlyLabels(labels context.Context) context.Context {
+	c := &cachedLabels{Context: labels}
+	pprof.ForLabels(c, func(string, string) bool { return false })
+	return c
+}
+
+type cachedLabels struct {
+	context.Context
+	value any // set by the first call of Value, before it is shared
+}
+
+func (c *cachedLabels) Value(key any) any {
+	if c.value == nil {
+		c.value = c.Context.Value(key)
+	}
+	return c.value
+}

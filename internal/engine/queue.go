@@ -51,17 +51,18 @@ const (
 // A Queue is a line of tasks with its own bound, weight and pause.
 type Queue struct {
 	// Read-only.
-	engine  *Engine
-	cfg     QueueConfig
-	lanes   *admit.Queue[entry]
-	labels  taskctx.Labels
-	bare    bareTask
-	closed  *admit.Pass
-	isMain  bool
-	normal  *admit.Lane[entry] // nil but in the main queue
-	quickGo bool               // a bare function may go straight into normal
-	stamped bool               // every task's time of queueing is needed
-	asJobs  bool               // a bare function needs a job
+	engine     *Engine
+	cfg        QueueConfig
+	lanes      *admit.Queue[entry]
+	labels     taskctx.Labels
+	bareLabels context.Context // see onlyLabels
+	bare       bareTask
+	closed     *admit.Pass
+	isMain     bool
+	normal     *admit.Lane[entry] // nil but in the main queue
+	quickGo    bool               // a bare function may go straight into normal
+	stamped    bool               // every task's time of queueing is needed
+	asJobs     bool               // a bare function needs a job
 
 	hasBare prim.Bool // a bare member may be queued; see batch.go
 	gone    bool      // it has been removed; guarded by Engine.queuesMu
@@ -100,6 +101,7 @@ func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
 	q.lanes = e.lanes.NewQueue(admit.QueueConfig{
 		Size: cfg.Size, RingSize: ring, Weight: cfg.Weight, Limit: cfg.MaxConcurrent, Evicts: cfg.Overflow == DropOldest,
 	})
+	q.bareLabels = onlyLabels(q.labels.Context)
 	q.bare.queue, q.bare.task.Traits = q, &q.bare
 	q.stats.Init(e.clock, q.depth, stripes)
 	q.env = job.Env{Runtime: &e.shared, Clock: e.clock, Queue: cfg.Name, Ordered: q.lanes.Limited(), Stats: &q.stats}

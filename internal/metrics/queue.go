@@ -55,9 +55,14 @@ func (q *Queue) Count(w *sched.Worker, outcome task.Outcome) {
 	}
 }
 
+// AddTime counts workers' time that is no part of a task's own attempt.
+func (q *Queue) AddTime(d time.Duration) { q.time.Add(int64(d)) }
+
 // NotePeak returns the depth, and remembers the highest.
-func (q *Queue) NotePeak() int {
-	depth := int64(q.depth())
+func (q *Queue) NotePeak() int { return q.notePeak(q.depth()) }
+
+func (q *Queue) notePeak(n int) int {
+	depth := int64(n)
 	for peak := q.peak.Load(); depth > peak && !q.peak.CompareAndSwap(peak, depth); {
 		peak = q.peak.Load()
 	}

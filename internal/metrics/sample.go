@@ -6,6 +6,7 @@ package metrics
 // it stands for, so that busy periods keep their weight in the quantiles.
 
 import (
+	"cmp"
 	"context"
 	"math/bits"
 	"runtime/trace"
@@ -97,25 +98,23 @@ func Recording(s *sched.Scheduler) bool { return trace.IsEnabled() || s.Timeline
 // Probe calls fn, an attempt of w's task, for the histograms, the timeline and the
 // execution trace, whichever of them want it. ctx has the submitter's trace task.
 func (q *Queue) Probe(ctx context.Context, w *sched.Worker, s Stamp, fn func()) {
-	span := w.Task().Span()
-	span.Kind = timeline.Task
-	if trace.IsEnabled() {
-		region := span.Name
-		if region == "" {
-			region = "pilfer.task"
+	if Recording(w.Scheduler()) {
+		span := w.Task().Span()
+		span.Kind = timeline.Task
+		if trace.IsEnabled() {
+			defer trace.StartRegion(ctx, cmp.Or(span.Name, "pilfer.task")).End()
 		}
-		defer trace.StartRegion(ctx, region).End()
+		defer w.EndSpan(w.Scheduler().Timeline().Load(), q.clock.Now(), span)
 	}
-	rec, start := w.Scheduler().Timeline().Load(), q.clock.Now()
-	defer w.EndSpan(rec, start, span)
 	if s.Sampled() {
-		q.NotePeak()
-		q.queueWait.Record(s.Age(start), s.weight())
-		before := w.TimeSuspensions(true)
+		// All that can wait comes after the task, whose start it would delay.
+		depth, start, suspended := q.depth(), q.clock.Now(), w.TimeSuspensions(true)
 		defer func() {
 			took := q.clock.Now() - start
+			q.notePeak(depth)
+			q.queueWait.Record(s.Age(start), s.weight())
 			q.runTime.Record(took, s.weight())
-			q.time.Add(int64(max(took-(w.TimeSuspensions(false)-before), 0)) * int64(s.weight()))
+			q.AddTime(max(took-(w.TimeSuspensions(false)-suspended), 0) * time.Duration(s.weight()))
 		}()
 	}
 	fn()

@@ -52,6 +52,9 @@ func (s *Scheduler) setLimit(n int) {
 	s.slots.Store(&slots)
 	if int(s.limit.Swap(int32(n))) > n {
 		s.keepSleepers(n)
+		for _, sl := range slots[n:] {
+			sl.checkpointDue.Store(true) // which ends a Stream
+		}
 	}
 
 	s.free = slices.DeleteFunc(s.free, func(sl *slot) bool {

@@ -41,6 +41,8 @@ type Config struct {
 	ShrinkAfter time.Duration
 	// CPUs, if not empty, are dealt to the slots in order, and Workers are pinned to them.
 	CPUs []int
+	// RanHalf, unless nil, is told for how long a stolen half has held a slot.
+	RanHalf func(*Task, time.Duration)
 	// Linger, if not zero, is how long an idle Worker waits before it exits.
 	Linger time.Duration
 }

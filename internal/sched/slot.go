@@ -77,8 +77,12 @@ func (s *Scheduler) markHeld(sl *slot) {
 	sl.since = s.cfg.Clock.Now()
 	sl.turn, sl.nextYield = turn{}, sl.since+yieldInterval
 	if !s.fake {
+		// This reading serves as a checkpoint, so that the first task starts at once.
 		sl.now, sl.stride = sl.since, sl.stride/2
 		sl.countdown = sl.stride
+		if sl.checkpointDue.Load() {
+			sl.checkpointDue.Store(false)
+		}
 	}
 	running.Add(1)
 }

@@ -273,22 +273,28 @@ func (w *Worker) showStart() {
 	}
 }
 
-// A Place is the slot that a Worker held at some moment.
-type Place struct{ slot *slot }
-
-// Place returns w's present Place.
-func (w *Worker) Place() Place { return Place{w.slot} }
-
-// Undisturbed reports whether w, which has just finished a task, may take the
-// next from the Feed of p without going back to its loop. That saves a stream of
-// tiny tasks a fifth of its time.
-func (w *Worker) Undisturbed(p Place) bool {
-	sl, s := w.slot, w.s
-	return sl == p.slot && sl.stride > firstStride && !s.fake && !sl.due() && !sl.charging &&
-		s.resuming.Load() == 0 && s.urgent.Load() == nil && !s.surplus(sl)
+// A Stream is a Worker's run of tasks from one slot's Feed, without going back to its
+// loop in between. That saves tiny tasks a fifth of their time.
+type Stream struct {
+	slot *slot // nil if the tasks are too slow, or each needs the clock
+	s    *Scheduler
 }
 
-// BeginAnother is Begin, with the same Task, for a Worker that is Undisturbed.
+// Stream begins a Stream with the task that w has begun.
+func (w *Worker) Stream() Stream {
+	if sl := w.slot; sl.stride > firstStride && !w.s.fake && !sl.charging && w.s.urgent.Load() == nil {
+		return Stream{sl, w.s}
+	}
+	return Stream{}
+}
+
+// GoesOn reports whether w, which has just finished a task, may take the next.
+func (st Stream) GoesOn(w *Worker) bool {
+	sl := st.slot
+	return sl != nil && sl == w.slot && sl.countdown >= 0 && !sl.checkpointDue.Load() && st.s.resuming.Load() == 0
+}
+
+// BeginAnother is Begin, with the same Task, in a Stream that goes on.
 func (w *Worker) BeginAnother() {
 	w.slot.countdown--
 	w.slot.tasks++
