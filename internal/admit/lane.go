@@ -217,7 +217,7 @@ func (l *Lane[T]) ready() bool {
 }
 
 func (l *Lane[T]) plainReady() bool {
-	if l.ring != nil && l.ring.Len() > 0 || l.ring == nil && l.behind.Load() > 0 {
+	if l.ring != nil && l.ring.CanPop() || l.ring == nil && l.behind.Load() > 0 {
 		return true
 	}
 	for _, d := range *l.users.Load() {
@@ -275,8 +275,6 @@ func (l *Lane[T]) popLocked() (v T, ok bool) {
 func (l *Lane[T]) setPaused(paused bool) {
 	l.line.mu.Lock()
 	defer l.line.mu.Unlock()
-	// The gate is shut only while paused is set. A lane that looked ready but
-	// gave nothing would keep workers spinning.
 	if !paused && l.ring != nil {
 		l.ring.OpenPop()
 	}

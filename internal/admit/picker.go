@@ -172,24 +172,6 @@ func (p *Picker[T]) popUntenanted(l *Lane[T]) (v T, ok bool) {
 	return v, ok
 }
 
-// HasChildren reports whether one of the slot's own deques has a task that could start.
-func (p *Picker[T]) HasChildren() bool {
-	if l := p.set.active.only.Load(); l != nil {
-		return p.hasChildren(l)
-	}
-	for _, l := range p.set.active.all {
-		if p.hasChildren(l) {
-			return true
-		}
-	}
-	return false
-}
-
-func (p *Picker[T]) hasChildren(l *Lane[T]) bool {
-	d := l.deque(p.slot)
-	return d != nil && d.queued.Load() > 0 && !l.paused.Load()
-}
-
 // Release gives back the room that the slot has reserved and does not use.
 func (p *Picker[T]) Release() {
 	for _, l := range p.set.active.all {

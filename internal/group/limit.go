@@ -153,6 +153,14 @@ func (g *Group) forgetPlace(m *member) {
 
 // place gives the free places to the first in line, and returns the jobs among them.
 func (g *Group) place() (placed []*member) {
+	if l := g.limit; l != nil && l.jobs > 0 && l.places != 0 && g.keyed() && g.err == nil { // see hasPlaceFor
+		for _, m := range l.line.Values() {
+			if m.place.queued {
+				g.forgetPlace(m)
+				placed = append(placed, m)
+			}
+		}
+	}
 	for g.limit != nil && g.err == nil && g.limit.line.Len() > 0 && g.hasPlace() {
 		m := g.limit.line.Front().Value
 		if g.forgetPlace(m); m.place.turn != nil {

@@ -23,6 +23,7 @@ type Deque[T any] struct {
 type batch[T any] struct {
 	serial       uint64 // 0 while unused
 	older, newer int32
+	lineage      Lineage
 	tasks        FIFO[T]
 }
 
@@ -30,7 +31,14 @@ type batch[T any] struct {
 type Batch struct {
 	deque, serial uint64
 	index         int32
+	lineage       Lineage
 }
+
+// A Lineage is a batch's place in a tree of tasks, whichever Deques that spans.
+type Lineage struct{ tree, depth uint32 }
+
+// Beneath reports whether l is deeper than other in the same tree.
+func (l Lineage) Beneath(other Lineage) bool { return l.tree == other.tree && l.depth > other.depth }
 
 // A Parent is the Batches of a running task: one for each Deque that it has used.
 type Parent struct {
@@ -61,7 +69,14 @@ func (d *Deque[T]) Push(p *Parent, v T) {
 	if b.deque != d.id && b.deque != 0 {
 		b = p.other(d.id)
 	}
-	d.PushTo(b, v)
+	if !d.has(b) {
+		if p.From.lineage.tree == 0 { // the task is a root. Two trees with one name only share an order
+			p.From.lineage.tree = uint32(d.id<<24+d.serial) | 1<<31
+		}
+		d.open(b, Lineage{p.From.lineage.tree, p.From.lineage.depth + 1})
+	}
+	d.batches[b.index].tasks.Push(v)
+	d.n++
 }
 
 func (p *Parent) other(deque uint64) *Batch {
@@ -76,15 +91,19 @@ func (p *Parent) other(deque uint64) *Batch {
 
 // PushTo adds v to b. If nothing is left of b, it becomes a new batch.
 func (d *Deque[T]) PushTo(b *Batch, v T) {
-	if b.deque != d.id || int(b.index) >= len(d.batches) || d.batches[b.index].serial != b.serial {
-		b.index = d.open()
-		b.deque, b.serial = d.id, d.serial
+	if !d.has(b) {
+		d.open(b, b.lineage)
 	}
 	d.batches[b.index].tasks.Push(v)
 	d.n++
 }
 
-func (d *Deque[T]) open() int32 {
+func (d *Deque[T]) has(b *Batch) bool {
+	return b.deque == d.id && int(b.index) < len(d.batches) && d.batches[b.index].serial == b.serial
+}
+
+// open makes a new newest batch, and has name name it.
+func (d *Deque[T]) open(name *Batch, lineage Lineage) {
 	if d.id == 0 {
 		d.id, d.batches = lastID.Add(1), make([]batch[T], 1)
 	}
@@ -98,7 +117,8 @@ func (d *Deque[T]) open() int32 {
 	d.serial++
 	b.serial, b.older, b.newer = d.serial, head.older, 0
 	d.batches[b.older].newer, head.older = i, i
-	return i
+	b.lineage = lineage
+	name.deque, name.serial, name.index, name.lineage = d.id, d.serial, i, lineage
 }
 
 func (d *Deque[T]) close(i int32) {
@@ -119,12 +139,15 @@ func (d *Deque[T]) PopNewest() (T, Batch) { return d.pop(d.batches[0].older) }
 // PopOldest removes the first child of the oldest parent. There must be one.
 func (d *Deque[T]) PopOldest() (T, Batch) { return d.pop(d.batches[0].newer) }
 
+// Newest returns the Lineage of the newest batch. There must be one.
+func (d *Deque[T]) Newest() Lineage { return d.batches[d.batches[0].older].lineage }
+
 // OldestLen returns how many children the oldest parent has left.
 func (d *Deque[T]) OldestLen() int { return d.batches[d.batches[0].newer].tasks.Len() }
 
 func (d *Deque[T]) pop(i int32) (T, Batch) {
 	b := &d.batches[i]
-	v, from := b.tasks.Pop(), Batch{d.id, b.serial, i}
+	v, from := b.tasks.Pop(), Batch{d.id, b.serial, i, b.lineage}
 	if d.n--; b.tasks.Len() == 0 {
 		d.close(i)
 	}

@@ -199,6 +199,12 @@ func (r *Ring[T]) OpenAndEmpty() bool {
 	return r.tail.Load() == head&^r.gate
 }
 
+// CanPop reports whether the ring has a value with its pop gate open.
+func (r *Ring[T]) CanPop() bool {
+	head := r.head.Load()
+	return head&r.gate == 0 && !r.emptyAt(head)
+}
+
 // Cap returns the number of values that the ring can hold.
 func (r *Ring[T]) Cap() int { return len(r.cells) }
 

@@ -12,6 +12,7 @@ package sched
 // much time as one long task does.
 
 import (
+	"math"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/share"
@@ -26,6 +27,10 @@ const (
 	// however far they outrank the lender.
 	maxLoan = 4 * timeSlice
 
+	// maxLoans is how many loans may follow each other. A task that holds a lock
+	// thus still has 1% of the time.
+	maxLoans = 25
+
 	// settleEvery is how far a long task's account may trail. Settling takes a
 	// lock for each slot.
 	settleEvery = 200 * time.Microsecond
@@ -39,11 +44,21 @@ type turn struct {
 	owed bool // new work is next, before any resumer: see pass
 }
 
-// endSlice lets those who wait for a slot have w's for a while.
+// endSlice lets those who wait for a slot have w's for a while. Where time is
+// shared, it goes on lending while they are behind, so that any weights can be met.
 func (w *Worker) endSlice() {
+	for loans := 1; w.offerSlot() && w.s.metered.Load() && loans < maxLoans; loans++ {
+		if w.slot == nil || w.slot.feed.Share(w) < math.Inf(1) {
+			return
+		}
+	}
+}
+
+// offerSlot reports whether it has lent w's slot to tasks that had not started.
+func (w *Worker) offerSlot() (lent bool) {
 	s := w.s
 	if !w.needsSlot() || w.slot == nil && !w.adopt() {
-		return
+		return false
 	}
 	sl := w.slot
 	sl.now = s.pace()
@@ -69,6 +84,7 @@ func (w *Worker) endSlice() {
 		sl.turn = next
 		w.yield()
 	}
+	return next.loan
 }
 
 // yield passes w's slot on, and waits for its turn among the resumers.
