@@ -20,6 +20,7 @@ const (
 	P50        Metric = "p50"
 	P95        Metric = "p95"
 	P99        Metric = "p99"
+	RoundTrip  Metric = "round trip"
 	P99FromDue Metric = "p99 from due"
 )
 
@@ -44,6 +45,10 @@ const (
 
 	Goroutines Metric = "peak goroutines"
 	OneCore    Metric = "% of calls on one core"
+	OffShare   Metric = "points off"
+	Goodput    Metric = "goodput a second"
+	Unserved   Metric = "unserved"
+	Started    Metric = "most started at once"
 
 	mallocs Metric = "mallocs" // of a whole round
 )
@@ -53,11 +58,11 @@ type Values map[Metric]float64
 
 // IsDuration reports whether m is in nanoseconds.
 func (m Metric) IsDuration() bool {
-	return slices.Contains([]Metric{Time, Each, Net, CPU, CPUEach, P50, P95, P99, P99FromDue}, m)
+	return slices.Contains([]Metric{Time, Each, Net, CPU, CPUEach, P50, P95, P99, P99FromDue, RoundTrip}, m)
 }
 
 // MoreIsBetter reports whether m is a gain, where most metrics are costs.
-func (m Metric) MoreIsBetter() bool { return m == Speedup }
+func (m Metric) MoreIsBetter() bool { return m == Speedup || m == Goodput }
 
 // Format writes v with its unit, to three significant digits.
 func (m Metric) Format(v float64) string {

@@ -27,13 +27,13 @@ func (r Result) Entry(name string) Entry {
 }
 
 // Value returns the median of the rounds, and whether m was measured. For
-// [Early] it returns the worst round, since one early timer is one too many.
+// [Early] and [Unserved] it returns the worst round, since one is one too many.
 func (e Entry) Value(m Metric) (float64, bool) {
 	xs := e.Series[m]
 	switch {
 	case len(xs) == 0:
 		return 0, false
-	case m == Early:
+	case m == Early, m == Unserved:
 		return slices.Max(xs), true
 	default:
 		return Quantile(xs, 0.5), true

@@ -77,7 +77,7 @@ columns and the targets that are missed. The line under each group gives the com
 	standingsHead = `## Wins and losses
 
 For each workload, pilfer's first contestant against the best of all the others, serial code and tuned cut-offs
-included. A ratio under 1 favours pilfer. "Level" means that the spreads overlap.
+included. A ratio under 1 favours pilfer, so one of goodputs is turned over. "Level" means that the spreads overlap.
 
 `
 )

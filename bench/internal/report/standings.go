@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/pilfer/pilfer/bench/internal/harness"
@@ -69,9 +70,12 @@ func byLoss(a, b duel) int { return cmp.Compare(a.loss(), b.loss()) }
 func (r *Report) standingsTable() *table {
 	t := newTable(4, "workload", "measure", "pilfer's", "best of the others", "pilfer", "other", "ratio", "")
 	for _, d := range r.standings() {
-		m := d.metric()
+		m, ratio := d.metric(), harness.Number(d.loss())+" ×"
+		if math.IsInf(d.loss(), 0) {
+			ratio = ""
+		}
 		t.add(d.workload.Name, heading(d.workload, m), d.own.Name, d.rival.Name,
-			cell(d.own, m), cell(d.rival, m), harness.Number(d.loss())+" ×", d.standing())
+			cell(d.own, m), cell(d.rival, m), ratio, d.standing())
 	}
 	return t
 }

@@ -19,7 +19,11 @@ type server func(context.Context, handler) (uint64, error)
 
 // servers returns a contestant for pilfer and for each of the named peers.
 func servers(run func(*harness.Trial, context.Context, server), peers ...string) []harness.Contestant {
-	cs := []harness.Contestant{{Name: byPilfer, Run: hosted(func(t *harness.Trial, h host) { run(t, h.ctx, servedBy(h.rt)) })}}
+	own := hosted(func(t *harness.Trial, h host) { run(t, h.ctx, servedBy(h.rt)) })
+	return append([]harness.Contestant{{Name: byPilfer, Run: own}}, peerServers(run, peers...)...)
+}
+
+func peerServers(run func(*harness.Trial, context.Context, server), peers ...string) (cs []harness.Contestant) {
 	for _, name := range peers {
 		open := map[string]func(int) (server, func()){byChannel: channelServer, bySemaphore: semaphoreServer}[name]
 		cs = append(cs, harness.Contestant{Name: name, Run: cancelable(func(t *harness.Trial, h host) {

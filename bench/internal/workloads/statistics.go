@@ -34,7 +34,7 @@ func statistics() []*harness.Workload {
 				return compute(rt, func(w *pilfer.Worker) uint64 { return fibSplit(w, p.Size) })
 			})(t)
 		}),
-		imports(),
+		snapshots(), imports(),
 	}
 }
 

@@ -18,7 +18,7 @@ func All() []*harness.Workload {
 	all := slices.Concat(
 		tasks(),
 		[]*harness.Workload{fib(), skynet(), queens(), utsT1(), utsT3(), treehash()},
-		executor(), unrelated(), latencies(), rings(),
+		executor(), unrelated(), services(), latencies(), rings(),
 		timers(), graphs(),
 		sorts(), loops(),
 		curve(), neighbours(), oversubscribed(), simulations(), statistics(),
