@@ -40,41 +40,56 @@ func shardOf(key uintptr) *anchorShard {
 }
 
 // anchorOf returns the node of base's anchor, which may be detached at any moment.
+// base.Done must have been seen open: package context has one closed channel for all.
 func anchorOf(base context.Context) *node {
 	key := uintptr(addressOf(base.Done()))
-	a, isNew := shardOf(key).find(key, base)
-	if isNew {
-		stop := prim.AfterDone(base, func() {
-			a.end(endingOf(base))
-			shardOf(key).remove(a)
-		})
-		a.mu.Lock()
-		a.stop = stop
-		a.mu.Unlock()
+	if a := shardOf(key).find(key, nil); a != nil {
+		return &a.node
 	}
+	a := &anchor{key: key}
+	a.base, a.anchor, a.finished = withoutWrappers(base), a, true
+	if first := shardOf(key).find(key, a); first != a {
+		return &first.node
+	}
+	stop := prim.AfterDone(a.base, func() {
+		a.end(endingOf(a.base))
+		shardOf(a.key).remove(a)
+	})
+	a.mu.Lock()
+	a.stop = stop
+	a.mu.Unlock()
 	return &a.node
 }
 
-// find returns the anchor under key, or makes one. An anchor keeps its channel
-// alive, so no other channel can have the address of a live anchor's.
-func (s *anchorShard) find(key uintptr, base context.Context) (a *anchor, isNew bool) {
+// withoutWrappers returns a context that ends as ctx does. An anchor may last as
+// long as the process, and must not keep the values of the request that made it.
+func withoutWrappers(ctx context.Context) context.Context {
+	inner, ok := ctx.Value(causeKey).(context.Context)
+	if !ok || inner.Done() != ctx.Done() {
+		return ctx
+	}
+	return inner
+}
+
+// find returns the anchor under key, or else fresh, which it adds unless it is nil. An
+// anchor keeps its channel alive, so no other channel can have the address of a live anchor's.
+func (s *anchorShard) find(key uintptr, fresh *anchor) *anchor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if a = s.recent[key]; a == nil {
+	a := s.recent[key]
+	if a == nil {
 		a = s.old[key].Value()
 	}
-	if a != nil {
-		return a, false
+	if a != nil || fresh == nil {
+		return a
 	}
 	if s.recent == nil {
 		s.recent, s.old = map[uintptr]*anchor{}, map[uintptr]weak.Pointer[anchor]{}
 	} else if len(s.recent) == maxRecent {
 		s.age()
 	}
-	a = &anchor{key: key}
-	a.base, a.anchor, a.finished = base, a, true
-	s.recent[key] = a
-	return a, true
+	s.recent[key] = fresh
+	return fresh
 }
 
 func (s *anchorShard) age() {

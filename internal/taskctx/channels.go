@@ -32,7 +32,7 @@ type channels struct {
 	strong []chan struct{}
 	weak   []weak.Pointer[byte]
 	pruned int    // len(weak) after its dead entries were last removed
-	since  uint64 // the collections that had ended before the first weak pointer was made
+	since  uint64 // collectorPauses before the first weak pointer was made
 }
 
 // add returns c with done added, unless that is nil.
@@ -49,14 +49,19 @@ func (c *channels) add(done chan struct{}) *channels {
 	return c
 }
 
-func (c *channels) weaken() {
+// prepareWeak precedes the adding of weak pointers.
+func (c *channels) prepareWeak() {
 	if len(c.weak) >= 2*c.pruned {
 		c.weak = slices.Clone(slices.DeleteFunc(c.weak, func(p weak.Pointer[byte]) bool { return p.Value() == nil }))
 		c.pruned = len(c.weak)
 	}
 	if len(c.weak) == 0 {
-		c.since = collections()
+		c.since = collectorPauses()
 	}
+}
+
+func (c *channels) weaken() {
+	c.prepareWeak()
 	for _, done := range c.strong {
 		c.weak = append(c.weak, weak.Make((*byte)(addressOf(done))))
 	}
@@ -72,6 +77,7 @@ func (c *channels) merge(d *channels) *channels {
 		return c
 	}
 	if len(d.weak) > 0 {
+		c.prepareWeak()
 		c.weak, c.since = append(c.weak, d.weak...), min(c.since, d.since)
 	}
 	for _, done := range d.strong {
@@ -91,7 +97,7 @@ func (c *channels) close() {
 			all = append(all, *(*chan struct{})(unsafe.Pointer(&object)))
 		}
 	}
-	if len(all) > len(c.strong) && collections() > c.since {
+	if len(all) > len(c.strong) && collectorPauses() > c.since {
 		if leaks := pprof.Lookup("goroutineleak"); leaks != nil && leaks.Count() > 0 {
 			_ = leaks.WriteTo(io.Discard, 0)
 		}
@@ -101,10 +107,15 @@ func (c *channels) close() {
 	}
 }
 
-func collections() uint64 {
-	sample := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}}
+// collectorPauses returns how often the garbage collector has stopped the world. A
+// collection does so as it begins, but counts as a cycle only after its verdicts.
+func collectorPauses() (n uint64) {
+	sample := []metrics.Sample{{Name: "/sched/pauses/total/gc:seconds"}}
 	metrics.Read(sample)
-	return sample[0].Value.Uint64()
+	for _, count := range sample[0].Value.Float64Histogram().Counts {
+		n += count
+	}
+	return n
 }
 
 // addressOf returns the pointer that a channel is. Package weak takes only pointers.

@@ -87,7 +87,7 @@ func ParentOf(ctx context.Context) Parent {
 	return Parent{values: ctx, done: done}
 }
 
-func (c *Context) forChildren() Parent { return Parent{c.values, c.node().nearestAttached(), c.done} }
+func (c *Context) forChildren() Parent { return Parent{c.values, c.node().forChildren(), c.done} }
 
 // Values returns the nearest ancestor that is not a task's context.
 func (p Parent) Values() context.Context { return p.values }

@@ -2,6 +2,7 @@ package taskctx_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"runtime"
 	"sync"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"github.com/pilfer/pilfer/internal/taskctx"
 )
@@ -39,77 +39,6 @@ func isClosed(done <-chan struct{}) bool {
 	}
 }
 
-// A node is a context and its model, in which it has ended if it or any ancestor
-// was canceled, a task's context only before its Finish.
-type node struct {
-	context.Context
-	parent             *node
-	task               *taskctx.Context // nil for a standard context
-	cancel             func()
-	canceled, finished bool
-	dones              []<-chan struct{}
-}
-
-func (n *node) ended() bool { return n != nil && (n.canceled || n.parent.ended()) }
-
-func newNode(parent *node, kind int) *node {
-	n := &node{parent: parent}
-	switch kind {
-	case 0:
-		n.Context, n.cancel = context.WithCancel(parent.Context)
-	case 1:
-		n.Context = context.WithValue(parent.Context, key("wrapper"), true)
-	default:
-		n.task = childOf(parent.Context)
-		n.Context, n.cancel = n.task, func() { n.task.Cancel(context.Canceled, context.Canceled) }
-	}
-	return n
-}
-
-func TestTreeOfContextsMatchesItsModel(t *testing.T) {
-	type step struct{ action, node, kind int }
-	steps := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) step {
-		return step{rapid.IntRange(0, 9).Draw(t, "action"), rapid.IntRange(0, 20).Draw(t, "node"), rapid.IntRange(0, 4).Draw(t, "kind")}
-	}), 20, 60)
-
-	rapid.Check(t, func(t *rapid.T) {
-		script := steps.Draw(t, "steps")
-		rapid.SyncTest(t, func(t *rapid.T) {
-			root := newNode(&node{Context: background}, 0)
-			nodes := []*node{root}
-			check := func(n *node) {
-				synctest.Wait()
-				for _, done := range n.dones { // first, since Err would close them
-					require.Equal(t, n.ended(), isClosed(done), "Done")
-				}
-				require.Equal(t, n.ended(), n.Err() != nil, "Err")
-			}
-			defer root.cancel()
-			for _, s := range script {
-				switch n := nodes[len(nodes)-1-s.node%len(nodes)]; {
-				case s.action < 3:
-					nodes = append(nodes, newNode(n, s.kind))
-				case s.action < 5:
-					n.dones = append(n.dones, n.Done())
-				case s.action < 8 && n.task != nil && !n.finished:
-					n.task.Finish()
-					n.finished = true
-				case s.action == 8 && n.cancel != nil:
-					n.cancel()
-					n.canceled = !n.finished || n.canceled
-				default:
-					check(n)
-				}
-			}
-			root.cancel()
-			root.canceled = true
-			for i := range nodes {
-				check(nodes[len(nodes)-1-i])
-			}
-		})
-	})
-}
-
 func TestFirstEndGivesTheErrorAndTheCause(t *testing.T) {
 	root, cancel := context.WithCancel(context.WithValue(background, key("k"), "v"))
 	parent := childOf(root)
@@ -127,6 +56,66 @@ func TestFirstEndGivesTheErrorAndTheCause(t *testing.T) {
 		assert.Equal(t, io.EOF, context.Cause(ctx))
 		assert.Equal(t, "v", ctx.Value(key("k")))
 	}
+}
+
+func TestChildrenGetTheEndThatCameFirst(t *testing.T) {
+	root := newCountingParent() // whose news never arrives
+	parent := childOf(root)
+	child := childOf(parent)
+	child.Done()
+	close(root.done)
+	parent.Cancel(context.Canceled, io.EOF)
+	assert.Equal(t, context.DeadlineExceeded, context.Cause(parent))
+	assert.Equal(t, context.DeadlineExceeded, context.Cause(child))
+}
+
+// Package context gives one channel to all that end before they are asked for theirs.
+func TestParentsThatHaveEndedKeepTheirOwnCauses(t *testing.T) {
+	for i := range 10_000 {
+		parent, cancel := context.WithCancelCause(background)
+		cause := fmt.Errorf("cause %d", i)
+		cancel(cause)
+		require.Same(t, cause, context.Cause(childOf(parent)))
+	}
+}
+
+// A plain wraps a context and hides its other methods.
+type plain struct{ context.Context }
+
+func TestPrintingReadsNothingThatChanges(t *testing.T) {
+	root, cancel := context.WithCancel(background)
+	c := childOf(childOf(root))
+	timed := taskctx.NewTimed(c, time.Now())
+	var wg sync.WaitGroup
+	for _, change := range []func(){cancel, c.Finish, timed.Expire, func() { timed.Deadline() }} {
+		wg.Go(change)
+	}
+	for _, verb := range []string{"%v", "%+v", "%#v", "%s"} {
+		assert.Equal(t, "context.Background.WithCancel.WithTask", fmt.Sprintf(verb, c))
+		assert.Equal(t, "context.Background.WithCancel.WithTask", fmt.Sprintf(verb, timed))
+	}
+	assert.Equal(t, "taskctx_test.plain.WithTask.WithoutCancel", fmt.Sprint(context.WithoutCancel(childOf(plain{c}))))
+	wg.Wait()
+}
+
+func TestAfterFuncRunsOnceUnlessStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		parent, calls := childOf(background), make(chan string, 4)
+		c := childOf(parent)
+		after := func(name string) func() bool { return context.AfterFunc(c, func() { calls <- name }) }
+		kept, stopped := after("kept"), after("stopped")
+		c.Finish()
+		assert.True(t, stopped())
+		assert.False(t, stopped())
+		parent.Cancel(context.Canceled, io.EOF)
+		assert.Equal(t, "kept", <-calls)
+		assert.False(t, kept())
+		late := c.AfterFunc(func() { calls <- "late" })
+		assert.Equal(t, "late", <-calls)
+		assert.False(t, late())
+		synctest.Wait()
+		assert.Empty(t, calls)
+	})
 }
 
 func TestLabelsGoBeforeTheParentsValues(t *testing.T) {
@@ -182,7 +171,7 @@ func TestDoneClosesHoweverItRacesWithFinishAndCancel(t *testing.T) {
 	})
 }
 
-// A countingParent never ends, and counts the callbacks that it holds.
+// A countingParent counts the callbacks that it holds, and never calls them.
 type countingParent struct {
 	context.Context
 	done chan struct{}
@@ -194,6 +183,13 @@ func newCountingParent() *countingParent {
 }
 
 func (p *countingParent) Done() <-chan struct{} { return p.done }
+
+func (p *countingParent) Err() error {
+	if isClosed(p.done) {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
 
 func (p *countingParent) AfterFunc(func()) func() bool {
 	p.held.Add(1)

@@ -70,16 +70,20 @@ func (t *Timed) AfterFunc(f func()) (stop func() bool) {
 
 // Expire ends t and the tasks beneath it, unless the attempt has returned.
 func (t *Timed) Expire() {
-	t.above.cancel(newEnding(context.DeadlineExceeded, context.DeadlineExceeded))
+	if t.Err() == nil { // an earlier end from above goes first
+		t.above.cancel(newEnding(context.DeadlineExceeded, context.DeadlineExceeded))
+	}
 }
 
 // Finish says that the attempt has returned, and reports whether that was late.
 func (t *Timed) Finish() (late bool) {
 	t.above.finish()
 	left := time.Until(t.deadline)
-	if t.read.Load() && t.derived.Load() > 0 && t.Err() == nil {
+	switch {
+	case t.Err() != nil: // there is nothing left to lift
+	case t.read.Load() && t.derived.Load() > 0:
 		time.AfterFunc(left, func() { t.Cancel(context.DeadlineExceeded, context.DeadlineExceeded) })
-	} else {
+	default:
 		t.lifted.Store(true)
 		t.Context.Finish()
 	}

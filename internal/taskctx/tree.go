@@ -35,7 +35,7 @@ type Listener struct {
 
 type node struct {
 	Listener                 // its place in its parent. A detached node keeps up, to pass questions on
-	base     context.Context // read-only: see Parent.base
+	base     context.Context // read-only: see Parent.base, and for an anchor withoutWrappers
 	anchor   *anchor         // read-only: nil unless the node stands for base itself
 
 	// Written under mu, read by anyone.
@@ -96,6 +96,19 @@ func (n *node) nearestAttached() *node {
 	return n
 }
 
+// forChildren returns the node that stands for n in a Parent. That is never an
+// anchor, whose base lacks the deadline: n then stays, and leads straight to it.
+func (n *node) forChildren() *node {
+	up := n.nearestAttached()
+	if up.anchor == nil {
+		return up
+	}
+	if n.up.Load() != up {
+		n.up.Store(up)
+	}
+	return n
+}
+
 func (n *node) passesOn() bool { return n.detached.Load() && n.ending.Load() == nil }
 
 // ended returns the ending that has reached n, or nil. n may be nil.
@@ -130,8 +143,11 @@ func (p Parent) lockAttached() (*node, *ending) {
 		}
 		if n == nil || n.passesOn() && n.up.Load() == nil {
 			base := p.base()
-			if base.Done() == nil {
+			switch done := base.Done(); {
+			case done == nil:
 				return nil, nil
+			case isClosed(done): // and so perhaps the channel of other contexts too
+				return nil, endingOf(base)
 			}
 			n = anchorOf(base)
 		}
@@ -260,18 +276,19 @@ func (n *node) channel() chan struct{} {
 func (n *node) endAlone(e *ending) *ending {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.mark(e)
-	return n.ending.Load()
+	return n.mark(e)
 }
 
-// mark requires mu.
-func (n *node) mark(e *ending) {
-	if n.ending.Load() == nil {
-		n.ending.Store(e)
-		if n.done != nil {
-			closeOnce(n.done)
-		}
+// mark gives n the ending e unless it has one, and returns n's own. It requires mu.
+func (n *node) mark(e *ending) *ending {
+	if own := n.ending.Load(); own != nil {
+		return own
 	}
+	n.ending.Store(e)
+	if n.done != nil {
+		closeOnce(n.done)
+	}
+	return e
 }
 
 // cancel ends n by itself, unless it has finished.
@@ -288,18 +305,24 @@ func (n *node) cancel(e *ending) {
 	}
 }
 
-// end ends n and all below it, and only then tells the Notifiers.
+// end ends n and all below it, and only then tells the Notifiers. A node that has
+// an ending already passes that one on in place of e.
 func (n *node) end(e *ending) {
+	type step struct {
+		node   *node
+		ending *ending
+	}
 	var notifiers []Notifier
-	for todo := []*node{n}; len(todo) > 0; {
-		n, todo = todo[len(todo)-1], todo[:len(todo)-1]
+	for todo := []step{{n, e}}; len(todo) > 0; {
+		last := len(todo) - 1
+		n, e, todo = todo[last].node, todo[last].ending, todo[:last]
 		n.mu.Lock()
-		n.mark(e)
+		e = n.mark(e)
 		inherited := n.inherited
 		n.inherited = nil
 		for l := n.listeners.Pop(); l != nil; l = n.listeners.Pop() {
 			if child, ok := l.Value.Notifier.(*node); ok {
-				todo = append(todo, child)
+				todo = append(todo, step{child, e})
 			} else {
 				notifiers = append(notifiers, l.Value.Notifier)
 			}
