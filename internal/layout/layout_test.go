@@ -23,19 +23,21 @@ var apart = map[string][]string{
 	"deque.Owner":   {outside, "top", "bottom shared slots swept"},
 	"mpmc.Ring":     {outside, "cells gate", "tail", "head"},
 
-	"admit.Lane":  {outside, "ring queue pressed paused", "behind entered mu backlog waiters shut"},
-	"admit.Queue": {outside + " limit lanes", "running"},
+	"admit.Lane":      {outside, "ring queue paused active elsewhere bySlot users", "dead behind entered line backlog shut"},
+	"admit.Queue":     {outside + " limit lanes", "running"},
+	"admit.slotDeque": {outside, "queued suspended reserved mu tasks forOldest"},
 
-	"sched.Scheduler": {"cfg slots limit resuming urgent timeline", "idle", "loose", "spare.*", "mu free sleepers active"},
-	"sched.slot":      {outside, "index feed holder", "owed loan nextBreath", "tally.*"},
-	"sched.tally":     {outside, "tasks.*", "forks.*", "steals.*", "failedSteals.*", "parks.*"},
-	"sched.Worker":    {outside, "countdown threshold task pacing", "forks.top", "forks.bottom", "signal granted queued"},
+	"sched.Scheduler": {"cfg slots limit resuming urgent timeline metered", "idle", "slotless", "noSlot.*", "mu free sleepers resumers active"},
+	"sched.slot":      {outside, "index feed holder", "pacer spares turn tasks lentBy meter", "stats.*"},
+	"sched.slotStats": {outside, "tasks.*", "forks.*", "steals.*", "failedSteals.*", "parks.*"},
+	"sched.Worker":    {outside, "pacer threshold task status Children", "forks.top", "forks.bottom", "signal handed granted resumer"},
 
-	"runtime.Runtime": {"cfg clock sched main", "deferred pauses queuesMu"},
-	"runtime.Queue":   {"rt cfg lanes shared cohort", "books.accepted.*", "books.sampler.*", "books.queueWait books.runTime"},
-	"runtime.books":   {"completed", "accepted.*", "rejected.*", "failed.*", "canceled.*", "peak", "sampler.*", "queueWait runTime"},
-	"runtime.sampler": {outside, "mask last"},
-	"runtime.feed":    {outside, "picker"},
+	"engine.Engine": {"clock sched lanes main shared tenants", "deferred pauses queuesMu"},
+	"engine.Queue":  {"engine cfg lanes normal quickGo env epochs", "stats.Accepted.*", "stats.sampler.*", "stats.queueWait stats.runTime"},
+	"engine.feed":   {outside, "picker"},
+
+	"metrics.Queue":   {"completed", "Accepted.*", "Rejected.*", "failed.*", "canceled.*", "peak time", "sampler.*", "queueWait runTime"},
+	"metrics.sampler": {outside, "mask last"},
 }
 
 func TestWordsOfDifferentCPUsAreALineApart(t *testing.T) {

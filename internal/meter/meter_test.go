@@ -93,3 +93,18 @@ func TestRecorderIsSmallAndCheap(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(10, func() { r.Record(time.Second, 1) }))
 	assert.EqualValues(t, 1, testing.AllocsPerRun(10, func() { Sum(&r, &r) }))
 }
+
+func TestAbsorbingIsRecordingAgain(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var whole Recorder
+		var parts [2]Recorder
+		for _, d := range rapid.SliceOfN(rapid.Int64Range(0, 1<<40), 0, 50).Draw(t, "durations") {
+			whole.Record(time.Duration(d), 3)
+			parts[rapid.IntRange(0, 1).Draw(t, "part")].Record(time.Duration(d), 3)
+		}
+		absorbed := Sum(&parts[1])
+		parts[0].Absorb(&parts[1])
+		require.Equal(t, Sum(&whole), Sum(&parts[0]))
+		require.Equal(t, absorbed, Sum(&parts[1]))
+	})
+}

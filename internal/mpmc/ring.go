@@ -99,8 +99,8 @@ func (r *Ring[T]) TryPush(v T) bool { return r.push(v, r.gate) }
 // TryPushBelow is TryPush that also fails if the ring holds limit values or more,
 // or if it loses a race.
 func (r *Ring[T]) TryPushBelow(v T, limit int) bool {
-	tail := r.tail.Load()
-	if tail&r.gate != 0 || int64(r.count(tail)-r.count(r.head.Load())) >= int64(limit) {
+	tail, head := r.tail.Load(), r.head.Load()
+	if tail&r.gate != 0 || int64(r.count(tail-r.lap(head))-r.index(head)) >= int64(limit) {
 		return false
 	}
 	c, lap := &r.cells[r.index(tail)], r.lap(tail)

@@ -156,3 +156,61 @@ func TestHotWordsAreOnSeparateLines(t *testing.T) {
 func TestNewRefusesAnEmptyRing(t *testing.T) {
 	assert.PanicsWithValue(t, "mpmc: capacity is below 1", func() { New[int](0) })
 }
+
+func TestTryPushBelowStopsAtItsLimitAcrossTheWrap(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		capacity := rapid.IntRange(1, 9).Draw(t, "capacity")
+		r, pushed, popped, shut := nearWrap(capacity, 1), 0, 0, false
+		t.Repeat(map[string]func(*rapid.T){
+			"push": func(t *rapid.T) {
+				for limit := rapid.IntRange(-1, capacity+1).Draw(t, "limit"); ; pushed++ {
+					fits := !shut && pushed-popped < min(limit, capacity)
+					if require.Equal(t, fits, r.TryPushBelow(pushed, limit)); !fits {
+						return
+					}
+				}
+			},
+			"pop": func(t *rapid.T) {
+				v, ok := r.TryPop()
+				if require.Equal(t, popped < pushed, ok); ok {
+					require.Equal(t, popped, v)
+					popped++
+				}
+			},
+			"gate": func(*rapid.T) {
+				if shut = !shut; shut {
+					r.ShutPush()
+				} else {
+					r.OpenPush()
+				}
+			},
+		})
+	})
+}
+
+func TestRacingProducersDoNotPassTheLimit(t *testing.T) {
+	const producers, each, limit = 4, 2000, 3
+	r := New[int](64)
+	var wg sync.WaitGroup
+	for range producers {
+		wg.Go(func() {
+			for i := range each {
+				for !r.TryPushBelow(i, limit) {
+					runtime.Gosched()
+				}
+			}
+		})
+	}
+	sum, longest := 0, 0
+	for left := producers * each; left > 0; {
+		longest = max(longest, r.Len())
+		if v, ok := r.TryPop(); ok {
+			sum, left = sum+v, left-1
+		} else {
+			runtime.Gosched()
+		}
+	}
+	wg.Wait()
+	assert.LessOrEqual(t, longest, limit)
+	assert.Equal(t, producers*each*(each-1)/2, sum)
+}

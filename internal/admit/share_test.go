@@ -1,0 +1,210 @@
+package admit_test
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/local"
+	"github.com/pilfer/pilfer/internal/share"
+)
+
+// A load is a class that always has a task waiting.
+type load struct {
+	lane   *admit.Lane[int]
+	tenant *admit.Tenant[int] // or nil
+	task   time.Duration
+}
+
+func newTenant(l *admit.Lane[int], weight int) *admit.Tenant[int] {
+	tenant := new(admit.Tenant[int])
+	l.InitTenant(tenant, weight, math.MaxInt)
+	return tenant
+}
+
+func (l load) add(t *testing.T, v int) {
+	require.NoError(t, l.lane.Admit(admit.Placed[int]{Task: v, Tenant: l.tenant}, &forced))
+}
+
+func (l load) account() *share.Account {
+	if l.tenant != nil {
+		return l.tenant.Account()
+	}
+	return l.lane.Account()
+}
+
+// assertShares runs the loads on one slot for a second.
+func (r *rig) assertShares(t *testing.T, want []float64, loads ...load) {
+	t.Helper()
+	for i, l := range loads {
+		l.add(t, i)
+		l.add(t, i)
+	}
+	var meter share.Meter
+	got := make([]float64, len(loads))
+	for end := r.now + time.Second; r.now < end; {
+		i, ok := r.picker.Pop()
+		require.True(t, ok)
+		meter.Switch(loads[i].account(), r.now)
+		r.now += loads[i].task
+		meter.Switch(nil, r.now)
+		got[i] += loads[i].task.Seconds()
+		loads[i].add(t, i)
+	}
+	assert.InDeltaSlice(t, want, got, 0.01)
+}
+
+const short, long = 100 * time.Microsecond, 3 * time.Millisecond
+
+func TestTenantsShareALanesTimeUnderEveryPolicy(t *testing.T) {
+	for policy := range admit.Fair + 1 {
+		r := newRig(policy)
+		l := r.queue(100).Lane(admit.Normal)
+		r.assertShares(t, []float64{0.2, 0.2, 0.6}, load{l, nil, short}, load{l, newTenant(l, 1), long}, load{l, newTenant(l, 3), short})
+	}
+}
+
+func TestFairSharesTimeAmongLevelsThenQueuesThenTenants(t *testing.T) {
+	r := newRig(admit.Fair)
+	light, heavy := r.queue(100), r.NewQueue(admit.QueueConfig{Size: 100, Weight: 4})
+	high := heavy.Lane(admit.High)
+	r.assertShares(t, []float64{0.2, 0.3, 0.1, 0.2, 0.2},
+		load{light.Lane(admit.Low), nil, long}, load{light.Lane(admit.Normal), nil, short},
+		load{light.Lane(admit.High), nil, long}, load{high, nil, short}, load{high, newTenant(high, 1), long})
+}
+
+func TestFairLaneThatWasIdleHasSavedNothing(t *testing.T) {
+	r := newRig(admit.Fair)
+	steady, late := load{r.queue(9).Lane(admit.Normal), nil, short}, load{r.queue(9).Lane(admit.Normal), nil, short}
+	late.add(t, 0)
+	r.drain()
+	r.assertShares(t, []float64{1}, steady)
+	r.drain()
+	r.assertShares(t, []float64{0.5, 0.5}, steady, late)
+}
+
+func TestTenantThatIsBehindInterruptsOneThatIsAhead(t *testing.T) {
+	r := newRig(admit.Weighted)
+	l := r.queue(9).Lane(admit.Normal)
+	ahead, behind := load{l, newTenant(l, 1), 0}, load{l, newTenant(l, 1), 0}
+	ahead.add(t, 1)
+	behind.add(t, 2)
+	var meter share.Meter
+	meter.Switch(ahead.account(), 0)
+	meter.Settle(time.Second)
+	assert.Equal(t, math.Inf(1), r.picker.Share(admit.Normal, ahead.account()))
+	assert.Equal(t, []int{2}, pop(&r.picker, 1))
+	assert.Zero(t, r.picker.Share(admit.Normal, behind.account()))
+}
+
+func TestTenantsChildrenGoDepthFirstButStarveNobody(t *testing.T) {
+	const again, old, outside = 1, 2, 3
+	r := newRig(admit.Weighted)
+	l := r.queue(9).Lane(admit.Normal)
+	tenant := newTenant(l, 1)
+	child := func(v int) {
+		require.NoError(t, l.Admit(admit.Placed[int]{Task: v, Tenant: tenant, Parent: new(local.Parent)}, &forced))
+	}
+	load{l, tenant, 0}.add(t, outside)
+	child(old)
+	child(again)
+	startedAt := map[int]int{}
+	for i := range 2000 {
+		if v, _ := r.picker.Pop(); v == again {
+			child(again)
+		} else {
+			startedAt[v] = i
+		}
+	}
+	assert.Greater(t, startedAt[old], 100)
+	assert.Greater(t, startedAt[outside], 100)
+}
+
+func TestTenantsTasksBeyondItsSizeKeepNobodyOut(t *testing.T) {
+	r := newRig(admit.Weighted)
+	l, noisy := r.queue(4).Lane(admit.Normal), new(admit.Tenant[int])
+	l.InitTenant(noisy, 1, 3)
+	for _, clearLane := range []func(){func() { r.drain() }, func() { takeAll(l) }, func() {}} {
+		for v := range 100 {
+			load{l, noisy, 0}.add(t, v)
+		}
+		fill(t, l, 1)
+		assert.False(t, l.HasRoom())
+		clearLane()
+	}
+}
+
+func TestReplaceTakesFromTheTenantWithTheMost(t *testing.T) {
+	l := newRig(admit.Weighted).evicting(4)
+	quiet, noisy := newTenant(l, 1), newTenant(l, 1)
+	for v, tenant := range []*admit.Tenant[int]{nil, quiet, noisy, noisy} {
+		load{l, tenant, 0}.add(t, v)
+	}
+	oldest, _, admitted := l.Replace(admit.Placed[int]{Task: 4, Tenant: quiet}, &admit.Request{}, neverDead)
+	assert.True(t, admitted)
+	assert.Equal(t, 2, oldest)
+	oldest, _ = l.Evict(quiet, neverDead)
+	assert.Equal(t, 1, oldest)
+}
+
+func TestTasksThatOverrunPutOffTheNextLoanToTheirClass(t *testing.T) {
+	r := newRig(admit.Strict)
+	slow, quick := r.queue(99).Lane(admit.High), r.queue(99).Lane(admit.Low)
+	for range 50 {
+		require.NoError(t, offer(slow, 1, patient))
+	}
+	p := &r.picker
+	p.Only, p.Crowding = admit.OnLoan, 100
+	msToNextLoan := func() (ms int) {
+		for ; p.Share(admit.High, nil) == 0; ms++ {
+			require.Empty(t, pop(p, 1))
+			p.Now += time.Millisecond
+		}
+		require.Equal(t, []int{1}, pop(p, 1))
+		return ms
+	}
+	for _, want := range []int{0, 4, 16, 64, 256, 256} {
+		assert.Equal(t, want, msToNextLoan())
+		p.Overran(p.Now)
+	}
+
+	require.NoError(t, offer(quick, 2, patient))
+	assert.Equal(t, []int{2}, pop(p, 2), "another class is not held up")
+	p.Only = admit.Any
+	assert.Equal(t, []int{1}, pop(p, 1), "nor is a slot that is not lent")
+	p.Only, p.Crowding = admit.OnLoan, 1
+	assert.Equal(t, 4, msToNextLoan(), "while few tasks are sliced")
+	msToNextLoan()
+	p.Crowding = 100
+	assert.Zero(t, msToNextLoan(), "after a task that did not overrun")
+}
+
+func TestLaneIsServedAtTheLevelThatItIsLent(t *testing.T) {
+	for _, policy := range []admit.Policy{admit.Strict, admit.Weighted, admit.Ageing, admit.Fair} {
+		r := newRig(policy)
+		low, normal := r.queue(9).Lane(admit.Low), r.queue(9).Lane(admit.Normal)
+		for i := range 3 {
+			require.NoError(t, offer(normal, 10+i, patient))
+			require.NoError(t, offer(low, i, patient))
+		}
+		low.Lend(admit.High, +1)
+		assert.Equal(t, []int{0, 1}, pop(&r.picker, 2), policy)
+		if low.Lend(admit.High, -1); policy != admit.Fair { // which goes by time
+			assert.Equal(t, []int{10, 11}, pop(&r.picker, 2), policy)
+		}
+	}
+}
+
+func TestAgeingStartsWhatHasWaitedLongest(t *testing.T) {
+	r := newRig(admit.Ageing)
+	q := r.queue(9)
+	r.readyAt = map[int]time.Duration{1: 0, 2: 3 * time.Second, 3: 1500 * time.Millisecond, 4: 2500 * time.Millisecond}
+	for i, level := range []int{admit.Low, admit.Low, admit.High, admit.High} {
+		require.NoError(t, offer(q.Lane(level), i+1, patient))
+	}
+	assert.Equal(t, []int{3, 1, 4, 2}, r.drain())
+}

@@ -1,0 +1,124 @@
+package admit_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pilfer/pilfer/internal/admit"
+)
+
+func fill(t *testing.T, l *admit.Lane[int], n int) {
+	for i := range n {
+		require.NoError(t, offer(l, i, admit.Request{Try: true}))
+	}
+}
+
+func TestDeadEntriesLeaveTheirRoomAtOnceAndAreSweptWhenTheyAreMost(t *testing.T) {
+	const size = 200
+	for _, policy := range forms {
+		r := newRig(policy)
+		lane := r.queue(size).Lane(admit.Normal)
+		fill(t, lane, size)
+		dead := 1
+		for !lane.Died() {
+			dead++
+			require.True(t, lane.HasRoom())
+		}
+		assert.Equal(t, size/2+1, dead)
+		assert.Equal(t, size-dead, lane.Len())
+
+		lane.Sweep(func(v int) (int, admit.Verdict) {
+			if v < dead {
+				return v, admit.Bury
+			}
+			return v, admit.Keep
+		})
+		assert.Equal(t, size-dead, lane.Len())
+		assert.Equal(t, []int{dead, dead + 1}, pop(&r.picker, 2))
+	}
+}
+
+func (r *rig) evicting(size int) *admit.Lane[int] {
+	return r.NewQueue(admit.QueueConfig{Size: size, RingSize: size, Weight: 1, Evicts: true}).Lane(admit.Normal)
+}
+
+func TestLaneThatNeedsOneOrderHasNoDeques(t *testing.T) {
+	r := newRig(admit.Weighted)
+	assert.True(t, r.queue(1).Lane(admit.Normal).UsesDeques())
+	assert.False(t, r.evicting(1).UsesDeques())
+	assert.False(t, r.NewQueue(admit.QueueConfig{Size: 1, Weight: 1, Limit: 1}).Lane(admit.Normal).UsesDeques())
+	assert.False(t, newRig(admit.Ageing).queue(1).Lane(admit.Normal).UsesDeques())
+}
+
+func TestEvictionPassesOverTheDead(t *testing.T) {
+	lane := newRig(admit.Weighted).evicting(3)
+	fill(t, lane, 3)
+	lane.Died()
+	require.NoError(t, offer(lane, 3, patient))
+	oldest, _, _ := lane.Replace(placed(4), &admit.Request{}, func(v int) bool { return v == 0 })
+	assert.Equal(t, 1, oldest)
+	assert.Equal(t, 3, lane.Len())
+}
+
+func TestTasksWatchTheirContextsOnlyWhileRoomIsShort(t *testing.T) {
+	const size = 1000
+	r, lane := newLane(size)
+	fill(t, lane, size)
+	assert.False(t, lane.Cancelable())
+	assert.True(t, lane.StartWatch(false), "the first sweeps")
+	assert.True(t, lane.Cancelable())
+	assert.False(t, lane.StartWatch(false), "the second need not")
+	assert.False(t, lane.StartWatch(true), "a long lane is not swept again at once")
+	r.now += time.Millisecond
+	assert.True(t, lane.StartWatch(true))
+	for range 4 {
+		lane.StopWatch()
+	}
+	r.tidy()
+	assert.True(t, lane.Cancelable(), "until the lane is half empty")
+	pop(&r.picker, size/2)
+	r.tidy()
+	assert.False(t, lane.Cancelable())
+}
+
+func TestIdleLaneLeavesThePickersUntilItsNextTask(t *testing.T) {
+	for name, add := range map[string]func(*admit.Lane[int]){
+		"outside": func(l *admit.Lane[int]) { require.NoError(t, offer(l, 7, patient)) },
+		"inside":  func(l *admit.Lane[int]) { submit(l, 1, 7) },
+		"requeue": func(l *admit.Lane[int]) { l.Requeue(placed(7)) },
+		"tenant":  func(l *admit.Lane[int]) { load{l, newTenant(l, 1), 0}.add(t, 7) },
+	} {
+		r, lane := newLane(100)
+		lane.Suspend(1, +1) // so that its reservation stays
+		fill(t, r.queue(100).Lane(admit.Normal), 1)
+		r.drain()
+		r.tidy()
+		require.False(t, lane.TryPush(7), "%s: the ring of an inactive lane is shut", name)
+
+		add(lane)
+		r.tidy()
+		assert.True(t, r.Pending(), name)
+		assert.Equal(t, []int{7}, r.drain(), name)
+		assert.True(t, lane.TryPush(8), name)
+	}
+}
+
+func TestClosedQueueDrainsAndARemovedOneRefusesAll(t *testing.T) {
+	r := newRig(admit.Weighted)
+	q, own := r.queue(9), admit.Request{Inside: true, Own: true}
+	fill(t, q.Lane(admit.Low), 1)
+	q.Close()
+	for _, level := range []int{admit.Low, admit.Normal} { // an old lane and a new one
+		assert.ErrorIs(t, offer(q.Lane(level), 1, patient), admit.ErrClosed)
+		assert.NoError(t, offer(q.Lane(level), 1, own))
+	}
+	assert.Len(t, r.drain(), 3)
+	q.Remove()
+	for level := range admit.Levels {
+		assert.ErrorIs(t, offer(q.Lane(level), 1, own), admit.ErrClosed)
+	}
+	fill(t, r.queue(1).Lane(admit.Low), 1)
+}
