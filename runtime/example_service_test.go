@@ -72,9 +72,9 @@ func ExampleConfig_maxDelay() {
 	rt.Pause() // as if all workers were busy
 	err = rt.Run(context.Background(), func(*runtime.Worker) error { return nil })
 	if errors.Is(err, task.ErrShed) {
-		fmt.Println("503:", err)
+		fmt.Println("overloaded: try again later")
 	}
-	// Output: 503: pilfer: shed after waiting too long to start
+	// Output: overloaded: try again later
 }
 
 func ExampleThen() {

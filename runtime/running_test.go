@@ -108,6 +108,17 @@ func TestRunningGivesTheAgeOfThisAttemptOfThisTask(t *testing.T) {
 	})
 }
 
+func TestRunningListsPlainMembersOfAGroup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt, held := newRuntime(t, runtime.Config{Workers: 1}), newGate(t)
+		g := newQueue(t, rt, runtime.QueueConfig{}).NewGroup(background)
+		g.Go(sleeping(time.Minute))
+		g.Go(held.task)
+		time.Sleep(time.Minute + time.Second)
+		assert.Equal(t, []string{"@q tenant= suspended=false 1s"}, runningIn(rt))
+	})
+}
+
 func TestRunningKeepsTheHundredOldest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rt := newRuntime(t, runtime.Config{Workers: 2})

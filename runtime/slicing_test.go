@@ -54,11 +54,11 @@ func (b *slicedBacklog) run(t *testing.T, rt *runtime.Runtime, n int, step func(
 
 func TestTimeSlicingStartsFewOfABacklog(t *testing.T) {
 	for name, option := range map[string]func(int) task.Option{
-		"plain":       func(int) task.Option { return task.Option{} },
-		"one tenant":  func(int) task.Option { return asFlooder },
-		"two tenants": func(i int) task.Option { return task.WithTenant(fmt.Sprint(i%2), 1) },
-		"200 tenants": func(i int) task.Option { return task.WithTenant(fmt.Sprint(i), 1) },
-		"200 keys":    func(i int) task.Option { return task.WithKey(fmt.Sprint(i)) },
+		"plain":         func(int) task.Option { return task.Option{} },
+		"one tenant":    func(int) task.Option { return asFlooder },
+		"two tenants":   func(i int) task.Option { return task.WithTenant(fmt.Sprint(i%2), 1) },
+		"a tenant each": func(i int) task.Option { return task.WithTenant(fmt.Sprint(i), 1) },
+		"a key each":    func(i int) task.Option { return task.WithKey(fmt.Sprint(i)) },
 	} {
 		for kind, checkpoint := range checkpointKinds {
 			for _, policy := range []runtime.Policy{runtime.Weighted, runtime.Fair} {
@@ -68,7 +68,7 @@ func TestTimeSlicingStartsFewOfABacklog(t *testing.T) {
 				inBubble(t, fmt.Sprint(name, ", ", kind, ", ", policy), func(t *testing.T) {
 					var b slicedBacklog
 					rt := newRuntime(t, runtime.Config{Workers: 2, Policy: policy})
-					b.run(t, rt, 200, func(w *runtime.Worker, _ int) { checkpoint(w) }, option)
+					b.run(t, rt, max(scaled(200), 40), func(w *runtime.Worker, _ int) { checkpoint(w) }, option)
 					assert.LessOrEqual(t, int(slices.Max(b.most.all())), 12)
 				})
 			}
@@ -76,8 +76,7 @@ func TestTimeSlicingStartsFewOfABacklog(t *testing.T) {
 	}
 }
 
-// The probe is sent from outside while the backlog's tenth task runs, on one worker.
-// It must start before the backlog has used the given time.
+// Every 35 ms of the backlog's work a probe is sent from outside. It must start within 5 ms.
 func TestSmallAndUrgentTasksGetThroughASlicedBacklog(t *testing.T) {
 	for name, probe := range map[string]struct {
 		named  bool

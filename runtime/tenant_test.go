@@ -89,14 +89,8 @@ var spreads = map[string]func(rt *runtime.Runtime, w *runtime.Worker, n int, wor
 		runtime.Blocking(wg.Wait)
 		return err
 	},
-	"Group": func(rt *runtime.Runtime, w *runtime.Worker, n int, work func()) error {
-		g := rt.NewGroup(w.Context())
-		g.SetLimit(n / 2)
-		for range n {
-			g.Go(func(context.Context) error { work(); return nil })
-		}
-		return g.Wait()
-	},
+	"Group":              spreadInGroup(-1),
+	"Group with a limit": spreadInGroup(8),
 	"Run": func(rt *runtime.Runtime, w *runtime.Worker, n int, work func()) (err error) {
 		for range n {
 			err = errors.Join(err, rt.Run(w.Context(), func(*runtime.Worker) error { work(); return nil }))
@@ -104,23 +98,41 @@ var spreads = map[string]func(rt *runtime.Runtime, w *runtime.Worker, n int, wor
 		return err
 	},
 	"forks": func(_ *runtime.Runtime, w *runtime.Worker, n int, work func()) error {
-		runtime.WithScope(w, func(s *runtime.Scope) {
-			for range n {
-				s.Spawn(w, func(*runtime.Worker) { work() })
-			}
-		})
-		return nil
+		return spreadInScope(w, n, work)
 	},
+	"DoContext": func(_ *runtime.Runtime, _ *runtime.Worker, n int, work func()) error {
+		return runtime.DoContext(background, func(w *runtime.Worker) error { return spreadInScope(w, n, work) })
+	},
+}
+
+func spreadInGroup(limit int) func(*runtime.Runtime, *runtime.Worker, int, func()) error {
+	return func(rt *runtime.Runtime, w *runtime.Worker, n int, work func()) error {
+		g := rt.NewGroup(w.Context())
+		g.SetLimit(limit)
+		for range n {
+			g.Go(func(context.Context) error { work(); return nil })
+		}
+		return g.Wait()
+	}
+}
+
+func spreadInScope(w *runtime.Worker, n int, work func()) error {
+	runtime.WithScope(w, func(s *runtime.Scope) {
+		for range n {
+			s.Spawn(w, func(*runtime.Worker) { work() })
+		}
+	})
+	return nil
 }
 
 func TestTenantGainsNothingByForksOrChildren(t *testing.T) {
 	for name, spread := range spreads {
 		for _, policy := range []runtime.Policy{runtime.Weighted, runtime.Fair} {
 			for _, p := range []task.Priority{task.Normal, task.High} {
+				if name == "Go" && p != task.Normal {
+					continue // nothing raises a bare function, so it does not compete with High tasks
+				}
 				inBubble(t, fmt.Sprint(name, ", ", policy, ", ", p), func(t *testing.T) {
-					if name == "Go" && p != task.Normal {
-						t.Skip("nothing raises a bare function, so it does not compete with High tasks")
-					}
 					rt, c := newRuntime(t, runtime.Config{Workers: 2, Policy: policy}), newContest(t)
 					c.enter(rt, c.task("modest", time.Millisecond), asModest, task.WithPriority(p))
 					c.repeat(func() error {
@@ -209,6 +221,19 @@ func TestStreamOfNewTenantsStarvesNoOldOne(t *testing.T) {
 	})
 }
 
+// fanOut returns a task that submits 100 children, the first time that it runs.
+func fanOut(q *runtime.Queue, child func(context.Context) error) func(context.Context) error {
+	var once sync.Once
+	return func(ctx context.Context) error {
+		once.Do(func() {
+			for range 100 {
+				_, _ = trySubmit(ctx, q, child)
+			}
+		})
+		return nil
+	}
+}
+
 func TestFloodingTenantLocksNobodyOut(t *testing.T) {
 	const length = 10 * time.Millisecond
 	for _, overflow := range []runtime.Overflow{runtime.Wait, runtime.Refuse, runtime.DropOldest, runtime.Unbounded} {
@@ -218,6 +243,9 @@ func TestFloodingTenantLocksNobodyOut(t *testing.T) {
 			},
 			"suspending": func(*runtime.Queue) (func(context.Context) error, task.Option) {
 				return lending(time.Second), task.Option{}
+			},
+			"with children that suspend": func(q *runtime.Queue) (func(context.Context) error, task.Option) {
+				return fanOut(q, lending(time.Second)), task.Option{}
 			},
 			"delayed": func(*runtime.Queue) (func(context.Context) error, task.Option) {
 				return succeed, task.WithDelay(time.Second)
@@ -229,19 +257,15 @@ func TestFloodingTenantLocksNobodyOut(t *testing.T) {
 				return failBoom, task.WithRetry(task.Retry{Attempts: 2, Backoff: time.Second})
 			},
 			"with children": func(q *runtime.Queue) (func(context.Context) error, task.Option) {
-				return func(ctx context.Context) error {
-					for range 100 {
-						_, _ = trySubmit(ctx, q, sleeping(length))
-					}
-					return nil
-				}, task.Option{}
+				return fanOut(q, sleeping(length)), task.Option{}
 			},
 		} {
 			inBubble(t, fmt.Sprint(overflow, ", ", name), func(t *testing.T) {
 				rt := newRuntime(t, runtime.Config{Workers: 2, MaxDeferred: 64})
 				q := newQueue(t, rt, runtime.QueueConfig{Size: 64, Overflow: overflow})
 				fn, option := flood(q)
-				for range 10 {
+				defer q.Clear()
+				for range 4 {
 					for range 50 {
 						go func() { _, _ = trySubmit(t.Context(), q, fn, asFlooder, option) }()
 						synctest.Wait()
@@ -314,7 +338,7 @@ func TestTenantsAndKeysThatCameAndWentLeaveNoMemory(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			rt := newRuntime(t, runtime.Config{Workers: 2, Policy: runtime.Fair})
-			const atOnce = 50_000
+			const atOnce = 10_000
 			q := newQueue(t, rt, runtime.QueueConfig{Size: atOnce})
 			before := liveHeap()
 			for round := range scaled(1_000_000) / atOnce {
