@@ -19,14 +19,42 @@ import (
 	"github.com/pilfer/pilfer/internal/sched"
 )
 
-// keys are those of one queue, in enough shards that workers seldom meet in one.
-type keys [32]keyShard
+// keys are those of one queue, in 8 KB. With so many shards workers seldom meet in
+// one, and most have one key or none, which spares them the map.
+type keys [256]keyShard
 
 type keyShard struct {
-	mu    prim.Mutex // guards turns, and each keyTurn and keyLine of its keys; taken before a job's lock
-	turns shrinkingMap[string, *route]
-	_     [prim.LineSize - 24]byte
+	mu     prim.Mutex // guards all below, and each keyTurn and keyLine of its keys; taken before a job's lock
+	one    *route     // has the turn of some key, or is nil
+	others shrinkingMap[string, *route]
 }
+
+// turnOf, setTurn and freeKey require mu.
+func (s *keyShard) turnOf(key string) *route {
+	if s.one != nil && s.one.key() == key {
+		return s.one
+	}
+	return s.others.entries[key]
+}
+
+// setTurn gives r the turn of its key, which old had unless that is nil.
+func (s *keyShard) setTurn(r, old *route) {
+	if s.one == old {
+		s.one = r
+	} else {
+		s.others.set(r.key(), r)
+	}
+}
+
+func (s *keyShard) freeKey(r *route) {
+	if s.one == r {
+		s.one = nil
+	} else {
+		s.others.delete(r.key())
+	}
+}
+
+func (r *route) key() string { return r.job.Options().Key }
 
 var keySeed = maphash.MakeSeed()
 
@@ -98,10 +126,10 @@ func (r *route) admitKeyed(p *Producer, key string) (deferred bool, err error) {
 
 // takeTurn gives r the key's turn, or else returns the line for it. It requires mu.
 func (r *route) takeTurn(shard *keyShard, key string) *keyLine {
-	first := shard.turns.entries[key]
+	first := shard.turnOf(key)
 	if first == nil {
 		r.turn.shard = shard
-		shard.turns.set(key, r)
+		shard.setTurn(r, nil)
 		return nil
 	}
 	if first.turn.line == nil {
@@ -158,7 +186,6 @@ func (r *route) passTurn(by *sched.Worker) {
 	if shard == nil {
 		return
 	}
-	key := r.job.Options().Key
 	shard.mu.Lock()
 	line := r.turn.line
 	r.turn.line, r.turn.forcer = nil, nil
@@ -168,13 +195,13 @@ func (r *route) passTurn(by *sched.Worker) {
 		shard.mu.Unlock()
 		return
 	case line == nil || line.jobs.Len() == 0:
-		shard.turns.delete(key)
+		shard.freeKey(r)
 		shard.mu.Unlock()
 		return
 	}
 	next := line.jobs.Pop().Value
 	line.first, line.counted = next, false
-	shard.turns.set(key, next)
+	shard.setTurn(next, r)
 	needed := line.waiters > 0 || line.rank > 0
 	shard.mu.Unlock()
 

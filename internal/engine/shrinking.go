@@ -9,8 +9,8 @@ type shrinkingMap[K comparable, V any] struct {
 	peak    int
 }
 
-// keptEntries is the largest map that is never shrunk, about 16 KB.
-const keptEntries = 256
+// keptEntries is the largest map that is never shrunk, about 1 KB.
+const keptEntries = 32
 
 func (m *shrinkingMap[K, V]) set(key K, value V) {
 	if m.entries == nil {

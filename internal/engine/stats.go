@@ -125,11 +125,16 @@ func (e *Engine) listTasks(s *stats.Snapshot, queues []*Queue) {
 		index[q] = &s.Queues[i]
 	}
 	now, oldest := e.clock.Now(), metrics.NewTop[startedTask](listedTasks)
+	var last *Queue
+	var row *stats.Queue // of last, or nil if that is newer than queues
 	e.scanWorkers(&s.SuspendedWorkers, func(t startedTask) bool {
 		age := max(now-t.since, 0)
 		oldest.Add(t, age)
-		if q := index[t.queue]; q != nil {
-			q.Oldest = max(q.Oldest, age)
+		if t.queue != last {
+			last, row = t.queue, index[t.queue]
+		}
+		if row != nil {
+			row.Oldest = max(row.Oldest, age)
 		}
 		return true
 	})
