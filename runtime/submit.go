@@ -78,7 +78,11 @@ func (rt *Runtime) Run(ctx context.Context, fn func(*Worker) error, opts ...task
 	default:
 		err = q.Submit(&p, &j.Job)
 	}
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	// Waiting under ctx first spares the job from watching it.
+	if _, err = j.result.Wait(ctx); err != nil {
 		_, err = j.result.Wait(context.Background())
 	}
 	return err

@@ -17,7 +17,6 @@ package job
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/future"
@@ -139,25 +138,6 @@ func (j *Job) Submit(host Host, w *sched.Worker) {
 
 // SetHost replaces the Host of a job that is not yet shared.
 func (j *Job) SetHost(host Host) { j.host = host }
-
-var lastID atomic.Uint64
-
-// idsAtOnce is how many IDs a Worker takes from the shared counter. It is the longest
-// interval between samples, for which a Worker's IDs also serve as positions.
-const idsAtOnce = 1024
-
-// NextID returns an ID that nobody else gets. w is the calling Worker, or nil.
-func NextID(w *sched.Worker) uint64 {
-	if w == nil {
-		return lastID.Add(1)
-	}
-	if w.IDs.Next == w.IDs.End {
-		w.IDs.End = lastID.Add(idsAtOnce)
-		w.IDs.Next = w.IDs.End - idsAtOnce
-	}
-	w.IDs.Next++
-	return w.IDs.Next
-}
 
 // beginAs sets the state of a job that is not yet shared.
 func (j *Job) beginAs(s state) { j.state.TryMove(j.state.Load(), s) }

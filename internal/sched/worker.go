@@ -50,8 +50,7 @@ type Worker struct {
 
 	// Children is for the Source: where the present task's submissions are.
 	Children local.Parent
-	// IDs is for the Source too: a range of task IDs that w may use.
-	IDs struct{ Next, End uint64 }
+	IDs      IDs // for the Source too
 
 	offering policy.Offering
 	victims  policy.Victims
@@ -80,6 +79,9 @@ type Worker struct {
 
 	_ prim.Pad
 }
+
+// IDs is a range of task IDs to be used: those after Last, up to End.
+type IDs struct{ Last, End uint64 }
 
 // spareThreads is how many Workers beyond one for each slot may be pinned. A
 // pinned Worker keeps its thread while it is suspended, and Go ends a program
