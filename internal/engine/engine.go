@@ -60,12 +60,16 @@ type Engine struct {
 	gone     metrics.Queue // the sum of the queues that have been removed
 }
 
+// timerTick is a twentieth of the millisecond in which Go sleeps when idle, so that
+// rounding adds little to Go's own lateness.
+const timerTick = 50 * time.Microsecond
+
 // exemptRing is small, since the exempt queue grows beyond its ring as needed.
 const exemptRing = 16
 
 // New returns an Engine. Workers start when there is work for them.
 func New(cfg Config) (*Engine, error) {
-	timers, err := timerwheel.NewSerialDriver(0)
+	timers, err := timerwheel.NewSerialDriver(timerTick)
 	if err != nil {
 		return nil, err
 	}
