@@ -5,207 +5,270 @@ package admit
 import (
 	"context"
 	"errors"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/explore"
-	"github.com/pilfer/pilfer/internal/prim"
 )
-
-// A stage is a queue of size 1 whose consumers sleep as workers do: they look
-// once more, and then wait for Wake.
-type stage struct {
-	set   *Set[int]
-	queue *Queue[int]
-	wakes prim.Int32
-	woken int // wakes, for the explorer to poll
-
-	log               explore.Object
-	accepted, removed []int // removed is in the order of the pops, given one consumer
-	running           prim.Int32
-	over              bool
-}
-
-func newStage(policy Policy, limit int) *stage {
-	s := new(stage)
-	s.set = NewSet[int](Env{
-		Wake:   func() { s.woken = int(s.wakes.Add(1)) },
-		Inside: func() bool { return false },
-		Own:    func() bool { return false },
-		Now:    func() time.Duration { return 0 },
-	}, policy, time.Second)
-	s.queue = s.set.NewQueue(1, 1, limit)
-	return s
-}
-
-// offer submits v as the runtime does, and returns the refusal, if any.
-func (s *stage) offer(level, v int, r Request) error {
-	lane := s.queue.Lane(level)
-	if ring := lane.Ring(); ring != nil && ring.TryPush(v) {
-		s.set.env.Wake()
-	} else if evicted, didEvict, err := lane.Admit(v, r); err != nil {
-		return err
-	} else if didEvict {
-		s.remove(evicted)
-	}
-	s.accepted = append(s.accepted, v)
-	return nil
-}
-
-// producer offers values in order, and insists that each is accepted.
-func (s *stage) producer(r Request, values ...int) func() {
-	return func() {
-		for _, v := range values {
-			err := s.offer(Normal, v, r)
-			explore.Assert(err == nil, "%d was refused: %v", v, err)
-		}
-	}
-}
-
-func (s *stage) remove(values ...int) {
-	s.log.Write()
-	s.removed = append(s.removed, values...)
-}
-
-func (s *stage) consume() {
-	picker := s.set.NewPicker()
-	for !s.over {
-		if v, ok := picker.Pop(); ok {
-			s.run(v)
-		} else if seen := int(s.wakes.Load()); s.set.Pending() {
-			explore.Yield()
-		} else {
-			explore.Block("sleep", func() bool { return s.woken != seen || s.over })
-		}
-	}
-}
-
-func (s *stage) run(v int) {
-	if !s.queue.Limited() {
-		s.remove(v)
-		return
-	}
-	explore.Assert(s.running.Add(1) <= s.queue.limit, "more tasks run than the limit")
-	s.remove(v)
-	s.running.Add(-1)
-	s.queue.Done()
-}
-
-// finish waits for the consumers to sleep, and checks that no value is left over.
-func (s *stage) finish() {
-	explore.Quiesce()
-	explore.Coast()
-	s.over = true
-	explore.Assert(slices.Equal(slices.Sorted(slices.Values(s.accepted)), slices.Sorted(slices.Values(s.removed))),
-		"accepted %v, but removed %v", s.accepted, s.removed)
-}
-
-func (s *stage) checkOrder(values ...int) {
-	got := slices.DeleteFunc(slices.Clone(s.removed), func(v int) bool { return !slices.Contains(values, v) })
-	explore.Assert(slices.Equal(got, values), "removed in the order %v", s.removed)
-}
-
-var waitForRoom = Request{Ctx: context.Background(), MaxWait: Forever}
-
-func exploreStage(t *testing.T, name string, policy Policy, limit int, play func(*stage)) {
-	t.Run(name, func(t *testing.T) {
-		explore.Check(t, explore.Options{Preemptions: 2, Timers: explore.Anytime}, func() { play(newStage(policy, limit)) })
-	})
-}
 
 func TestExploreWaitingProducers(t *testing.T) {
 	twoProducers := func(s *stage) {
-		s.queue.Lane(Normal)
-		explore.Go(s.consume)
-		explore.Parallel(s.producer(waitForRoom, 1, 2), s.producer(waitForRoom, 3))
-		s.finish()
+		s.producer(waitForRoom, 1)()
+		s.consumer(0)
+		explore.Parallel(s.producer(waitForRoom, 2), s.producer(waitForRoom, 3))
 		s.checkOrder(1, 2)
 	}
-	exploreStage(t, "on a ring", Weighted, 0, twoProducers)
-	exploreStage(t, "without a ring", Ageing, 0, twoProducers)
+	exploreStage(t, "on a ring", setting{}, twoProducers)
+	exploreStage(t, "without a ring", setting{policy: Ageing}, twoProducers)
 
-	exploreStage(t, "a newcomer overtakes no waiter", Weighted, 0, func(s *stage) {
-		explore.Go(s.producer(waitForRoom, 1, 2))
-		explore.Quiesce()
-		explore.Go(s.consume)
+	exploreStage(t, "a newcomer overtakes no waiter", setting{}, func(s *stage) {
+		explore.SetUp(func() { explore.Go(s.producer(waitForRoom, 1, 2)) })
+		s.consumer(0)
 		s.producer(waitForRoom, 3)()
-		s.finish()
 		s.checkOrder(1, 2, 3)
 	})
-	exploreStage(t, "a producer gives up as room comes", Weighted, 0, func(s *stage) {
+	exploreStage(t, "a producer gives up as room comes", setting{}, func(s *stage) {
 		s.producer(waitForRoom, 1)()
-		explore.Go(s.consume)
+		s.consumer(0)
 		err := s.offer(Normal, 2, Request{Ctx: context.Background(), MaxWait: time.Hour})
 		explore.Assert(err == nil || errors.Is(err, ErrFull), "%v", err)
+		explore.Coast()
 		s.producer(waitForRoom, 3, 4)() // on the recycled waiter
-		s.finish()
 	})
-	exploreStage(t, "a backlog moves up", Weighted, 0, func(s *stage) {
-		explore.Go(s.consume)
-		s.producer(Request{Force: true}, 1, 2, 3, 4)()
-		s.finish()
+	exploreStage(t, "a pass is granted as room comes", setting{}, func(s *stage) {
+		s.producer(waitForRoom, 1)()
+		r, pass := waitForRoom, NewPass()
+		r.Forcer = onePass{pass}
+		s.consumer(0)
+		explore.Parallel(s.producer(r, 2), pass.Grant)
+	})
+	exploreStage(t, "a backlog moves up", setting{}, func(s *stage) {
+		s.producer(ignoreBound, 1, 2)()
+		s.consumer(0)
+		s.producer(ignoreBound, 3, 4)()
 		s.checkOrder(1, 2, 3, 4)
 	})
-	exploreStage(t, "the oldest is dropped", Weighted, 0, func(s *stage) {
+	exploreStage(t, "the oldest is dropped", setting{}, func(s *stage) {
+		replace := func(v int) {
+			oldest, removed, admitted := s.lane().Replace(Placed[int]{Task: v}, new(Request), func(int) bool { return false })
+			explore.Assert(admitted, "%d was refused", v)
+			if s.accepted = append(s.accepted, v); removed {
+				s.remove(oldest)
+			}
+		}
 		s.producer(waitForRoom, 1)()
-		explore.Go(s.consume)
-		explore.Parallel(s.producer(Request{Evict: true}, 2), s.producer(Request{Evict: true}, 3))
-		s.finish()
+		s.consumer(0)
+		explore.Parallel(func() { replace(2) }, func() { replace(3) })
 	})
-	exploreStage(t, "a suspended task gives back its room", Weighted, 0, func(s *stage) {
-		lane := s.queue.Lane(Normal)
-		explore.Go(s.consume)
-		explore.Parallel(s.producer(waitForRoom, 1, 2), func() { lane.Hold(+1, 0); lane.Hold(-1, 0) })
-		s.finish()
+	exploreStage(t, "a place at a bound", setting{}, func(s *stage) {
+		var b Bound
+		b.Init(&s.set.env, 1)
+		use := func() {
+			explore.Assert(b.Acquire(&waitForRoom) == nil && s.running.Add(1) == 1, "no place, or one too many")
+			s.running.Add(-1)
+			b.Release()
+		}
+		explore.Parallel(use, use, use)
 	})
-	exploreStage(t, "clear", Weighted, 0, func(s *stage) {
+}
+
+type onePass struct{ pass *Pass }
+
+func (o onePass) Pass() *Pass { return o.pass }
+
+func TestExploreDeques(t *testing.T) {
+	exploreStage(t, "a thief against the owner", setting{}, func(s *stage) {
+		s.parent(0, 1, 2, 3)()
+		s.consumer(0)
+		s.consumer(1)
+	})
+	exploreStage(t, "a thief that runs long leaves its loot to others", setting{}, func(s *stage) {
+		s.parent(0, 1, 2, 3)()
+		wakes, seen := s.woken, false
+		explore.Parallel(func() { seen = s.set.Pending() }, func() { s.take(1); s.take(0) })
+		explore.Assert(seen || s.woken != wakes, "a worker may sleep beside the loot")
+		s.settle()
+		s.consumer(0)
+	})
+	exploreStage(t, "two thieves rob each other", setting{}, func(s *stage) {
+		s.parent(0, 1)()
+		s.parent(1, 2)()
+		steal := func(slot int) {
+			picker := s.set.NewPicker(slot)
+			if v, ok := picker.steal(s.lane(), s.lane().deque(1-slot)); ok {
+				s.run(v)
+			}
+		}
+		explore.Parallel(func() { steal(0) }, func() { steal(1) })
+	})
+	exploreStage(t, "a task without a slot pushes while the holder looks", setting{}, func(s *stage) {
+		s.parent(1, 1)()
+		s.take(1)
+		s.consumer(0)
+		s.parent(0, 2)()
+	})
+	exploreStage(t, "a first child against a thief", setting{}, func(s *stage) {
+		s.consumer(1)
+		s.parent(0, 1, 2)()
+		s.checkOrder(1, 2)
+	})
+	exploreStage(t, "the start of a child makes room for a producer", setting{}, func(s *stage) {
+		s.parent(0, 1)()
+		s.consumer(0)
+		s.producer(waitForRoom, 2)()
+	})
+	exploreStage(t, "a steal makes room for a producer", setting{}, func(s *stage) {
+		s.parent(0, 1)()
+		s.consumer(1)
+		s.producer(waitForRoom, 2)()
+	})
+	exploreStage(t, "a task that resumes makes room for a producer", setting{}, func(s *stage) {
+		s.lane().Suspend(0, 2) // the first takes up no room
+		s.consumer(0)
+		explore.Parallel(s.producer(waitForRoom, 1), func() { s.lane().Suspend(0, -1) })
+	})
+	exploreStage(t, "a producer that suspended tasks keep out asks whose it is", setting{}, func(s *stage) {
+		s.owner = errors.New("a task's")
+		s.lane().Suspend(0, 1)
 		s.producer(waitForRoom, 1)()
-		explore.Go(s.consume)
-		explore.Parallel(s.producer(waitForRoom, 2), func() { s.remove(s.queue.Clear()...) })
-		s.finish()
+		explore.Parallel(
+			func() { explore.Assert(errors.Is(s.offer(Normal, 2, waitForRoom), s.owner), "it did not ask") },
+			func() { s.lane().Suspend(0, 1) })
+		s.settle()
+		s.consumer(0)
+	})
+}
+
+func TestExploreTidy(t *testing.T) {
+	// idle leaves the lane active and empty beside another, so that the next Tidy deactivates it.
+	idle := func(s *stage, first func()) {
+		first()
+		s.take(0)
+		explore.Assert(s.offer(High, 7, waitForRoom) == nil, "refused")
+		s.take(0)
+		s.lane().seen = s.lane().Position()
+	}
+	against := func(push func(*stage) func()) func(*stage) {
+		return func(s *stage) {
+			idle(s, s.parent(0, 1))
+			explore.Parallel(push(s), s.tidy)
+			s.settle()
+			s.checkReservations()
+			s.consumer(1)
+		}
+	}
+	exploreStage(t, "against a push to the ring", setting{size: 2 * reserveAhead},
+		against(func(s *stage) func() { return s.producer(waitForRoom, 2) }))
+	exploreStage(t, "against a push to a deque", setting{},
+		against(func(s *stage) func() { return s.parent(0, 2) }))
+	exploreStage(t, "against a suspension", setting{},
+		against(func(s *stage) func() { return func() { s.lane().Suspend(0, 1) } }))
+	exploreStage(t, "against a push to a deque that keeps its reservation", setting{},
+		func(s *stage) {
+			s.lane().Suspend(0, 1)
+			against(func(s *stage) func() { return s.parent(0, 2) })(s)
+		})
+	exploreStage(t, "against a steal", setting{}, func(s *stage) {
+		idle(s, s.parent(0, 1))
+		s.parent(0, 2, 3, 4)()
+		explore.Parallel(func() { s.take(1); s.take(0) }, s.tidy)
+		s.settle()
+		s.checkReservations()
+		s.consumer(0)
+	})
+	exploreStage(t, "against a push and a consumer", setting{long: true}, func(s *stage) {
+		idle(s, s.producer(waitForRoom, 1))
+		s.consumer(0)
+		explore.Parallel(s.producer(waitForRoom, 2), s.tidy)
+	})
+	exploreStage(t, "a lane changes its level while a consumer looks", setting{}, func(s *stage) {
+		idle(s, s.producer(waitForRoom, 1))
+		s.producer(waitForRoom, 2)()
+		s.consumer(0)
+		s.lane().Lend(Immediate, +1)
+	})
+}
+
+func TestExploreSweep(t *testing.T) {
+	exploreStage(t, "keeps the order against pops", setting{size: 2}, func(s *stage) {
+		s.producer(ignoreBound, 1, 2, 3)()
+		s.consumer(0)
+		s.sweep(Keep)
+		s.checkOrder(1, 2, 3)
+	})
+	exploreStage(t, "against a cancellation and a pop", setting{size: 2}, func(s *stage) {
+		s.producer(waitForRoom, 1, 2)()
+		s.consumer(0)
+		explore.Parallel(func() { s.cancel(1) }, func() { s.sweep(Keep) })
+	})
+	exploreStage(t, "a cancellation makes room for a producer", setting{}, func(s *stage) {
+		s.producer(waitForRoom, 1)()
+		explore.Parallel(s.producer(waitForRoom, 2), func() { s.cancel(1) }, func() { s.sweep(Keep) })
+		s.settle()
+		s.consumer(0)
+	})
+	exploreStage(t, "taking all makes room for a producer", setting{}, func(s *stage) {
+		s.producer(waitForRoom, 1)()
+		s.consumer(0)
+		explore.Parallel(s.producer(waitForRoom, 2), func() { s.sweep(Take) })
+	})
+	exploreStage(t, "a thief carries no task past it", setting{}, func(s *stage) {
+		s.parent(0, 1)()
+		s.take(0)
+		s.parent(1, 2, 3, 4)()
+		explore.Parallel(func() { s.take(0) }, func() { s.sweep(Take) })
+	})
+	exploreStage(t, "the lane never looks empty", setting{}, func(s *stage) {
+		s.producer(waitForRoom, 1)()
+		explore.Parallel(func() { s.sweep(Keep) }, func() { explore.Assert(!s.set.Empty(), "Empty missed a task") })
+		s.settle()
+		s.consumer(0)
+	})
+	exploreStage(t, "a cancelable task watches once room is short", setting{}, func(s *stage) {
+		var watches, swept bool
+		explore.Parallel(func() { watches = s.lane().Cancelable() }, func() { swept = s.lane().StartWatch(false) })
+		explore.Assert(watches || swept, "the task does not watch its context")
 	})
 }
 
 func TestExploreLimit(t *testing.T) {
-	exploreStage(t, "a serial queue", Weighted, 1, func(s *stage) {
-		s.producer(Request{Force: true}, 1)()
-		explore.Go(s.consume)
-		explore.Go(s.consume)
+	exploreStage(t, "a serial queue", setting{limit: 1}, func(s *stage) {
+		s.producer(ignoreBound, 1)()
+		s.consumer(0)
+		s.consumer(1)
 		s.producer(waitForRoom, 2)()
-		s.finish()
 		s.checkOrder(1, 2)
 	})
-	exploreStage(t, "the worker that finishes turns to other work", Weighted, 1, func(s *stage) {
+	exploreStage(t, "the worker that finishes turns to other work", setting{limit: 1}, func(s *stage) {
 		s.producer(waitForRoom, 1)()
-		picker := s.set.NewPicker()
+		picker := s.set.NewPicker(0)
 		first, _ := picker.Pop()
-		explore.Go(s.consume)
+		s.consumer(1)
 		explore.Parallel(func() { s.run(first) }, s.producer(waitForRoom, 2))
-		s.finish()
 	})
 }
 
 func TestExplorePause(t *testing.T) {
-	pause := func(s *stage) {
-		explore.Go(s.consume)
-		explore.Go(s.producer(waitForRoom, 1, 2))
-		s.queue.SetPaused(true)
-		waiting := s.queue.Len()
-		explore.Quiesce()
-		explore.Assert(s.queue.Len() >= min(waiting, 1), "a task started during the pause")
-		s.queue.SetPaused(false)
-		s.finish()
-		explore.Assert(len(s.removed) == 2, "only %v started", s.removed)
+	pause := func(push func(*stage) func()) func(*stage) {
+		return func(s *stage) {
+			push(s)()
+			s.consumer(0)
+			s.queue.SetPaused(true)
+			s.parent(0, 2)()
+			s.producer(ignoreBound, 3)()
+			s.settle()
+			explore.Assert(len(s.removed) == 0 || len(s.removed) == 1 && s.removed[0] == 1, "%v started during the pause", s.removed)
+			s.queue.SetPaused(false)
+		}
 	}
-	exploreStage(t, "on a ring", Weighted, 0, pause)
-	exploreStage(t, "without a ring", Weighted, 1, pause)
+	exploreStage(t, "on a ring", setting{}, pause(func(s *stage) func() { return s.producer(waitForRoom, 1) }))
+	exploreStage(t, "on a deque", setting{}, pause(func(s *stage) func() { return s.parent(1, 1) }))
+	exploreStage(t, "without a ring", setting{policy: Fair}, pause(func(s *stage) func() { return s.producer(waitForRoom, 1) }))
 
-	exploreStage(t, "resume against submit", Weighted, 0, func(s *stage) {
+	exploreStage(t, "resume against submit", setting{}, func(s *stage) {
 		s.queue.SetPaused(true)
-		explore.Go(s.consume)
+		s.consumer(0)
 		explore.Parallel(s.producer(waitForRoom, 1), func() { s.queue.SetPaused(false) })
-		s.finish()
 	})
 }
 
@@ -216,18 +279,17 @@ func TestExploreClose(t *testing.T) {
 			explore.Assert(err == nil || errors.Is(err, ErrClosed), "%v", err)
 		}
 	}
-	exploreStage(t, "nothing is accepted after close", Weighted, 0, func(s *stage) {
-		s.queue.Lane(Normal)
-		explore.Parallel(offer(s, Normal, 1), offer(s, Normal, 2), offer(s, High, 3), func() {
-			s.set.Close()
-			s.remove(s.queue.Clear()...)
-		})
-		s.finish()
+	exploreStage(t, "against the ring and a waiting producer", setting{}, func(s *stage) {
+		explore.Parallel(offer(s, Normal, 1), offer(s, Normal, 2), func() { s.set.Close(); s.sweep(Take) })
 	})
-	exploreStage(t, "seal against a consumer", Weighted, 0, func(s *stage) {
-		s.producer(Request{Force: true}, 1, 2)()
-		explore.Go(s.consume)
-		explore.Parallel(offer(s, Normal, 3), func() { s.remove(s.set.Seal()...) })
-		s.finish()
+	exploreStage(t, "against a new lane", setting{}, func(s *stage) {
+		explore.Parallel(offer(s, High, 1), func() { s.set.Close(); s.sweep(Take) })
+	})
+	exploreStage(t, "of a queue against a new lane", setting{}, func(s *stage) {
+		explore.Parallel(offer(s, High, 1), func() { s.queue.Close(); s.sweep(Take) })
+	})
+	exploreStage(t, "seal against children", setting{}, func(s *stage) {
+		s.parent(0, 1)()
+		explore.Parallel(s.parent(0, 2), s.parent(1, 3), func() { s.set.Seal(); s.sweep(Take) })
 	})
 }

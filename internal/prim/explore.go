@@ -3,6 +3,7 @@
 package prim
 
 import (
+	"context"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/explore"
@@ -31,6 +32,20 @@ func (t *Timer) Stop() bool { return t.timer.Stop() }
 
 // Reset is [time.Timer.Reset].
 func (t *Timer) Reset(time.Duration) bool { return t.timer.Reset() }
+
+// AfterDone runs f on a new thread once ctx has ended, unless stop comes first.
+// The model must bring about one or the other.
+func AfterDone(ctx context.Context, f func()) (stop func() bool) {
+	var settled Bool
+	done := ctx.Done()
+	explore.Go(func() {
+		explore.Block("AfterDone", func() bool { return settled.value || closed(done) })
+		if !settled.Swap(true) {
+			f()
+		}
+	})
+	return func() bool { return !settled.Swap(true) }
+}
 
 // A Mutex is the explorer's [sync.Mutex].
 type Mutex struct {

@@ -31,10 +31,10 @@ func TestExploreSleepAndWake(t *testing.T) {
 			r.submit(nothing)
 			r.submit(func(*Worker) {
 				r.submit(ran.setOn)
-				ran.wait()
+				ran.Wait()
 			})
 		}},
-		{name: "a fork is offered as a worker goes to sleep", slots: 2, play: func(r *rig) {
+		{name: "a fork is offered as a worker goes to sleep", slots: 2, long: true, play: func(r *rig) {
 			var stolen event
 			r.submit(nothing)
 			r.submit(func(w *Worker) { r.join(w, stolen.waitOn, stolen.setOn) })
@@ -54,7 +54,7 @@ func TestExploreSleepAndWake(t *testing.T) {
 
 func TestExploreJoin(t *testing.T) {
 	exploreEach(t, []model{
-		{name: "nested joins", slots: 2, play: func(r *rig) {
+		{name: "nested joins", slots: 2, long: true, play: func(r *rig) {
 			r.submit(func(w *Worker) {
 				r.join(w, nothing, func(w *Worker) { r.join(w, nothing, nothing) })
 				r.join(w, nothing, nothing)
@@ -71,18 +71,18 @@ func TestExploreJoin(t *testing.T) {
 			r.submit(func(w *Worker) {
 				r.join(w, stolen.waitOn, func(*Worker) {
 					r.submit(func(w *Worker) { r.join(w, nothing, nothing) })
-					stolen.set()
+					stolen.Set()
 				})
 			})
 		}},
 		{name: "a stolen half exits its goroutine", slots: 2, play: func(r *rig) {
 			var stolen event
 			r.submit(func(w *Worker) {
-				r.join(w, stolen.waitOn, func(*Worker) { stolen.set(); runtime.Goexit() })
+				r.join(w, stolen.waitOn, func(*Worker) { stolen.Set(); runtime.Goexit() })
 				explore.Failf("the joiner went on")
 			})
 		}},
-		{name: "spawned children", slots: 2, play: func(r *rig) {
+		{name: "spawned children", slots: 2, long: true, play: func(r *rig) {
 			r.submit(func(w *Worker) {
 				var ended prim.Int32
 				child := half(func(*Worker) { ended.Add(1) })
@@ -93,74 +93,169 @@ func TestExploreJoin(t *testing.T) {
 				explore.Assert(ended.Load() == 2, "the scope returned before its children had")
 			})
 		}},
-		{name: "a guest forks", slots: 1, play: func(r *rig) {
+		{name: "a caller forks", slots: 1, play: func(r *rig) {
 			var stolen event
 			r.submit(nothing)
-			r.s.Visit(new(fakeTask), func(w *Worker) { r.join(w, stolen.waitOn, stolen.setOn) })
+			r.s.Visit(nil, r.newTask(), func(w *Worker) { r.join(w, stolen.waitOn, stolen.setOn) })
 		}},
 	})
 }
 
 func TestExploreHandOff(t *testing.T) {
+	parent := func(r *rig, child func(*Worker)) func(*Worker) {
+		return func(w *Worker) {
+			var res result
+			r.submit(func(w *Worker) { child(w); res.resolve(w) })
+			r.await(w, &res)
+		}
+	}
 	exploreEach(t, []model{
 		{name: "a task waits for its child", slots: 1, play: func(r *rig) {
+			r.submit(parent(r, nothing))
+		}},
+		{name: "a spare is used again", slots: 1, play: func(r *rig) {
+			r.submit(func(w *Worker) { parent(r, parent(r, nothing))(w); parent(r, nothing)(w) })
+		}},
+		{name: "the child runs on another slot", slots: 2, long: true, play: func(r *rig) {
+			r.submit(parent(r, nothing))
+		}},
+		{name: "one task readies two", slots: 1, play: func(r *rig) {
+			var a, b result
+			explore.SetUp(func() { r.submit(func(w *Worker) { r.await(w, &a) }) })
+			r.submit(func(w *Worker) { r.await(w, &b) })
+			r.submit(func(w *Worker) { a.resolve(w); b.resolve(w) })
+		}},
+		{name: "a task readies one and exits its goroutine", slots: 1, play: func(r *rig) {
+			var res result
+			r.submit(func(w *Worker) { r.await(w, &res) })
+			r.submit(func(w *Worker) { res.resolve(w); runtime.Goexit() })
+		}},
+		{name: "a lingering worker hands back", slots: 1, linger: true, long: true, timers: explore.Anytime, play: func(r *rig) {
+			r.submit(parent(r, nothing))
+		}},
+		{name: "resize", slots: 2, long: true, play: func(r *rig) {
+			r.submit(parent(r, nothing))
+			r.s.Resize(1)
+		}},
+	})
+}
+
+func TestExploreBlock(t *testing.T) {
+	exploreEach(t, []model{
+		{name: "the call waits for a queued task", slots: 1, play: func(r *rig) {
+			var ran event
+			r.submit(func(w *Worker) { r.block(w, ran.Wait) })
+			r.submit(ran.setOn)
+		}},
+		{name: "one watcher covers two calls", slots: 1, play: func(r *rig) {
 			var ran event
 			r.submit(func(w *Worker) {
 				r.submit(ran.setOn)
-				r.lend(w, ran.wait)
+				r.block(w, func() {})
+				r.block(w, ran.Wait)
 			})
 		}},
-		{name: "two tasks resume at once", slots: 1, play: func(r *rig) {
+		{name: "the next holder blocks too", slots: 1, long: true, play: func(r *rig) {
 			var ready event
-			r.submit(func(w *Worker) { r.lend(w, ready.wait) })
-			r.submit(func(w *Worker) { r.lend(w, ready.wait) })
-			ready.set()
+			r.submit(func(w *Worker) { r.block(w, ready.Wait) })
+			r.submit(func(w *Worker) { r.block(w, ready.Wait) })
+			ready.Set()
 		}},
-		{name: "a task is suspended with a fork on offer", slots: 1, play: func(r *rig) {
-			var stolen event
+		{name: "the call exits its goroutine", slots: 1, play: func(r *rig) {
 			r.submit(func(w *Worker) {
-				r.join(w, func(w *Worker) { r.lend(w, stolen.wait) }, stolen.setOn)
+				defer r.addRunning(+1)
+				r.block(w, runtime.Goexit)
 			})
+			r.submit(nothing)
 		}},
-		{name: "a fork moves back to a slot while two workers look", slots: 2, long: true, play: func(r *rig) {
-			var start, stolen event
-			leave := func(w *Worker) { start.wait(); r.lend(w, stolen.wait) }
-			explore.SetUp(func() { r.submit(leave) })
-			explore.SetUp(func() {
-				r.submit(func(w *Worker) {
-					r.join(w,
-						func(w *Worker) { r.submit(leave); r.lend(w, start.wait); stolen.wait() },
-						func(*Worker) { explore.Coast(); stolen.set() })
-				})
-			})
-			start.set()
+	})
+}
+
+func TestExploreResumers(t *testing.T) {
+	// lockOut has the next holder of the slot wait for a lock of the task's.
+	lockOut := func(r *rig, w *Worker) {
+		var lock prim.Mutex
+		var started result
+		lock.Lock()
+		r.submit(func(*Worker) { started.resolve(nil); lock.Lock() })
+		r.await(w, &started)
+		lock.Unlock()
+	}
+	exploreEach(t, []model{
+		{name: "two tasks resume at once", slots: 1, play: func(r *rig) {
+			var a, b result
+			r.submit(func(w *Worker) { r.await(w, &a) })
+			r.submit(func(w *Worker) { r.await(w, &b) })
+			a.resolve(nil)
+			b.resolve(nil)
 		}},
 		{name: "a time slice ends", slots: 1, play: func(r *rig) {
 			var queued, ran event
 			r.submit(func(w *Worker) {
-				queued.wait()
-				r.pause(func() { w.endSlice(r.s.pace()) })
-				ran.wait()
+				queued.Wait()
+				r.endSlice(w)
+				ran.Wait()
 			})
 			r.submit(ran.setOn)
-			queued.set()
+			queued.Set()
 		}},
-		{name: "overdraft", slots: 1, timers: explore.Anytime, play: func(r *rig) {
-			var lock prim.Mutex
-			var started event
+		{name: "an overdrawn task ends", slots: 1, timers: explore.Anytime, play: func(r *rig) {
+			r.submit(func(w *Worker) { lockOut(r, w) })
+		}},
+		{name: "an overdrawn task reaches a checkpoint", slots: 1, timers: explore.Anytime, play: func(r *rig) {
+			r.submit(func(w *Worker) { lockOut(r, w); r.endSlice(w) })
+		}},
+		{name: "an overdrawn task waits again", slots: 1, long: true, timers: explore.Anytime, play: func(r *rig) {
 			r.submit(func(w *Worker) {
-				lock.Lock()
-				r.submit(func(*Worker) { started.set(); lock.Lock() })
-				r.lend(w, started.wait)
-				lock.Unlock()
-				r.pause(func() { w.endSlice(r.s.pace()) })
+				var res result
+				lockOut(r, w)
+				r.submit(res.resolve)
+				r.await(w, &res)
 			})
 		}},
-		{name: "resize", slots: 2, play: func(r *rig) {
-			var ready event
-			r.submit(func(w *Worker) { r.lend(w, ready.wait) })
-			r.submit(ready.setOn)
-			r.s.Resize(1)
+	})
+}
+
+func TestExploreSlotless(t *testing.T) {
+	exploreEach(t, []model{
+		{name: "a task is suspended with a fork on offer", slots: 1, play: func(r *rig) {
+			var stolen result
+			r.submit(func(w *Worker) {
+				r.join(w, func(w *Worker) { r.await(w, &stolen) }, func(*Worker) { stolen.resolve(nil) })
+			})
+		}},
+		{name: "a task forks within Block", slots: 1, play: func(r *rig) {
+			var stolen event
+			r.submit(func(w *Worker) {
+				w.Block(func() { r.join(w, stolen.waitOn, stolen.setOn) })
+			})
+		}},
+		{name: "two callers fork at once", slots: 1, long: true, play: func(r *rig) {
+			var entered, stolen event
+			explore.Parallel(
+				func() { r.s.Visit(nil, r.newTask(), func(*Worker) { entered.Wait() }) },
+				func() {
+					r.s.Visit(nil, r.newTask(), func(w *Worker) {
+						entered.Set()
+						r.join(w, stolen.waitOn, stolen.setOn)
+					})
+				})
+		}},
+		// The model itself is the searcher that keeps others asleep, and then takes its second look.
+		{name: "a fork moves back to a slot during a look", slots: 3, long: true, play: func(r *rig) {
+			var stolen event
+			var resumed result
+			explore.SetUp(func() {
+				r.submit(func(w *Worker) {
+					w.checkpointBetweenTasks() // so that the next holder takes the task before the fork
+					r.s.idle.add(oneSearcher)
+					r.submit(stolen.waitOn)
+					r.join(w, func(w *Worker) { r.await(w, &resumed); stolen.Wait() }, func(*Worker) { explore.Coast(); stolen.Set() })
+				})
+			})
+			explore.Go(func() { resumed.resolve(nil) })
+			r.s.idle.add(-oneSearcher)
+			r.s.notifyIfWork()
 		}},
 	})
 }
@@ -171,6 +266,11 @@ func TestExploreClose(t *testing.T) {
 			r.submit(func(*Worker) { r.submit(nothing) })
 			r.close()
 		}},
+		{name: "a task is suspended", slots: 1, play: func(r *rig) {
+			var res result
+			r.submit(func(w *Worker) { r.submit(res.resolve); r.await(w, &res) })
+			r.close()
+		}},
 		{name: "a lingering worker", slots: 1, linger: true, timers: explore.Anytime, play: func(r *rig) {
 			r.submit(nothing)
 			r.close()
@@ -179,7 +279,7 @@ func TestExploreClose(t *testing.T) {
 }
 
 // A model is a use of a Scheduler. Beyond what play checks, every task and half
-// must run once, and the Scheduler must come to rest with its books in order.
+// must run once, and the Scheduler must come to rest with its counts in order.
 type model struct {
 	name   string
 	slots  int
@@ -197,7 +297,7 @@ func exploreEach(t *testing.T, models []model) {
 				preemptions = 2
 			}
 			explore.Check(t, explore.Options{Preemptions: preemptions, Timers: m.timers}, func() {
-				r := &rig{maxRunning: m.slots, joining: map[*Worker]Task{}}
+				r := &rig{maxRunning: m.slots, joining: map[*Worker]*Task{}}
 				if m.timers != explore.Never {
 					r.maxRunning++ // one overdraft
 				}

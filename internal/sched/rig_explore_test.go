@@ -4,9 +4,11 @@ package sched
 
 import (
 	"context"
+	"time"
 
 	"github.com/pilfer/pilfer/internal/explore"
 	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/share"
 	"github.com/pilfer/pilfer/internal/timeline"
 )
 
@@ -20,12 +22,18 @@ type rig struct {
 	watch      explore.Object
 	running    int // tasks that should be holding a slot
 	maxRunning int
-	unfinished int              // tasks
-	joining    map[*Worker]Task // the task whose join each Worker awaits
+	unfinished int               // tasks
+	suspended  int               // by what the tasks have been told
+	joining    map[*Worker]*Task // the task whose join each Worker awaits
 }
 
-func (r *rig) NewFeed(int) Feed { return r }
-func (r *rig) Drained() bool    { return !r.Pending() }
+func (r *rig) NewFeed(int) Feed             { return r }
+func (r *rig) Drained() bool                { return !r.Pending() }
+func (r *rig) HasChildren() bool            { return r.Pending() } // any task may count as one
+func (*rig) Odds(int, int) int              { return 1 }
+func (*rig) Stalled()                       {}
+func (*rig) Overran(time.Duration)          {}
+func (*rig) Checkpoint(time.Duration, bool) {}
 
 func (r *rig) Pending() bool {
 	explore.Step("Pending")
@@ -33,7 +41,7 @@ func (r *rig) Pending() bool {
 	return len(r.queued) > 0
 }
 
-func (r *rig) Share(int) float64 {
+func (r *rig) Share(*Worker) float64 {
 	if r.Pending() {
 		return 1
 	}
@@ -48,7 +56,7 @@ func (r *rig) submit(fn func(*Worker)) {
 	r.s.Notify()
 }
 
-func (r *rig) RunNext(w *Worker) bool {
+func (r *rig) RunNext(w *Worker, _ Choice) bool {
 	if !r.Pending() {
 		return false
 	}
@@ -56,7 +64,7 @@ func (r *rig) RunNext(w *Worker) bool {
 	fn := r.queued[0]
 	r.queued = r.queued[1:]
 
-	w.Begin(new(fakeTask))
+	w.Begin(r.newTask())
 	r.addRunning(+1)
 	defer func() {
 		r.addRunning(-1)
@@ -79,7 +87,26 @@ func (r *rig) pause(fn func()) {
 	r.addRunning(+1)
 }
 
-func (r *rig) lend(w *Worker, wait func()) { r.pause(func() { w.Lend(wait) }) }
+func (r *rig) block(w *Worker, call func()) { r.pause(func() { w.Block(call) }) }
+func (r *rig) endSlice(w *Worker)           { r.pause(w.endSlice) }
+
+// await is the skeleton of a future's Wait.
+func (r *rig) await(w *Worker, res *result) {
+	r.pause(func() { w.Wait(func() bool { return res.waiter.CompareAndSwap(nil, w) }) })
+	explore.Assert(res.waiter.Load() == resolved, "a wait ended before its result had come")
+}
+
+// A result is what one task waits for, having told the Scheduler.
+type result struct{ waiter prim.Pointer[Worker] }
+
+var resolved = new(Worker)
+
+// resolve is the last step of by's task, unless by is nil.
+func (res *result) resolve(by *Worker) {
+	if w := res.waiter.Swap(resolved); w != nil {
+		w.Ready(by)
+	}
+}
 
 // join is the skeleton of runtime.Join.
 func (r *rig) join(w *Worker, a, b func(*Worker)) {
@@ -99,7 +126,7 @@ func (r *rig) join(w *Worker, a, b func(*Worker)) {
 	switch {
 	case w.Retract(f):
 		f.Body.Run(w)
-	case w.guest || r.joining[w] != nil:
+	case w.caller || r.joining[w] != nil:
 		failure = w.Await(f)
 	default:
 		r.joining[w] = task
@@ -113,8 +140,9 @@ func (r *rig) join(w *Worker, a, b func(*Worker)) {
 func (r *rig) checkAtRest() {
 	s := r.s
 	explore.Assert(r.unfinished == 0, "%d tasks are stuck, %d of them unstarted", r.unfinished, len(r.queued))
-	explore.Assert(s.active == 0 && s.suspended == 0, "%d Workers are active and %d suspended", s.active, s.suspended)
-	explore.Assert(s.resumers.Len() == 0 && s.resuming.Load() == 0, "a resumer is left")
+	explore.Assert(s.active == 0 && r.suspended == 0, "%d Workers are active and %d suspended", s.active, r.suspended)
+	explore.Assert(s.resumers.n == 0 && s.resuming.Load() == 0, "a resumer is left")
+	explore.Assert(s.slotless.first.taken.Load() == 0 && s.slotless.suspended.Len() == 0, "a Worker is left among the slotless")
 	explore.Assert(len(s.free) == int(s.limit.Load()), "%d slots are free", len(s.free))
 	explore.Assert(s.idle.word.Load() == int64(len(s.free))*oneFree, "the idle state is %#x", s.idle.word.Load())
 }
@@ -126,24 +154,10 @@ func (r *rig) close() {
 }
 
 // An event is something that a task blocks on without telling the Scheduler.
-type event struct {
-	object explore.Object
-	done   bool
-}
+type event struct{ explore.Event }
 
-func (e *event) set() {
-	explore.Step("set")
-	e.object.Write()
-	e.done = true
-}
-
-func (e *event) wait() {
-	explore.Block("event", func() bool { return e.done })
-	e.object.Read()
-}
-
-func (e *event) setOn(*Worker)  { e.set() }
-func (e *event) waitOn(*Worker) { e.wait() }
+func (e *event) setOn(*Worker)  { e.Set() }
+func (e *event) waitOn(*Worker) { e.Wait() }
 
 func nothing(*Worker) {}
 
@@ -151,10 +165,14 @@ type half func(*Worker)
 
 func (h half) Run(w *Worker) { h(w) }
 
-type fakeTask struct{ _ byte } // not empty, so that each has an address of its own
+type modelTask struct{ r *rig }
 
-func (*fakeTask) Context() context.Context { return context.Background() }
-func (*fakeTask) Labels() context.Context  { return context.Background() }
-func (*fakeTask) Rank() int                { return 0 }
-func (*fakeTask) Suspended(int)            {}
-func (*fakeTask) Span() timeline.Span      { return timeline.Span{} }
+func (r *rig) newTask() *Task { return &Task{modelTask{r}} }
+
+func (modelTask) Context() context.Context { return context.Background() }
+func (modelTask) Labels() context.Context  { return context.Background() }
+func (modelTask) Rank() int                { return 0 }
+func (modelTask) Inside() bool             { return true }
+func (modelTask) Account() *share.Account  { return nil }
+func (modelTask) Span() timeline.Span      { return timeline.Span{} }
+func (t modelTask) Suspended(_, delta int) { t.r.suspended += delta }
