@@ -47,10 +47,11 @@ func newLane(size int) (*rig, *admit.Lane[int]) {
 
 func TestOwnerTakesTheNewestParentsChildrenAndAThiefHalfOfTheOldests(t *testing.T) {
 	r, lane := newLane(100)
+	thief := r.NewPicker(1)
+	thief.Pop() // in vain, so that no detour is due
 	submit(lane, 0, 1, 2, 3, 4, 5)
 	submit(lane, 0, 6, 7)
 	require.NoError(t, offer(lane, 8, patient))
-	thief := r.NewPicker(1)
 	thief.Only = admit.Children
 	assert.Empty(t, pop(&thief, 1))
 
@@ -302,4 +303,38 @@ func TestDetoursOpenFewBranchesOfALongTree(t *testing.T) {
 		peak = max(peak, lane.Len()-roots)
 	}
 	assert.Less(t, peak, 20*depth, "a detour each millisecond would open thousands")
+}
+
+func TestFloodFromOutsideDoesNotStarveTheChildrenOfABlockedSlot(t *testing.T) {
+	const outside, child = 1, 2
+	r, lane := newLane(100)
+	submit(lane, 1, child)
+	var started []int
+	for ; r.picker.Now < 2*time.Millisecond; r.picker.Now += 10 * time.Microsecond {
+		require.NoError(t, offer(lane, outside, patient))
+		started = append(started, pop(&r.picker, 1)...)
+	}
+	assert.Positive(t, slices.Index(started, child))
+}
+
+func TestTreeThatSpansQueuesStaysAsSmallAsItsDepth(t *testing.T) {
+	const depth = 12 // a task is the depth of the binary tree beneath it
+	for policy := range admit.Fair + 1 {
+		r := newRig(policy)
+		lanes := []*admit.Lane[int]{r.queue(9).Lane(admit.Normal), r.queue(9).Lane(admit.Normal), r.queue(9).Lane(admit.Normal)}
+		if !lanes[0].UsesDeques() {
+			continue
+		}
+		submit(lanes[0], 0, depth)
+		tasks, peak := 0, 0
+		for v, ok := r.picker.Pop(); ok; v, ok = r.picker.Pop() {
+			parent := local.Parent{From: r.picker.From}
+			for range 2 * min(v, 1) {
+				lanes[v%len(lanes)].PushLocal(0, &parent, v-1, admit.NewChild)
+			}
+			tasks, peak = tasks+1, max(peak, lanes[0].Len()+lanes[1].Len()+lanes[2].Len())
+		}
+		assert.Equal(t, 2<<depth-1, tasks, policy)
+		assert.LessOrEqual(t, peak, 4*depth, policy)
+	}
 }

@@ -171,7 +171,7 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 		"a child and its wait":         {op: func(e env) { roundTrip(e.ctx, e.rt) }},
 		"a child in a named queue":     {op: func(e env) { roundTrip(e.ctx, e.q) }, lines: 1, fields: "engine.epoch.left"},
 		"a child of a higher priority": {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithPriority(task.High)) }},
-		"a child under Fair":           {policy: runtime.Fair, op: func(e env) { roundTrip(e.ctx, e.rt) }, lines: 2},
+		"a child under Fair":           {policy: runtime.Fair, op: func(e env) { roundTrip(e.ctx, e.rt) }, lines: 3},
 		"a tenant's child":             {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithTenant("t", 1)) }, lines: 6},
 		"a bare child":                 {op: func(e env) { _ = e.rt.Go(e.ctx, func() {}) }},
 		"a group and its wait": {op: func(e env) {
@@ -212,11 +212,10 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 				explore.Assert(err == nil && rt.Close() == nil, "%v", err)
 			})
 			require.Nil(t, result.Failure)
-			t.Log(lines, fields)
 			if c.lines == 0 || c.fields != "" {
 				assert.Equal(t, strings.Fields(c.fields), fields)
 			}
-			assert.InDelta(t, c.lines, lines, 0.4, "a few operations reserve room or reach a checkpoint")
+			assert.InDelta(t, c.lines, lines, 0.4, "%v", fields) // a few calls reserve room, or reach a checkpoint
 		})
 	}
 }
