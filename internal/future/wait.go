@@ -70,8 +70,8 @@ func (c *Cell) waitOnWorker(until taskctx.Parent, w *sched.Worker) {
 		lender.Awaits(&ww.awaited, true)
 	}
 	if inside {
+		AddWaiter(c.Task, +1) // first, since work that has no waiter may forget its rank
 		Raise(c.Task, w, t.Rank())
-		AddWaiter(c.Task, +1)
 	}
 
 	listening := false

@@ -171,11 +171,10 @@ func (c *Context) Err() error {
 
 // ending returns how c has ended, or nil. If it returns an ending, Done is closed.
 func (c *Context) ending() *ending {
-	n := c.own.Load()
-	if n == nil || n == finishedEarly {
-		n = c.above
+	e := c.own.Load().ended()
+	if e == nil { // an end may be on its way down
+		e = c.above.ended()
 	}
-	e := n.ended()
 	if e == nil {
 		// Not a look at done, whose cache line those who select on it keep writing.
 		if c.done == nil || c.Parent().base().Err() == nil {
