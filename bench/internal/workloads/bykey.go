@@ -110,11 +110,12 @@ func countByKey[K cmp.Ordered](name, title string, generate func(n int) []K, has
 		return sum
 	}
 	return &harness.Workload{
-		Name:  "count/" + name,
-		Title: "Count %s " + title,
-		Sizes: sortSizes,
-		Item:  "item",
-		Want:  func(n int) uint64 { return digestOfMap(countInMap(generate(n), 0)) },
+		Name:   "count/" + name,
+		Title:  "Count %s " + title,
+		Sizes:  sortSizes,
+		Item:   "item",
+		Rounds: harness.Few,
+		Want:   func(n int) uint64 { return digestOfMap(countInMap(generate(n), 0)) },
 		Contestants: []harness.Contestant{
 			{Name: byCountBy, Run: inParallel(func(w *pilfer.Worker, s []K) ([]K, func(int) int) {
 				keys, counts := parallel.CountBy(w, s, itself)
@@ -154,8 +155,9 @@ func countInMap[K comparable](s []K, room int) map[K]int {
 func zipfWords(n int) []string {
 	vocabulary := randomWords(n / 10)
 	var text strings.Builder
+	logSize := math.Log(float64(len(vocabulary)))
 	for i := range uint64(n) {
-		text.WriteString(vocabulary[int(math.Pow(float64(len(vocabulary)), fraction(i)))-1])
+		text.WriteString(vocabulary[int(math.Exp(logSize*fraction(i)))-1])
 		text.WriteByte(' ')
 	}
 	return strings.Fields(text.String())

@@ -115,10 +115,10 @@ type timedSort[E comparable] struct {
 	took          time.Duration
 }
 
-// timeSort tries sort up to five times, while that takes less than a tenth of a second.
+// timeSort tries sort up to three times, while that takes less than 50 ms.
 func timeSort[E comparable](input []E, sort func([]E)) timedSort[E] {
 	ts := timedSort[E]{input, make([]E, len(input)), math.MaxInt64}
-	for tries, spent := 0, time.Duration(0); tries < 5 && spent < 100*time.Millisecond; tries++ {
+	for tries, spent := 0, time.Duration(0); tries < 3 && spent < 50*time.Millisecond; tries++ {
 		copy(ts.result, input)
 		runtime.GC()
 		start := time.Now()

@@ -46,6 +46,7 @@ which is the shortest program. Everybody else counts each word on finding it, an
 		Items:   func(int) int { return 1 },
 		Want:    func(size int) uint64 { return digestRanking(rankWordsWithMaps(goFiles(size), 1)) },
 		Columns: []harness.Metric{harness.Time, harness.CPU, harness.Growth},
+		Rounds:  harness.Few,
 		Contestants: []harness.Contestant{
 			{Name: "pilfer ForWith and ReduceBy", Run: withPilfer(countWordsByWorker)},
 			{Name: "pilfer FlatMap and CountBy", Run: withPilfer(countListedWords)},
