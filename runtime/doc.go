@@ -3,23 +3,26 @@
 //
 // # Tasks
 //
-// A [Runtime] runs tasks on a fixed or elastic number of workers. [Runtime.Go]
-// takes a bare function and allocates nothing. [Submit] returns a typed future
-// and takes the options of package task: priority, delay, timeout, retries and
-// dependencies. A [Group] has errgroup's shape, and a [Queue] gives a kind of
-// work its own bound, weight and limit.
+// A [Runtime] runs tasks on a fixed or elastic number of workers. A [Group] has
+// errgroup's shape. [Runtime.Go] takes a bare function and allocates nothing.
+// [Submit] returns a typed future and takes the options of package task: priority,
+// tenant, key, delay, timeout, retries and dependencies. A [Queue] gives a kind of
+// work its own bound, weight and limit. Where tasks differ in length, choose the
+// policy [Fair], and have long ones fork or call [Yield].
 //
 // Queues are bounded, so a producer that outruns the workers waits or is refused.
 // Tasks themselves never do: a task may submit tasks and wait for them, to any
 // depth, on one worker with a full queue. While it waits in Future.Wait,
-// [Group.Wait] or [Blocking], another task runs in its place.
+// [Group.Wait] or [Blocking], another task runs in its place. A worker starts its
+// own tasks' children first, so a tree takes memory by its depth, not its size.
 //
 // # Fork-join
 //
-// [Runtime.Run], [Compute] and [Do] give a function a *[Worker]. With it the
-// function can [Split], [Join] or open a scope ([WithScope]), and idle workers
-// steal the halves. A fork costs nanoseconds, so there is no grain size to tune.
-// Packages parallel and graph build loops, sorts and dependency graphs on this.
+// [Runtime.Run] and [Compute] give a function a *[Worker], and so do [Do] and
+// [DoContext], which need no Runtime. With it the function can [Split], [Join] or
+// open a scope ([WithScope]), and idle workers steal the halves. A fork costs
+// nanoseconds, so there is no grain size to tune. Packages parallel and graph build
+// loops, sorts and dependency graphs on this.
 //
 // # The name
 //
