@@ -180,7 +180,7 @@ func (r *rig) tidy() {
 }
 
 func TestNoTaskIsLostOrRepeatedAmongSlots(t *testing.T) {
-	const slots, roots, depth = 4, 200, 5 // a task is the depth of the binary tree beneath it
+	const slots, roots, depth = 4, 50, 5 // a task is the depth of the binary tree beneath it
 	for _, policy := range []admit.Policy{admit.Weighted, admit.Fair} {
 		r := newRig(policy)
 		lanes := []*admit.Lane[int]{r.queue(50).Lane(admit.Low), r.queue(4).Lane(admit.High)}

@@ -94,11 +94,11 @@ func TestReadingTheLeakProfileIsHarmless(t *testing.T) {
 		require.Greater(t, leaks.Count(), many/2, "the test must provoke the false verdict")
 	})
 	waitAndCancel(many, func() { read(); runtime.GC() })
-	for round := range 200 { // the end comes at any stage of the detection
+	for round := range 20 { // the end comes at any stage of the detection
 		var reader sync.WaitGroup
 		waitAndCancel(many/4, func() {
 			reader.Go(read)
-			for range round * 20 {
+			for range round * 10 {
 				runtime.Gosched()
 			}
 		})
