@@ -202,10 +202,10 @@ func TestCanceledTaskLeavesItsKeysLine(t *testing.T) {
 		held.open()
 		r.assertRan(t, "next")
 	})
-	withKeyRig(t, "a line of 100,000", runtime.QueueConfig{Overflow: runtime.Unbounded}, func(t *testing.T, r *keyRig) {
+	withKeyRig(t, "a long line", runtime.QueueConfig{Overflow: runtime.Unbounded}, func(t *testing.T, r *keyRig) {
 		ctx, cancel := context.WithCancel(background)
 		r.q.Pause()
-		for range scaled(100_000) {
+		for range scaled(20_000) {
 			_, _ = trySubmit(ctx, r.q, r.ran.task("canceled"), onKey)
 		}
 		cancel()

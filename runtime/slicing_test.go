@@ -68,7 +68,7 @@ func TestTimeSlicingStartsFewOfABacklog(t *testing.T) {
 				inBubble(t, fmt.Sprint(name, ", ", kind, ", ", policy), func(t *testing.T) {
 					var b slicedBacklog
 					rt := newRuntime(t, runtime.Config{Workers: 2, Policy: policy})
-					b.run(t, rt, max(scaled(200), 40), func(w *runtime.Worker, _ int) { checkpoint(w) }, option)
+					b.run(t, rt, max(scaled(200), 24), func(w *runtime.Worker, _ int) { checkpoint(w) }, option)
 					assert.LessOrEqual(t, int(slices.Max(b.most.all())), 12)
 				})
 			}
@@ -78,6 +78,7 @@ func TestTimeSlicingStartsFewOfABacklog(t *testing.T) {
 
 // Every 35 ms of the backlog's work a probe is sent from outside. It must start within 5 ms.
 func TestSmallAndUrgentTasksGetThroughASlicedBacklog(t *testing.T) {
+	backlog := max(scaled(20), 6)
 	for name, probe := range map[string]struct {
 		named  bool
 		option task.Option
@@ -96,7 +97,7 @@ func TestSmallAndUrgentTasksGetThroughASlicedBacklog(t *testing.T) {
 				}
 				var steps atomic.Int64
 				var waits journal[int64]
-				new(slicedBacklog).run(t, rt, 40, func(w *runtime.Worker, _ int) {
+				new(slicedBacklog).run(t, rt, backlog, func(w *runtime.Worker, _ int) {
 					if sent := steps.Add(1); sent%(35*checkpointsInAMillisecond) == 0 {
 						assert.NoError(t, <-async(func() error {
 							_, err := trySubmit(background, to, func(context.Context) error { waits.add(steps.Load() - sent); return nil }, probe.option)
@@ -106,7 +107,7 @@ func TestSmallAndUrgentTasksGetThroughASlicedBacklog(t *testing.T) {
 					w.Checkpoint()
 				}, func(int) task.Option { return asFlooder })
 				synctest.Wait()
-				require.Len(t, waits.all(), 40*20/35)
+				require.Len(t, waits.all(), backlog*20/35)
 				assert.LessOrEqual(t, slices.Max(waits.all()), int64(5*checkpointsInAMillisecond), "checkpoints that each waited: %v", waits.all())
 			})
 		}

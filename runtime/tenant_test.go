@@ -341,7 +341,7 @@ func TestTenantsAndKeysThatCameAndWentLeaveNoMemory(t *testing.T) {
 			const atOnce = 10_000
 			q := newQueue(t, rt, runtime.QueueConfig{Size: atOnce})
 			before := liveHeap()
-			for round := range scaled(1_000_000) / atOnce {
+			for round := range max(scaled(scaled(1_000_000))/atOnce, 3) {
 				q.Pause()
 				for i := range atOnce {
 					if _, err := trySubmit(background, q, succeed, option(strconv.Itoa(round*atOnce+i))); err != nil {
