@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -50,6 +51,9 @@ func (s *service) make(w http.ResponseWriter, r *http.Request) (thumbnail, error
 	if err != nil {
 		return thumbnail{}, err
 	}
+	if req.tenant, err = parseTenant(r.Header); err != nil {
+		return thumbnail{}, err
+	}
 	// The task's context descends from this one. So at the deadline, or when the
 	// client hangs up, a queued task is dropped and a running one stops.
 	ctx, cancel := context.WithTimeout(r.Context(), req.timeout)
@@ -63,10 +67,10 @@ func (s *service) make(w http.ResponseWriter, r *http.Request) (thumbnail, error
 
 // admit receives the upload and queues the work. A slow client holds no worker.
 func (s *service) admit(ctx context.Context, w http.ResponseWriter, r *http.Request, req request) (*task.Future[thumbnail], error) {
-	if !s.uploads.begin(req.priority) {
+	if !s.uploads.begin(req.priority, req.tenant) {
 		return nil, refuse(http.StatusTooManyRequests, "overloaded: too many uploads at once")
 	}
-	defer s.uploads.end(req.priority)
+	defer s.uploads.end(req.priority, req.tenant)
 	upload, err := s.receive(ctx, w, r)
 	if err != nil {
 		return nil, err
@@ -74,9 +78,13 @@ func (s *service) admit(ctx context.Context, w http.ResponseWriter, r *http.Requ
 	if err := checkImage(upload, s.settings.MaxPixels); err != nil {
 		return nil, err
 	}
+	var tenant task.Option
+	if req.tenant != "" {
+		tenant = task.WithTenant(req.tenant, cmp.Or(s.settings.Weights[req.tenant], 1))
+	}
 	return pilfer.Compute(ctx, s.rt, func(w *pilfer.Worker) (thumbnail, error) {
 		return render(w, upload, req.size)
-	}, task.WithPriority(req.priority), task.WithName("thumbnail"))
+	}, tenant, task.WithPriority(req.priority), task.WithName("thumbnail"))
 }
 
 func (s *service) receive(ctx context.Context, w http.ResponseWriter, r *http.Request) ([]byte, error) {
@@ -105,7 +113,9 @@ func (s *service) explain(err error) *refusal {
 	}
 	switch {
 	case errors.Is(err, pilfer.ErrQueueFull), errors.Is(err, task.ErrDropped):
-		return refuse(http.StatusTooManyRequests, "overloaded: the queue is full")
+		return refuse(http.StatusTooManyRequests, "overloaded: the queue is full, or the tenant's part of it")
+	case errors.Is(err, task.ErrShed): // before context.Canceled, which it matches too
+		return refuse(http.StatusTooManyRequests, "overloaded: the request could not start in time")
 	case errors.Is(err, pilfer.ErrClosed):
 		return refuse(http.StatusServiceUnavailable, "the service is stopping")
 	case errors.Is(err, context.DeadlineExceeded):

@@ -37,7 +37,7 @@ func newFixture(t *testing.T, adjust func(*settings)) *fixture {
 	s := defaultSettings()
 	s.Timeout = pilfer.Duration(time.Minute)
 	adjust(&s)
-	rt, err := pilfer.New(s.Config)
+	rt, err := pilfer.New(s.runtimeConfig())
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, rt.Close()) })
 	svc := newService(rt, s, slog.New(slog.DiscardHandler))

@@ -7,9 +7,10 @@
 //	curl --data-binary @photo.jpg -o small.jpg 'http://127.0.0.1:8080/thumbnail?size=256&priority=high'
 //
 // Goroutines of net/http do the waiting, for uploads and for results, and a
-// runtime does the computing. Its bounded queues turn overload into a 429,
-// its priorities put urgent requests first, and a request whose deadline passes
-// in the queue costs no CPU. A lone large image is spread over all the workers.
+// runtime does the computing. It divides the workers' time among priorities and
+// among the tenants that the header X-Tenant names, however large their images
+// are. A request that finds no room, or cannot start in time, gets a 429 and costs
+// no CPU. A lone large image is spread over all the workers.
 package main
 
 import (
@@ -62,7 +63,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 // serve answers requests until ctx ends, and then those that it has accepted.
 func serve(ctx context.Context, s settings, log *slog.Logger) error {
-	rt, err := pilfer.New(s.Config)
+	rt, err := pilfer.New(s.runtimeConfig())
 	if err != nil {
 		return err
 	}

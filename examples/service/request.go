@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pilfer/pilfer/task"
 )
@@ -13,13 +14,31 @@ import (
 const (
 	defaultSize = 128
 	maxSize     = 2048
+
+	// tenantHeader names the client. A proxy that has authenticated it should set this.
+	tenantHeader = "X-Tenant"
+	maxTenant    = 256 // bytes, as task.WithTenant allows
 )
 
-// A request is what a client asks for in its query.
+// A request is what a client asks for.
 type request struct {
 	size     int // of the thumbnail's longer side, in pixels
 	priority task.Priority
 	timeout  time.Duration
+	tenant   string // or "" for none
+}
+
+func parseTenant(header http.Header) (string, error) {
+	switch names := header.Values(tenantHeader); {
+	case len(names) == 0:
+		return "", nil
+	case len(names) > 1:
+		return "", refuse(http.StatusBadRequest, "%s is set twice", tenantHeader)
+	case names[0] == "" || len(names[0]) > maxTenant || !utf8.ValidString(names[0]):
+		return "", refuse(http.StatusBadRequest, "%s: want 1 to %d bytes of UTF-8", tenantHeader, maxTenant)
+	default:
+		return names[0], nil
+	}
 }
 
 // parseRequest lets a client shorten maxTimeout, but not extend it.

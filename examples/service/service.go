@@ -26,7 +26,7 @@ type service struct {
 }
 
 func newService(rt *pilfer.Runtime, s settings, log *slog.Logger) *service {
-	return &service{rt: rt, settings: s, log: log, uploads: uploads{limit: s.MaxUploads}}
+	return &service{rt: rt, settings: s, log: log, uploads: uploads{limit: s.MaxUploads, byTenant: map[uploader]int{}}}
 }
 
 // Stats returns the runtime's snapshot, with the uploads as one more queue. Of

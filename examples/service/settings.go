@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 	"time"
 
 	pilfer "github.com/pilfer/pilfer/runtime"
@@ -17,6 +20,9 @@ Serves thumbnails on a loopback address until Ctrl-C.
 
   POST /thumbnail?size=128&priority=normal&timeout=2s   a JPEG, PNG, GIF or WebP
   GET  /   /stats   /metrics   /livez   /readyz   /debug/pprof/
+
+The header X-Tenant names a client, which then has its own share and bounds.
+A -max-delay of zero means half of -timeout.
 
 The settings file is a JSON object whose keys are the flags' names in camel case,
 such as {"workers": 4, "queueSize": 16, "timeout": "2s"}. Flags win over it.
@@ -33,12 +39,14 @@ type settings struct {
 	MaxBytes   int64           `json:"maxBytes"`
 	MaxPixels  int64           `json:"maxPixels"`
 	MaxUploads int             `json:"maxUploads"`
+	Weights    map[string]int  `json:"weights,omitempty"` // of tenants; 1 for any other
 }
 
 func defaultSettings() settings {
 	return settings{
-		// Each waiting task holds an upload, so the queues are short.
-		Config:     pilfer.Config{Name: "thumbnails", QueueSize: 32, Overflow: pilfer.Refuse},
+		// Each waiting task holds an upload, so the queues are short. Images differ
+		// in size a thousandfold, so it is time that is shared.
+		Config:     pilfer.Config{Name: "thumbnails", QueueSize: 32, Overflow: pilfer.Refuse, Policy: pilfer.Fair},
 		Addr:       "127.0.0.1:8080",
 		Timeout:    pilfer.Duration(10 * time.Second),
 		Grace:      pilfer.Duration(30 * time.Second),
@@ -49,10 +57,40 @@ func defaultSettings() settings {
 	}
 }
 
+// runtimeConfig sheds a request, unless MaxDelay says otherwise, once it has waited
+// for half of the timeout. One that starts then has the other half to finish in.
+func (s *settings) runtimeConfig() pilfer.Config {
+	cfg := s.Config
+	cfg.MaxDelay = cmp.Or(cfg.MaxDelay, s.Timeout/2)
+	return cfg
+}
+
+// maxWeight is task.WithTenant's limit.
+const maxWeight = 1000
+
+// setWeight takes the flag's "name=weight".
+func (s *settings) setWeight(text string) error {
+	at := strings.LastIndexByte(text, '=')
+	weight, err := strconv.Atoi(text[at+1:])
+	if at < 1 || err != nil {
+		return errors.New("want a tenant and a number, such as acme=4")
+	}
+	if s.Weights == nil {
+		s.Weights = map[string]int{}
+	}
+	s.Weights[text[:at]] = weight
+	return nil
+}
+
 // check looks at the service's own settings. The runtime's are pilfer.New's to check.
 func (s *settings) check() error {
 	if s.ShedDelay < 0 {
 		return fmt.Errorf("shedDelay must not be negative, as %v is", s.ShedDelay)
+	}
+	for tenant, weight := range s.Weights {
+		if weight < 1 || weight > maxWeight {
+			return fmt.Errorf("weights: want 1 to %d for %q, not %d", maxWeight, tenant, weight)
+		}
 	}
 	return errors.Join(
 		positive("timeout", s.Timeout),
@@ -80,7 +118,8 @@ func (s *settings) write(w io.Writer) error {
 		Name      string          `json:"name"`
 		QueueSize int             `json:"queueSize"`
 		Overflow  pilfer.Overflow `json:"overflow"`
-	}{s, s.Name, s.QueueSize, s.Overflow})
+		Policy    pilfer.Policy   `json:"policy"`
+	}{s, s.Name, s.QueueSize, s.Overflow, s.Policy})
 }
 
 type options struct {
@@ -103,6 +142,7 @@ func parseArgs(args []string, stderr io.Writer) (*options, error) {
 	flags.Int64Var(&opts.MaxBytes, "max-bytes", opts.MaxBytes, "the largest upload, in `bytes`")
 	flags.Int64Var(&opts.MaxPixels, "max-pixels", opts.MaxPixels, "the largest image, in `pixels`")
 	flags.IntVar(&opts.MaxUploads, "max-uploads", opts.MaxUploads, "`number` of uploads received at once, for each priority")
+	flags.Func("weights", "a tenant's share of the time, as `name=weight`; may be repeated (default 1)", opts.setWeight)
 	opts.RegisterFlags(flags, "")
 	flags.Usage = func() {
 		fmt.Fprint(stderr, usage)

@@ -101,6 +101,8 @@ func wanted(err *json.UnmarshalTypeError) string {
 		return "true or false"
 	case "[]int":
 		return "a list of numbers"
+	case "map[string]int":
+		return `an object such as {"acme": 4}`
 	case "runtime.Duration":
 		return `a time such as "30s"`
 	default:

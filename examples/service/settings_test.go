@@ -30,7 +30,7 @@ func TestFlagsWinOverTheFileAndTheFileOverDefaults(t *testing.T) {
 }
 
 func TestPrintedSettingsLoadAgain(t *testing.T) {
-	for _, args := range []string{"-policy ageing -age-step 1s -grace 3s", "-overflow wait -queue-size 0"} {
+	for _, args := range []string{"-policy ageing -age-step 1s -grace 3s", "-overflow wait -queue-size 0", "-policy weighted -weights acme=4"} {
 		want, err := parseArgs(strings.Fields(args), io.Discard)
 		require.NoError(t, err)
 		_, printed, _ := command(t, append(strings.Fields(args), "-print-settings")...)
