@@ -209,3 +209,21 @@ func TestGroupsWaitDoesNotCancelWhatMembersSubmitted(t *testing.T) {
 		assert.NoError(t, errOf(child))
 	})
 }
+
+func TestKeyedGroupGoesOnAfterALimitOfZero(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := newRuntime(t, runtime.Config{Workers: 1})
+		ctx, cancel := context.WithTimeout(background, time.Hour)
+		defer cancel()
+		var order journal[int]
+		inTask(t, rt, func(context.Context) {
+			g := rt.NewGroup(ctx, task.WithKey("k"))
+			g.SetLimit(0)
+			g.Go(func(context.Context) error { order.add(0); g.Go(order.task(2)); return nil })
+			g.Go(order.task(1))
+			g.SetLimit(1)
+			assert.NoError(t, g.Wait())
+		})
+		assert.Equal(t, upTo(3), order.all())
+	})
+}

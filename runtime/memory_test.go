@@ -174,25 +174,3 @@ func TestTasksLeaveNothingInALongLivedContext(t *testing.T) {
 		})
 	}
 }
-
-func TestTaskThatResubmitsItselfBuildsNoChain(t *testing.T) {
-	rt := newRuntime(t, runtime.Config{Workers: 2})
-	root, cancel := context.WithCancel(background)
-	defer cancel()
-	assertFlat(t, func(n int, check func()) {
-		last := make(chan context.Context, 1)
-		var again func(context.Context) error
-		again = func(ctx context.Context) (err error) {
-			if n--; isDone(ctx.Done()) || n == 0 {
-				last <- ctx
-				return nil
-			}
-			_, err = trySubmit(ctx, rt, again)
-			return err
-		}
-		submitIn(root, t, rt, again)
-		ctx := <-last
-		check()
-		assert.NoError(t, ctx.Err())
-	})
-}

@@ -153,6 +153,27 @@ func TestSuspendedTasksAddNoDescriptors(t *testing.T) {
 	})
 }
 
+func TestCallersOfDoAddNoDescriptors(t *testing.T) {
+	fjInNewProcess(t, func(opened func() int) {
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		hold := newGate(t)
+		defer hold.open()
+		for range 40 {
+			worked := make(chan struct{})
+			callers.Go(func() {
+				runtime.Do(func(w *runtime.Worker) {
+					fjUsePoller(w, opened)
+					close(worked)
+					hold.wait()
+				})
+			})
+			<-worked
+		}
+		assert.LessOrEqual(t, opened(), 1, "no more than GOMAXPROCS")
+	})
+}
+
 // fjWork keeps the processor busy for d, as a leaf of real work would.
 func fjWork(d time.Duration) {
 	for start := time.Now(); time.Since(start) < d; {

@@ -148,7 +148,8 @@ func goTool(t *testing.T, env []string, args ...string) string {
 	return string(out)
 }
 
-func TestExecutionTraceHasARegionForEachTaskAndStolenHalf(t *testing.T) {
+// traceOf returns the events of an execution trace of work, as go tool trace prints them.
+func traceOf(t *testing.T, work func(profiled)) string {
 	if testing.Short() {
 		t.Skip("may have to build go tool trace")
 	}
@@ -157,8 +158,7 @@ func TestExecutionTraceHasARegionForEachTaskAndStolenHalf(t *testing.T) {
 	if err := trace.Start(&data); err != nil {
 		t.Skip(err) // go test -trace
 	}
-	p.forking(context.Background(), func() {}, func() {})
-	p.bare(func() {})
+	work(p)
 	err := p.Close() // A region ends a moment after its function has.
 	trace.Stop()
 	require.NoError(t, err)
@@ -166,8 +166,38 @@ func TestExecutionTraceHasARegionForEachTaskAndStolenHalf(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "trace.out")
 	require.NoError(t, os.WriteFile(file, data.Bytes(), 0o600))
 	host := []string{"GOOS=", "GOARCH="} // or a cross test would build the tool for its target
-	events := goTool(t, host, "tool", "trace", "-d=parsed", file)
+	return goTool(t, host, "tool", "trace", "-d=parsed", file)
+}
 
+func TestTraceRegionsBelongToTheSubmittersTraceTask(t *testing.T) {
+	events := traceOf(t, func(p profiled) {
+		ctx, request := trace.NewTask(background, "request")
+		defer request.End()
+		p.forking(ctx, noop, noop)
+		done := newGate(t)
+		require.NoError(t, p.Go(ctx, done.open))
+		done.wait()
+		g := p.NewGroup(ctx)
+		g.Go(func(ctx context.Context) error {
+			return p.Run(ctx, func(*runtime.Worker) error { return nil }, task.WithName("in place"))
+		})
+		require.NoError(t, g.Wait())
+		inTask(t, p, func(context.Context) {}, task.WithName("unrelated"))
+	})
+	request := regexp.MustCompile(`TaskBegin .* ID=(\d+) .*Type="request"`).FindStringSubmatch(events)
+	require.NotNil(t, request)
+	var regions []string
+	for _, m := range regexp.MustCompile(`RegionBegin .* Task=`+request[1]+` Type="(.*)"`).FindAllStringSubmatch(events, -1) {
+		regions = append(regions, m[1])
+	}
+	assert.ElementsMatch(t, []string{"resize", "pilfer.half", "pilfer.task", "pilfer.task", "in place"}, regions)
+}
+
+func TestExecutionTraceHasARegionForEachTaskAndStolenHalf(t *testing.T) {
+	events := traceOf(t, func(p profiled) {
+		p.forking(background, noop, noop)
+		p.bare(noop)
+	})
 	goroutines := map[string][]string{}
 	for _, m := range regexp.MustCompile(` G=(\d+) Region(Begin|End) .*Type="(.*)"`).FindAllStringSubmatch(events, -1) {
 		goroutines[m[2]+" "+m[3]] = append(goroutines[m[2]+" "+m[3]], m[1])

@@ -2,6 +2,7 @@ package runtime_test
 
 import (
 	"fmt"
+	goruntime "runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -199,4 +200,51 @@ func TestElasticRuntimeShrinksToTheLastResize(t *testing.T) {
 		time.Sleep(time.Minute)
 		assert.Equal(t, 3, rt.Stats().IdleWorkers)
 	})
+}
+
+// Go changes GOMAXPROCS by itself when a container's CPU limit changes.
+func TestOnlyDefaultWorkersFollowGOMAXPROCS(t *testing.T) {
+	for name, c := range map[string]struct {
+		cfg    runtime.Config
+		resize int
+		want   [2]int // with 4 Ps, and then with 2
+	}{
+		"default":    {want: [2]int{4, 2}},
+		"MaxWorkers": {cfg: runtime.Config{MaxWorkers: 3}, want: [2]int{3, 3}},
+		"Workers":    {cfg: runtime.Config{Workers: 1}, want: [2]int{1, 1}},
+		"Resize":     {resize: 1, want: [2]int{1, 1}},
+	} {
+		inBubble(t, name, func(t *testing.T) {
+			fjProcs(t, 1)
+			rt := newRuntime(t, c.cfg)
+			if c.resize > 0 {
+				require.NoError(t, rt.Resize(c.resize))
+			}
+			var running [2]fjPeak // before and after it has had a second to notice
+			for i, procs := range []int{4, 2} {
+				goruntime.GOMAXPROCS(procs)
+				began := time.Now()
+				running[1] = fjPeak{}
+				for range 200 {
+					require.NoError(t, rt.Go(background, func() {
+						peak := &running[min(time.Since(began)/time.Second, 1)]
+						peak.enter()
+						defer peak.leave()
+						time.Sleep(50 * time.Millisecond)
+					}))
+				}
+				time.Sleep(time.Minute)
+				_, most := running[1].read()
+				assert.Equal(t, c.want[i], most, "with GOMAXPROCS %d", procs)
+			}
+		})
+	}
+}
+
+func TestWorkersThatNeverRestFollowGOMAXPROCS(t *testing.T) {
+	fjProcs(t, 1)
+	rt := newRuntime(t, runtime.Config{})
+	defer fjOccupy(t, rt, 1, fjSomeForks)()
+	goruntime.GOMAXPROCS(3)
+	fjEventually(t, "there are 3 workers", func() bool { return len(rt.Stats().Workers) == 3 })
 }
