@@ -105,11 +105,15 @@ func (b bound) fill(t *testing.T, overflow runtime.Overflow, die death) (q *runt
 	}
 }
 
+func eachDeath(t *testing.T, test func(*testing.T, death)) {
+	for how, die := range deaths {
+		inBubble(t, how, func(t *testing.T) { test(t, die) })
+	}
+}
+
 func eachDeathAtEachBound(t *testing.T, test func(*testing.T, bound, death)) {
 	for where, b := range bounds {
-		for how, die := range deaths {
-			inBubble(t, where+"/"+how, func(t *testing.T) { test(t, b, die) })
-		}
+		t.Run(where, func(t *testing.T) { eachDeath(t, func(t *testing.T, die death) { test(t, b, die) }) })
 	}
 }
 
@@ -122,17 +126,15 @@ func TestCanceledTasksMakeRoomBeforeALiveOneIsRefused(t *testing.T) {
 }
 
 func TestCanceledTasksDoNotMakeAQueueLookFull(t *testing.T) {
-	for how, die := range deaths {
-		inBubble(t, how, func(t *testing.T) {
-			rt, other := newRuntime(t, runtime.Config{QueueSize: 1}), newRuntime(t, runtime.Config{})
-			rt.Pause()
-			kill := die(background, t, rt, other)
-			assert.Equal(t, 1, rt.Stats().Depth)
-			kill()
-			synctest.Wait()
-			assert.Zero(t, rt.Stats().Depth)
-		})
-	}
+	eachDeath(t, func(t *testing.T, die death) {
+		rt, other := newRuntime(t, runtime.Config{QueueSize: 1}), newRuntime(t, runtime.Config{})
+		rt.Pause()
+		kill := die(background, t, rt, other)
+		assert.Equal(t, 1, rt.Stats().Depth)
+		kill()
+		synctest.Wait()
+		assert.Zero(t, rt.Stats().Depth)
+	})
 }
 
 func TestCanceledTasksMakeRoomForAProducerThatWaits(t *testing.T) {
@@ -147,17 +149,15 @@ func TestCanceledTasksMakeRoomForAProducerThatWaits(t *testing.T) {
 }
 
 func TestCanceledTasksGoBeforeALiveOneIsDropped(t *testing.T) {
-	for how, die := range deaths {
-		inBubble(t, how, func(t *testing.T) {
-			q := newQueue(t, newRuntime(t, runtime.Config{}), runtime.QueueConfig{Size: 2, Overflow: runtime.DropOldest})
-			q.Pause()
-			oldest := submit(t, q, succeed)
-			die(background, t, q, newRuntime(t, runtime.Config{}))()
-			synctest.Wait()
-			submit(t, q, succeed)
-			assert.Equal(t, task.Pending, oldest.Outcome())
-		})
-	}
+	eachDeath(t, func(t *testing.T, die death) {
+		q := newQueue(t, newRuntime(t, runtime.Config{}), runtime.QueueConfig{Size: 2, Overflow: runtime.DropOldest})
+		q.Pause()
+		oldest := submit(t, q, succeed)
+		die(background, t, q, newRuntime(t, runtime.Config{}))()
+		synctest.Wait()
+		submit(t, q, succeed)
+		assert.Equal(t, task.Pending, oldest.Outcome())
+	})
 }
 
 func TestCanceledChildrenMakeRoomForTheirParentsTryGo(t *testing.T) {
@@ -176,17 +176,15 @@ func TestCanceledChildrenMakeRoomForTheirParentsTryGo(t *testing.T) {
 }
 
 func TestCanceledTasksMakeRoomBehindAKey(t *testing.T) {
-	for how, die := range deaths {
-		inBubble(t, how, func(t *testing.T) {
-			q := newQueue(t, newRuntime(t, runtime.Config{}), runtime.QueueConfig{Size: 1, Overflow: runtime.Refuse})
-			key := task.WithKey("k")
-			submit(t, q, newGate(t).task, key)
-			synctest.Wait()
-			die(background, t, q, newRuntime(t, runtime.Config{}), key)()
-			synctest.Wait()
-			assert.Equal(t, 1, acceptedOf(t, 2, q, succeed, key))
-		})
-	}
+	eachDeath(t, func(t *testing.T, die death) {
+		q := newQueue(t, newRuntime(t, runtime.Config{}), runtime.QueueConfig{Size: 1, Overflow: runtime.Refuse})
+		key := task.WithKey("k")
+		submit(t, q, newGate(t).task, key)
+		synctest.Wait()
+		die(background, t, q, newRuntime(t, runtime.Config{}), key)()
+		synctest.Wait()
+		assert.Equal(t, 1, acceptedOf(t, 2, q, succeed, key))
+	})
 }
 
 func TestFlushOfAPausedQueueDoesNotWaitForCanceledTasks(t *testing.T) {
@@ -205,22 +203,20 @@ func TestFlushOfAPausedQueueDoesNotWaitForCanceledTasks(t *testing.T) {
 }
 
 func TestCanceledTaskLetsGoOfItsContextsValues(t *testing.T) {
-	for how, die := range deaths {
-		inBubble(t, how, func(t *testing.T) {
-			q := newQueue(t, newRuntime(t, runtime.Config{}), runtime.QueueConfig{Size: 1, Overflow: runtime.Refuse})
-			q.Pause()
-			value := new([64]byte)
-			kept := weak.Make(value)
-			die(context.WithValue(background, contextKey{}, value), t, q, newRuntime(t, runtime.Config{}))()
-			synctest.Wait()
-			assert.Equal(t, 1, acceptedOf(t, 2, q, succeed))
-			time.Sleep(time.Hour) // for Go to drop the timers that were stopped
-			for range 3 {
-				goruntime.GC()
-			}
-			assert.True(t, kept.Value() == nil, "a live task was refused, and the dead one keeps its memory")
-		})
-	}
+	eachDeath(t, func(t *testing.T, die death) {
+		q := newQueue(t, newRuntime(t, runtime.Config{}), runtime.QueueConfig{Size: 1, Overflow: runtime.Refuse})
+		q.Pause()
+		value := new([64]byte)
+		kept := weak.Make(value)
+		die(context.WithValue(background, contextKey{}, value), t, q, newRuntime(t, runtime.Config{}))()
+		synctest.Wait()
+		assert.Equal(t, 1, acceptedOf(t, 2, q, succeed))
+		time.Sleep(time.Hour) // for Go to drop the timers that were stopped
+		for range 3 {
+			goruntime.GC()
+		}
+		assert.True(t, kept.Value() == nil, "a live task was refused, and the dead one keeps its memory")
+	})
 }
 
 func TestFutureOfACanceledTaskKeepsNoContext(t *testing.T) {

@@ -71,6 +71,7 @@ var treeShapes = map[string]treeShape{
 	"tenant":           {opts: everywhere(task.WithTenant("acme", 1))},
 	"named queue":      {queues: 1},
 	"two queues":       {queues: 2},
+	"three queues":     {queues: 3},
 	"Fair":             {cfg: runtime.Config{Policy: runtime.Fair}},
 	"observed":         {cfg: runtime.Config{Observer: func(task.Event) {}}},
 	"MaxDelay":         {cfg: runtime.Config{MaxDelay: runtime.Duration(time.Hour)}},
