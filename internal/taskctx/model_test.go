@@ -179,7 +179,7 @@ func TestContractHoldsWhileATreeChangesConcurrently(t *testing.T) {
 				if m.cancel != nil && rng.IntN(20) == 0 {
 					wg.Go(func() { _, _ = m.cancel(nil) })
 				}
-				useUntilItEnds(t, m.Context, rng, seed)
+				useUntilItEnds(m.Context, t, rng, seed)
 			}
 			wg.Go(func() { grow(root, rand.New(rand.NewPCG(seed, 0)), 7) })
 			for range seed % 20 {
@@ -191,7 +191,7 @@ func TestContractHoldsWhileATreeChangesConcurrently(t *testing.T) {
 	}
 }
 
-func useUntilItEnds(t *testing.T, ctx context.Context, rng *rand.Rand, seed uint64) {
+func useUntilItEnds(ctx context.Context, t *testing.T, rng *rand.Rand, seed uint64) {
 	told := make(chan struct{})
 	l := &taskctx.Listener{Notifier: notifier(func() { close(told) })}
 	switch rng.IntN(4) {

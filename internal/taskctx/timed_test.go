@@ -38,7 +38,7 @@ func TestDeadlineOutlastsTheAttemptOnlyForADerivedContext(t *testing.T) {
 
 			time.Sleep(time.Minute - 1)
 			assert.NoError(t, ctx.Err(), name)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			synctest.Wait()
 			_, hasDeadline := ctx.Deadline()
 			assert.Equal(t, c.kept, hasDeadline, name)
