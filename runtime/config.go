@@ -49,8 +49,8 @@ type Config struct {
 	// MaxDelay is QueueConfig.MaxDelay for the runtime's own queue.
 	MaxDelay Duration `json:"maxDelay,omitempty"`
 
-	// MaxDeferred bounds the tasks that wait for a time, for dependencies or for a
-	// key, in all queues together. The default is 1,048,576.
+	// MaxDeferred bounds the tasks that wait for a time, a dependency, a key or a
+	// group's limit, in all queues together. The default is 1,048,576.
 	MaxDeferred int `json:"maxDeferred,omitempty"`
 
 	// Policy chooses among the priorities. Under Ageing, a wait of AgeStep, by
@@ -114,7 +114,7 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet, prefix string) {
 	fs.IntVar(&c.QueueSize, prefix+"queue-size", c.QueueSize, "`number` of tasks that may wait at each priority (0: 4096)")
 	fs.TextVar(&c.Overflow, prefix+"overflow", c.Overflow, "`action` on a full queue: wait, refuse, drop-oldest or unbounded")
 	fs.TextVar(&c.MaxDelay, prefix+"max-delay", c.MaxDelay, "shed outside tasks that have waited this `time` to start (0s: never)")
-	fs.IntVar(&c.MaxDeferred, prefix+"max-deferred", c.MaxDeferred, "`number` of delayed and dependent tasks (0: 1048576)")
+	fs.IntVar(&c.MaxDeferred, prefix+"max-deferred", c.MaxDeferred, "`number` of tasks that may wait for a time, a dependency or a key (0: 1048576)")
 	fs.TextVar(&c.Policy, prefix+"policy", c.Policy, "`order` among priorities: weighted, strict, fair, round-robin or ageing")
 	fs.TextVar(&c.AgeStep, prefix+"age-step", c.AgeStep, "under ageing, the `time` waited that is worth one priority (0s: 100ms)")
 	fs.BoolVar(&c.Pin, prefix+"pin", c.Pin, "pin each worker to a CPU (Linux)")

@@ -23,7 +23,7 @@ func Do(fn func(*Worker)) {
 		defer func() {
 			w.leave()
 			if !returned && c.Outer() == nil {
-				if f := c.Repeated(); f != nil {
+				if f := c.Reraised(); f != nil {
 					logPanic(&task.PanicError{Value: f.Value, Stack: f.Stack})
 				}
 			}

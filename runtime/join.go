@@ -136,7 +136,7 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 	right := f.result
 	f.half, f.result = *new(H), *new(R)
 	frames.Put(f)
-	c.Repeat(failure)
+	c.Reraise(failure)
 	return left, right
 }
 

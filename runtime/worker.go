@@ -12,8 +12,7 @@ import (
 type Worker lease
 
 // Context returns the context of the task or of [DoContext], which the halves share.
-// Its cancellation
-// skips no fork; a task that should stop early looks at it.
+// Its cancellation skips no fork; a task that should stop early looks at it.
 func (w *Worker) Context() context.Context { return w.core().Context() }
 
 // Hungry reports whether w has nothing on offer to thieves. A loop that splits

@@ -26,7 +26,7 @@ func (f *Future[T]) cell() *future.Cell {
 
 // Wait returns the task's result. If ctx ends first, Wait returns its error and
 // the task goes on. A task that calls Wait lends its worker's slot meanwhile, so
-// it may wait for its own children.
+// it may wait for its own children, and what it awaits runs at its priority at least.
 func (f *Future[T]) Wait(ctx context.Context) (T, error) { return (*future.Of[T])(f).Wait(ctx) }
 
 // Done returns a channel that is closed when f resolves. A task that blocks on
@@ -36,25 +36,25 @@ func (f *Future[T]) Done() <-chan struct{} { return f.cell().Done() }
 // Cancel asks the task to end, and returns true if this call is why it will
 // never have started. A running task has its context canceled, and a retried or
 // periodic one is not started again.
-func (f *Future[T]) Cancel() bool { return f.cell().Owner().Cancel() }
+func (f *Future[T]) Cancel() bool { return f.cell().Handle().Cancel() }
 
 // Outcome returns how the task ended, or Pending. It does not wait.
 func (f *Future[T]) Outcome() Outcome { return Outcome(f.cell().Outcome()) }
 
 // ID returns the task's ID.
 func (f *Future[T]) ID() ID {
-	id, _, _ := f.cell().Owner().Identity()
+	id, _, _ := f.cell().Handle().Identity()
 	return ID(id)
 }
 
 // Name returns the argument of [WithName], or "".
 func (f *Future[T]) Name() string {
-	_, name, _ := f.cell().Owner().Identity()
+	_, name, _ := f.cell().Handle().Identity()
 	return name
 }
 
 // Created returns when the task was submitted.
 func (f *Future[T]) Created() time.Time {
-	_, _, created := f.cell().Owner().Identity()
+	_, _, created := f.cell().Handle().Identity()
 	return created
 }

@@ -9,7 +9,8 @@ import (
 
 // Retry says how often and how soon a task that returns an error or times out
 // is tried again. Panics and cancellation are never retried. Attempts never
-// overlap, and between them the task holds no worker.
+// overlap, and between them the task holds no worker. If the next attempt could only
+// begin after the context's deadline, the task ends at once with its last error.
 type Retry struct {
 	_ [0]func()
 

@@ -20,7 +20,7 @@ type activeSet[T any] struct {
 
 	tidied atomic.Int64 // when Tidy last ran; anyone swaps
 
-	mu    prim.Mutex // guards lanes; taken after a lane's lock, and nothing under it
+	mu    prim.Mutex // guards lanes; taken after a lane's or a job's lock, and nothing under it
 	lanes []*Lane[T]
 }
 
@@ -57,13 +57,13 @@ func (l *Lane[T]) activate() {
 	l.active.Store(true)
 }
 
-// Lend adds delta to the reasons for serving l at the given level, if that is
+// Boost adds delta to the reasons for serving l at the given level, if that is
 // higher than its own. It is for a lane whose tasks must keep their order.
-func (l *Lane[T]) Lend(level, delta int) {
+func (l *Lane[T]) Boost(level, delta int) {
 	a := &l.set.active
 	a.mu.Lock()
 	before := l.servedAt()
-	l.lent[level] += delta
+	l.boosts[level] += delta
 	moved := l.servedAt() != before
 	if moved {
 		a.rebuild()
@@ -78,7 +78,7 @@ func (l *Lane[T]) Lend(level, delta int) {
 
 func (l *Lane[T]) servedAt() int {
 	level := Levels - 1
-	for level > l.level && l.lent[level] == 0 {
+	for level > l.level && l.boosts[level] == 0 {
 		level--
 	}
 	return level
@@ -132,12 +132,12 @@ func (s *Set[T]) Tidy(now time.Duration) {
 
 // tidy reports whether it has made l inactive, which it does not if l is alone.
 func (l *Lane[T]) tidy(alone bool) (inactive bool) {
-	if alone && l.elsewhere.Load() == 0 && l.watch.watching.Load() == 0 {
+	if alone && l.reservedRoom.Load() == 0 && l.watch.watching.Load() == 0 {
 		return false
 	}
 	l.line.mu.Lock()
-	for _, d := range *l.users.Load() {
-		if d.idle() || d.reserved.Load() > 4*reserveAhead {
+	for _, d := range *l.reserving.Load() {
+		if d.idle() || d.reserved.Load() > keptReservation {
 			l.release(d)
 		}
 	}

@@ -31,10 +31,10 @@ type rig struct {
 func newRig(policy admit.Policy) *rig {
 	r := &rig{readyAt: map[int]time.Duration{}, owner: func(bool) (bool, error) { return true, nil }}
 	r.env = admit.Env{
-		Wake:  func() { r.wakes.Add(1) },
-		Now:   func() time.Duration { return r.now },
-		Slots: func() int { return r.slots },
-		Owner: func(further bool) (bool, error) { return r.owner(further) },
+		Wake:        func() { r.wakes.Add(1) },
+		Now:         func() time.Duration { return r.now },
+		Slots:       func() int { return r.slots },
+		FindCreator: func(further bool) (bool, error) { return r.owner(further) },
 	}
 	r.Set = admit.NewSet(r.env, policy, time.Second, func(v int) time.Duration { return r.readyAt[v] })
 	r.picker = r.NewPicker(0)
@@ -45,7 +45,7 @@ func (r *rig) queue(size int) *admit.Queue[int] {
 	return r.NewQueue(admit.QueueConfig{Size: size, RingSize: size, Weight: 1})
 }
 
-func placed(v int) admit.Placed[int] { return admit.Placed[int]{Task: v} }
+func placed(v int) admit.Item[int] { return admit.Item[int]{Task: v} }
 
 // offer submits v as the runtime does: through the ring if it can.
 func offer(l *admit.Lane[int], v int, r admit.Request) error {
@@ -203,7 +203,7 @@ func TestWhoGetsIntoAFullLane(t *testing.T) {
 			r := newRig(policy)
 			q := r.queue(1)
 			require.NoError(t, offer(q.Lane(admit.Normal), 1, patient))
-			if c.request.Inside, c.request.Own = c.inside, c.own; c.phase != nil {
+			if c.request.Inside, c.request.Drained = c.inside, c.own; c.phase != nil {
 				c.phase(r.Set)
 				assert.ErrorIs(t, offer(q.Lane(admit.High), 2, c.request), c.want, "%s, a new lane with %s", name, form)
 			}

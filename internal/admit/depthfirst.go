@@ -9,8 +9,8 @@ import "github.com/pilfer/pilfer/internal/local"
 // cache misses, which this many of the smallest tasks outweigh.
 const maxStolen = 32
 
-// popPlain takes a task that has no tenant.
-func (p *Picker[T]) popPlain(l *Lane[T]) (v T, ok bool) {
+// popDepthFirst takes a task that has no tenant.
+func (p *Picker[T]) popDepthFirst(l *Lane[T]) (v T, ok bool) {
 	own := l.deque(p.slot)
 	if own != nil && own.queued.Load() > 0 {
 		if v, ok = p.popOwn(l, own); ok {
@@ -20,17 +20,17 @@ func (p *Picker[T]) popPlain(l *Lane[T]) (v T, ok bool) {
 	if p.Only == Children {
 		return v, false
 	}
-	if len(*l.users.Load()) == 0 {
+	if len(*l.reserving.Load()) == 0 {
 		return l.popShared()
 	}
 	own = l.dequeFor(p.slot)
 	height := p.height(own)
-	own.forShared.reset(p.Now)
-	if own.forOldest.fellTo(height); own.forOldest.goesOn(p.Now, height) {
+	own.sharedDetour.reset(p.Now)
+	if own.oldestDetour.fellTo(height); own.oldestDetour.goesOn(p.Now, height) {
 		if v, ok = p.stealAny(l); ok {
 			return v, true
 		}
-		own.forOldest.end(p.Now)
+		own.oldestDetour.end(p.Now)
 	}
 	if v, ok = l.popShared(); ok || p.hasChildrenFrom(l.level) {
 		return v, ok
@@ -40,7 +40,7 @@ func (p *Picker[T]) popPlain(l *Lane[T]) (v T, ok bool) {
 
 func (p *Picker[T]) popOwn(l *Lane[T], d *slotDeque[T]) (v T, ok bool) {
 	oldest := false
-	if d.forShared.matters(p.Now) || d.forOldest.matters(p.Now) {
+	if d.sharedDetour.matters(p.Now) || d.oldestDetour.matters(p.Now) {
 		if v, ok, oldest = p.takeDetour(l, d); ok {
 			return v, true
 		}
@@ -55,7 +55,7 @@ func (p *Picker[T]) popOwn(l *Lane[T], d *slotDeque[T]) (v T, ok bool) {
 		return v, false
 	}
 	if d.queued.Add(-1); oldest {
-		d.bypassed.Add(1)
+		d.takenOldest.Add(1)
 		v, p.From = d.tasks.PopOldest()
 	} else {
 		v, p.From = d.tasks.PopNewest()
@@ -69,20 +69,20 @@ func (p *Picker[T]) popOwn(l *Lane[T], d *slotDeque[T]) (v T, ok bool) {
 // Otherwise it reports whether one for the slot's own oldest is.
 func (p *Picker[T]) takeDetour(l *Lane[T], d *slotDeque[T]) (v T, ok, oldest bool) {
 	height := p.height(d)
-	if p.Only != Children && d.forShared.goesOn(p.Now, height) {
+	if p.Only != Children && d.sharedDetour.goesOn(p.Now, height) {
 		if v, ok = l.popShared(); ok {
 			return v, true, false
 		}
-		d.forShared.end(p.Now)
+		d.sharedDetour.end(p.Now)
 	}
-	if d.forOldest.goesOn(p.Now, height) {
-		if p.Only != Children && d.forOldest.count%2 == 0 { // the holder of that slot may be blocked
+	if d.oldestDetour.goesOn(p.Now, height) {
+		if p.Only != Children && d.oldestDetour.count%2 == 0 { // the holder of that slot may be blocked
 			v, ok = p.stealAny(l)
 		}
 		return v, ok, true
 	}
-	d.forShared.fellTo(height - 1)
-	d.forOldest.fellTo(height - 1)
+	d.sharedDetour.fellTo(height - 1)
+	d.oldestDetour.fellTo(height - 1)
 	return v, false, false
 }
 
@@ -90,18 +90,18 @@ func (p *Picker[T]) takeDetour(l *Lane[T], d *slotDeque[T]) (v T, ok, oldest boo
 // that leave at the old end do not change it.
 func (p *Picker[T]) height(d *slotDeque[T]) (height int) {
 	if p.set.active.only.Load() != nil {
-		return int(d.queued.Load() + d.bypassed.Load())
+		return int(d.queued.Load() + d.takenOldest.Load())
 	}
 	for _, l := range p.set.active.all {
 		if d := l.deque(p.slot); d != nil {
-			height += int(d.queued.Load() + d.bypassed.Load())
+			height += int(d.queued.Load() + d.takenOldest.Load())
 		}
 	}
 	return height
 }
 
 // deepest keeps a tree that spans several lanes depth-first. It gives l's turn to
-// the lane, of no lower priority, that has the deepest part of the tree of d's newest batch.
+// the lane, of no lower priority, that has the deepest part of the tree of d's newest tasks.
 func (p *Picker[T]) deepest(l *Lane[T], d *slotDeque[T]) (*Lane[T], *slotDeque[T]) {
 	var best local.Lineage
 	from, known := l.level, false
@@ -154,7 +154,7 @@ func (p *Picker[T]) hasChildren(l *Lane[T]) bool {
 }
 
 func (p *Picker[T]) stealAny(l *Lane[T]) (v T, ok bool) {
-	users := *l.users.Load()
+	users := *l.reserving.Load()
 	for i := range users {
 		if victim := users[(i+p.slot)%len(users)]; victim.slot != p.slot && victim.queued.Load() > 0 {
 			if v, ok = p.steal(l, victim); ok {
@@ -170,7 +170,7 @@ func (p *Picker[T]) stealAny(l *Lane[T]) (v T, ok bool) {
 func (p *Picker[T]) steal(l *Lane[T], victim *slotDeque[T]) (v T, ok bool) {
 	own := l.dequeFor(p.slot)
 	if own.reserved.Load() == 0 {
-		l.reserve(own, false) // so that whoever counts the lane's tasks finds the loot
+		l.reserve(own, false) // so that whoever counts the lane's tasks finds the stolen ones
 	}
 	first, second := own, victim
 	if victim.slot < own.slot {
@@ -188,7 +188,7 @@ func (p *Picker[T]) steal(l *Lane[T], victim *slotDeque[T]) (v T, ok bool) {
 		}
 		own.queued.Add(int64(more))
 		victim.queued.Add(int64(-1 - more))
-		victim.bypassed.Add(int64(1 + more))
+		victim.takenOldest.Add(int64(1 + more))
 	}
 	second.mu.Unlock()
 	first.mu.Unlock()

@@ -37,10 +37,10 @@ func TestExploreWaitingProducers(t *testing.T) {
 	})
 	exploreStage(t, "a pass is granted as room comes", setting{}, func(s *stage) {
 		s.producer(waitForRoom, 1)()
-		r, pass := waitForRoom, NewPass()
-		r.Forcer = onePass{pass}
+		r, pass := waitForRoom, NewLatch()
+		r.Forcer = oneLatch{pass}
 		s.consumer(0)
-		explore.Parallel(s.producer(r, 2), pass.Grant)
+		explore.Parallel(s.producer(r, 2), pass.Open)
 	})
 	exploreStage(t, "a backlog moves up", setting{}, func(s *stage) {
 		s.producer(ignoreBound, 1, 2)()
@@ -50,7 +50,7 @@ func TestExploreWaitingProducers(t *testing.T) {
 	})
 	exploreStage(t, "the oldest is dropped", setting{}, func(s *stage) {
 		replace := func(v int) {
-			oldest, removed, admitted := s.lane().Replace(Placed[int]{Task: v}, new(Request), func(int) bool { return false })
+			oldest, removed, admitted := s.lane().Replace(Item[int]{Task: v}, new(Request), func(int) bool { return false })
 			explore.Assert(admitted, "%d was refused", v)
 			if s.accepted = append(s.accepted, v); removed {
 				s.remove(oldest)
@@ -72,9 +72,9 @@ func TestExploreWaitingProducers(t *testing.T) {
 	})
 }
 
-type onePass struct{ pass *Pass }
+type oneLatch struct{ pass *Latch }
 
-func (o onePass) Pass() *Pass { return o.pass }
+func (o oneLatch) Latch() *Latch { return o.pass }
 
 func TestExploreDeques(t *testing.T) {
 	exploreStage(t, "a thief against the owner", setting{}, func(s *stage) {
@@ -185,7 +185,7 @@ func TestExploreTidy(t *testing.T) {
 		idle(s, s.producer(waitForRoom, 1))
 		s.producer(waitForRoom, 2)()
 		s.consumer(0)
-		s.lane().Lend(Immediate, +1)
+		s.lane().Boost(Immediate, +1)
 	})
 }
 

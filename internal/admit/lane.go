@@ -9,7 +9,7 @@ package admit
 //  2. The ring's push gate is open only while nothing stands behind it and the lane
 //     is open and active. So the lock-free push overtakes nobody, and behind a shut
 //     gate the holder of the lock is the only producer.
-//  3. elsewhere is at least the tasks that take up room outside the ring and the
+//  3. reservedRoom is at least the tasks that take up room outside the ring and the
 //     backlog, but for those whose submission or suspension is under way.
 //
 // A lane that must look at its first task, take a place under a limit or note an
@@ -36,30 +36,30 @@ type Lane[T any] struct {
 	level int
 
 	// Written under the lock, seldom; read by anyone.
-	paused    prim.Bool
-	active    prim.Bool                     // see active.go
-	elsewhere prim.Int64                    // the slots' reservations, plus tenanted
-	tenanted  prim.Int64                    // tasks that tenants hold
-	excess    prim.Int64                    // those of them beyond their tenant's size
-	bySlot    prim.Pointer[[]*slotDeque[T]] // nil elements for slots that never used the lane
-	users     prim.Pointer[[]*slotDeque[T]] // those with a reservation
+	paused       prim.Bool
+	active       prim.Bool                     // see active.go
+	reservedRoom prim.Int64                    // the slots' reservations, plus tenanted
+	tenanted     prim.Int64                    // tasks that tenants hold
+	excess       prim.Int64                    // those of them beyond their tenant's size
+	bySlot       prim.Pointer[[]*slotDeque[T]] // nil elements for slots that never used the lane
+	reserving    prim.Pointer[[]*slotDeque[T]] // those with a reservation
 
-	watch    deadWatch
-	throttle throttle                // of the tasks without a tenant
-	class    share.Class[*Lane[T]]   // under Fair; guarded by fairness.mu
-	busy     atomic.Bool             // class is in its Pool; written under fairness.mu
-	plain    share.Class[*Tenant[T]] // the tasks without a tenant; guarded by the lock
+	watch      deadWatch
+	throttle   throttle                // of the tasks without a tenant
+	class      share.Class[*Lane[T]]   // under Fair; guarded by fairness.mu
+	busy       atomic.Bool             // class is in its Pool; written under fairness.mu
+	untenanted share.Class[*Tenant[T]] // the tasks without a tenant; guarded by the lock
 
 	_ prim.Pad
 
 	dead prim.Int64 // entries whose task has left them; anyone adds
 
 	// Written under the lock, read by anyone.
-	behind  prim.Int64  // backlog.Len()
-	entered prim.Uint64 // tasks that entered the backlog or a tenant, less those that moved on to the ring
-	oldest  prim.Int64  // under Ageing, when the next task became ready
+	backlogLen prim.Int64  // backlog.Len()
+	entered    prim.Uint64 // tasks that entered the backlog or a tenant, less those that moved on to the ring
+	oldest     prim.Int64  // under Ageing, when the next task became ready
 
-	line    line[Placed[T]] // its mu is the lock, and guards all below
+	line    line[Item[T]] // its mu is the lock, and guards all below
 	backlog local.FIFO[T]
 	tenants share.Pool[*Tenant[T]]
 	repeats uint64 // pushes of tasks that had been accepted before
@@ -68,13 +68,13 @@ type Lane[T any] struct {
 
 	// Guarded by activeSet.mu.
 	listed bool
-	lent   [Levels]int // see Lend
+	boosts [Levels]int // see Boost
 
 	_ prim.Pad
 }
 
-// Placed is a task with what decides where in a lane it goes.
-type Placed[T any] struct {
+// Item is a task with what decides where in a lane it goes.
+type Item[T any] struct {
 	Task   T
 	Tenant *Tenant[T]    // or nil
 	Parent *local.Parent // of a tenant's task from inside, or nil
@@ -84,12 +84,12 @@ func newLane[T any](q *Queue[T], level int) *Lane[T] {
 	l := &Lane[T]{queue: q, set: q.set, level: level}
 	l.line.env, l.line.space = &q.set.env, l
 	l.bySlot.Store(new([]*slotDeque[T]))
-	l.users.Store(l.bySlot.Load())
+	l.reserving.Store(l.bySlot.Load())
 	if policy := q.set.policy; policy != Ageing && policy != Fair && !q.Limited() {
 		l.ring = mpmc.New[T](min(q.size, q.ringSize))
 		l.slack = int64(q.size - l.ring.Cap())
 	}
-	l.tenants.Init(&l.plain, nil, 1, l.set.fairness.join(l))
+	l.tenants.Init(&l.untenanted, nil, 1, l.set.fairness.join(l))
 	return l
 }
 
@@ -99,27 +99,27 @@ func (l *Lane[T]) TryPush(v T) bool {
 	if l.ring == nil {
 		return false
 	}
-	if over := l.elsewhere.Load() - l.slack; over > 0 {
+	if over := l.reservedRoom.Load() - l.slack; over > 0 {
 		return l.ring.TryPushBelow(v, l.ring.Cap()-int(over))
 	}
 	return l.ring.TryPush(v)
 }
 
 // TakesBatches reports whether TryPushBatch may be called.
-func (l *Lane[T]) TakesBatches() bool { return l.ring != nil && l.elsewhere.Load() <= l.slack }
+func (l *Lane[T]) TakesBatches() bool { return l.ring != nil && l.reservedRoom.Load() <= l.slack }
 
 // TryPushBatch is TryPush for a prefix of vs, and returns its length.
 func (l *Lane[T]) TryPushBatch(vs []T) int { return l.ring.TryPushBatch(vs) }
 
 // TryAdmit appends v if there is room for it, or says that the lane is closed.
-func (l *Lane[T]) TryAdmit(v Placed[T], r *Request) (bool, error) { return l.line.tryAdmit(v, r) }
+func (l *Lane[T]) TryAdmit(v Item[T], r *Request) (bool, error) { return l.line.tryAdmit(v, r) }
 
 // Admit appends v or says why not.
-func (l *Lane[T]) Admit(v Placed[T], r *Request) error { return l.line.admit(v, r) }
+func (l *Lane[T]) Admit(v Item[T], r *Request) error { return l.line.admit(v, r) }
 
 // Replace is TryAdmit that makes room by removing the oldest task, which it returns.
-// It buries the entries that it finds dead on the way.
-func (l *Lane[T]) Replace(v Placed[T], r *Request, dead func(T) bool) (oldest T, removed, admitted bool) {
+// It removes the entries that it finds dead on the way.
+func (l *Lane[T]) Replace(v Item[T], r *Request, dead func(T) bool) (oldest T, removed, admitted bool) {
 	l.lock()
 	if !l.line.refuses(r) {
 		if admitted = l.line.fits(r); !admitted {
@@ -148,14 +148,14 @@ func (l *Lane[T]) Evict(tenant *Tenant[T], dead func(T) bool) (T, bool) {
 
 func (l *Lane[T]) takeLive(dead func(T) bool, take func() (T, bool)) (v T, ok bool) {
 	for v, ok = take(); ok && dead(v); v, ok = take() {
-		l.Buried(1)
+		l.RemoveDead(1)
 	}
 	return v, ok
 }
 
 // Requeue appends a task that has been accepted before, room or no room. It
 // fails only in a sealed Set.
-func (l *Lane[T]) Requeue(v Placed[T]) bool {
+func (l *Lane[T]) Requeue(v Item[T]) bool {
 	l.lock()
 	ok := l.line.phase != sealed
 	if ok {
@@ -177,14 +177,14 @@ func (l *Lane[T]) Position() uint64 {
 // entries counts the dead too. Without the lock, one that moves may count twice or not at all.
 func (l *Lane[T]) entries() int {
 	n := l.sharedLen()
-	for _, d := range *l.users.Load() {
+	for _, d := range *l.reserving.Load() {
 		n += int(d.queued.Load())
 	}
 	return n
 }
 
 func (l *Lane[T]) sharedLen() int {
-	n := int(l.behind.Load() + l.tenanted.Load())
+	n := int(l.backlogLen.Load() + l.tenanted.Load())
 	if l.ring != nil {
 		n += l.ring.Len()
 	}
@@ -194,9 +194,9 @@ func (l *Lane[T]) sharedLen() int {
 // Len returns the number of tasks.
 func (l *Lane[T]) Len() int { return max(l.entries()-int(max(l.dead.Load(), 0)), 0) }
 
-// Backlog is about Len plus the suspended tasks. It reads nothing that slots write for each of their own tasks.
-func (l *Lane[T]) Backlog() int {
-	return l.sharedLen() + int(l.elsewhere.Load()) - reserveAhead*len(*l.users.Load())
+// ApproxLen is about Len plus the suspended tasks. It reads nothing that slots write for each of their own tasks.
+func (l *Lane[T]) ApproxLen() int {
+	return l.sharedLen() + int(l.reservedRoom.Load()) - reserveAhead*len(*l.reserving.Load())
 }
 
 // HasRoom reports whether an outside task would be let in at once.
@@ -204,7 +204,7 @@ func (l *Lane[T]) HasRoom() bool { return l.line.waiting.Load() == 0 && l.hasRoo
 
 // hasRoom reads what other slots write only if their reservations leave a doubt.
 func (l *Lane[T]) hasRoom() bool {
-	return l.sharedLen()+int(l.elsewhere.Load()) < l.queue.size ||
+	return l.sharedLen()+int(l.reservedRoom.Load()) < l.queue.size ||
 		l.Len()-int(l.excess.Load())+l.suspended() < l.queue.size
 }
 
@@ -213,14 +213,14 @@ func (l *Lane[T]) onlySuspended() bool { return l.suspended() >= l.queue.size }
 // ready reports whether a pop could succeed. A task behind an empty ring does not
 // count: whoever emptied the ring is about to move it up and call Wake.
 func (l *Lane[T]) ready() bool {
-	return !l.paused.Load() && !l.queue.atLimit() && (l.tenanted.Load() > 0 || l.plainReady())
+	return !l.paused.Load() && !l.queue.atLimit() && (l.tenanted.Load() > 0 || l.untenantedReady())
 }
 
-func (l *Lane[T]) plainReady() bool {
-	if l.ring != nil && l.ring.CanPop() || l.ring == nil && l.behind.Load() > 0 {
+func (l *Lane[T]) untenantedReady() bool {
+	if l.ring != nil && l.ring.CanPop() || l.ring == nil && l.backlogLen.Load() > 0 {
 		return true
 	}
-	for _, d := range *l.users.Load() {
+	for _, d := range *l.reserving.Load() {
 		if d.queued.Load() > 0 {
 			return true
 		}
@@ -239,7 +239,7 @@ func (l *Lane[T]) popShared() (v T, ok bool) {
 	return v, ok
 }
 
-func (l *Lane[T]) mayRefill() bool { return l.line.waiting.Load() > 0 || l.behind.Load() > 0 }
+func (l *Lane[T]) mayRefill() bool { return l.line.waiting.Load() > 0 || l.backlogLen.Load() > 0 }
 
 // refillIfLow moves up a backlog half a ring at a time, but a producer at once.
 func (l *Lane[T]) refillIfLow() {
@@ -261,7 +261,7 @@ func (l *Lane[T]) madeRoom() {
 }
 
 func (l *Lane[T]) popLocked() (v T, ok bool) {
-	if l.behind.Load() == 0 || l.paused.Load() || l.queue.atLimit() {
+	if l.backlogLen.Load() == 0 || l.paused.Load() || l.queue.atLimit() {
 		return v, false
 	}
 	l.line.mu.Lock()
@@ -334,7 +334,7 @@ func (l *Lane[T]) setGate(shut bool) {
 	}
 }
 
-func (l *Lane[T]) put(v Placed[T]) {
+func (l *Lane[T]) put(v Item[T]) {
 	l.activate()
 	switch {
 	case v.Tenant != nil:
@@ -343,13 +343,13 @@ func (l *Lane[T]) put(v Placed[T]) {
 		return
 	default:
 		l.backlog.Push(v.Task)
-		l.behind.Add(1)
+		l.backlogLen.Add(1)
 	}
 	l.entered.Add(1)
 }
 
 func (l *Lane[T]) popBacklog() T {
-	l.behind.Add(-1)
+	l.backlogLen.Add(-1)
 	return l.backlog.Pop()
 }
 

@@ -44,12 +44,12 @@ const (
 // shared. A Picker is not safe for concurrent use.
 type Picker[T any] struct {
 	// The user sets these before Pop and Share.
-	Only     Choice
-	Now      time.Duration // on any scale that moves
-	Crowding int           // for OnLoan: the tasks that wait for a time slice, for each slot
+	Only          Choice
+	Now           time.Duration // on any scale that moves
+	SlicedPerSlot int           // for OnLoan: the tasks that wait for a time slice, for each slot
 
 	// From is set by Pop if it takes a task from a deque.
-	From local.Batch
+	From local.Siblings
 
 	set    *Set[T]
 	slot   int
@@ -75,8 +75,8 @@ func (p *Picker[T]) Pop() (v T, ok bool) {
 		switch {
 		case p.Only != Any || l.tenanted.Load() > 0:
 			return p.popLane(l)
-		case l.ring == nil || l.elsewhere.Load() > 0:
-			return p.popPlain(l)
+		case l.ring == nil || l.reservedRoom.Load() > 0:
+			return p.popDepthFirst(l)
 		}
 		if v, ok = l.ring.TryPop(); ok && l.mayRefill() { // popShared, less a call for each task
 			l.refillIfLow()
@@ -89,7 +89,7 @@ func (p *Picker[T]) Pop() (v T, ok bool) {
 	case Fair:
 		return p.popFair()
 	case Ageing:
-		if level, _ := p.set.eldest(); level >= 0 {
+		if level, _ := p.set.oldestLevel(); level >= 0 {
 			if v, ok = p.popLevel(level); ok {
 				return v, true
 			}
@@ -165,7 +165,7 @@ func (p *Picker[T]) popLane(l *Lane[T]) (T, bool) {
 
 func (p *Picker[T]) popUntenanted(l *Lane[T]) (v T, ok bool) {
 	if p.mayStart(&l.throttle) {
-		if v, ok = p.popPlain(l); ok {
+		if v, ok = p.popDepthFirst(l); ok {
 			p.started(&l.throttle)
 		}
 	}
@@ -183,10 +183,10 @@ func (p *Picker[T]) Release() {
 	}
 }
 
-// eldest returns the level whose first task is oldest, or -1, when each level
+// oldestLevel returns the level whose first task is oldest, or -1, when each level
 // above Low counts as ageStep of waiting. It also returns that task's arrival,
 // moved back by the same amount.
-func (s *Set[T]) eldest() (level int, arrival time.Duration) {
+func (s *Set[T]) oldestLevel() (level int, arrival time.Duration) {
 	level, arrival = -1, math.MaxInt64
 	for at, l := range s.active.all {
 		if t := time.Duration(l.oldest.Load()) - time.Duration(at)*s.ageStep; l.ready() && t < arrival {
@@ -224,7 +224,7 @@ func (s *Set[T]) share(waiting, running int) float64 {
 	case waiting == running:
 		return 1
 	case s.policy == Ageing:
-		if _, arrival := s.eldest(); arrival <= s.env.Now()-time.Duration(running)*s.ageStep {
+		if _, arrival := s.oldestLevel(); arrival <= s.env.Now()-time.Duration(running)*s.ageStep {
 			return 1
 		}
 	}

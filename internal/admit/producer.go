@@ -19,39 +19,17 @@ type Request struct {
 	Forcer  Forcer     // or nil
 	Closed  *prim.Bool // unless nil, refuses the producer once it is set: see Bound.RefuseClosed
 
-	Try    bool // refuse at once, even a task
-	Force  bool // ignore the bound
-	Inside bool // the producer is a task, and so must not wait
-	Own    bool // and one of those that a shutdown drains
+	Try     bool // refuse at once, even a task
+	Force   bool // ignore the bound
+	Inside  bool // the producer is a task, and so must not wait
+	Drained bool // and one of those that a shutdown drains
 }
 
 // A Forcer can let a waiting producer in although there is no room.
 type Forcer interface {
-	// Pass is called before the producer waits.
-	Pass() *Pass
+	// Latch is called before the producer waits. If the result opens, the producer gets in.
+	Latch() *Latch
 }
-
-// A Pass lets in the producers that wait with it. Anyone may call its methods.
-type Pass struct {
-	granted prim.Bool
-	done    chan struct{} // closed by whoever sets granted
-}
-
-// NewPass returns a Pass that has not been granted.
-func NewPass() *Pass { return &Pass{done: make(chan struct{})} }
-
-// Grant lets the producers in. p may be nil.
-func (p *Pass) Grant() {
-	if p != nil && !p.granted.Swap(true) {
-		close(p.done)
-	}
-}
-
-// Done returns a channel that Grant closes.
-func (p *Pass) Done() <-chan struct{} { return p.done }
-
-// Granted reports whether Grant has been called.
-func (p *Pass) Granted() bool { return p.granted.Load() }
 
 // A space is what producers wait for room in. But for lock, its methods require it.
 type space[T any] interface {
@@ -79,21 +57,21 @@ type line[T any] struct {
 	env     *Env       // read-only
 	waiting prim.Int32 // waiters.Len(); written under mu
 
-	mu       prim.Mutex // guards all below, and the space
-	waiters  list.List[*waiter[T]]
-	unasked  int                   // waiters that have not been through Env.Owner
-	reusable list.List[*waiter[T]] // at most maxReusable
-	phase    phase
+	mu        prim.Mutex // guards all below, and the space
+	waiters   list.List[*waiter[T]]
+	unchecked int                   // waiters that have not been through Env.FindCreator
+	reusable  list.List[*waiter[T]] // at most maxReusable
+	phase     phase
 }
 
 // A waiter is a sleeping producer. It is guarded by line.mu.
 type waiter[T any] struct {
-	node   list.Node[*waiter[T]]
-	value  T
-	closed *prim.Bool
-	served bool
-	err    error
-	asked  bool
+	node           list.Node[*waiter[T]]
+	value          T
+	closed         *prim.Bool
+	served         bool
+	err            error
+	checkedCreator bool
 
 	signal    prim.Signal
 	posted    bool       // the signal has been or will be posted, and has not been consumed
@@ -104,14 +82,14 @@ const (
 	// maxReusable bounds what a line keeps from a crowd of producers.
 	maxReusable = 64
 
-	// standstill is how long suspended tasks keep a producer out before it looks
+	// creatorSearchAfter is how long suspended tasks keep a producer out before it looks
 	// beyond its own creator for a task that waits for it, which stops the world.
-	standstill = time.Second
+	creatorSearchAfter = time.Second
 )
 
 // refuses requires mu.
 func (l *line[T]) refuses(r *Request) bool {
-	return l.phase == sealed || !r.Own && (l.phase == draining || r.Closed != nil && r.Closed.Load())
+	return l.phase == sealed || !r.Drained && (l.phase == draining || r.Closed != nil && r.Closed.Load())
 }
 
 // fits requires mu.
@@ -147,7 +125,7 @@ func (l *line[T]) admit(v T, r *Request) error {
 		ask := !r.Try && l.space.onlySuspended()
 		l.space.unlock(false)
 		if ask {
-			if _, err := l.env.Owner(false); err != nil {
+			if _, err := l.env.FindCreator(false); err != nil {
 				return err
 			}
 		}
@@ -163,7 +141,7 @@ func (l *line[T]) admit(v T, r *Request) error {
 func (l *line[T]) wait(w *waiter[T], r *Request) (err error) {
 	var forced <-chan struct{}
 	if r.Forcer != nil {
-		forced = r.Forcer.Pass().done
+		forced = r.Forcer.Latch().done
 	}
 	var giveUp, lookFurther time.Time
 	if r.MaxWait != Forever {
@@ -186,27 +164,27 @@ func (l *line[T]) wait(w *waiter[T], r *Request) (err error) {
 			return l.leave(w, w.err, false)
 		case err != nil:
 			return l.leave(w, err, false)
-		case isClosed(forced) && l.phase == open:
+		case prim.IsClosed(forced) && l.phase == open:
 			l.space.put(w.value)
 			return l.leave(w, nil, true)
 		case !giveUp.IsZero() && (prim.Exploring && !signalled || !time.Now().Before(giveUp)):
 			return l.leave(w, fmt.Errorf("%w after waiting %v", ErrFull, r.MaxWait), false)
 		}
 		ask := l.space.onlySuspended()
-		if !ask && w.asked { // it will be woken again when they are
-			w.asked = false
-			l.unasked++
+		if !ask && w.checkedCreator { // it will be woken again when they are
+			w.checkedCreator = false
+			l.unchecked++
 		}
 		l.space.unlock(false)
 
-		further, settled := !signalled && !lookFurther.IsZero(), true
+		further, final := !signalled && !lookFurther.IsZero(), true
 		if ask {
-			settled, err = l.env.Owner(further)
+			final, err = l.env.FindCreator(further)
 		}
 		if lookFurther = (time.Time{}); err != nil {
-			forced = closed // so that the next sleep returns at once
-		} else if !settled {
-			lookFurther = time.Now().Add(standstill)
+			forced = closedChan // so that the next sleep returns at once
+		} else if !final {
+			lookFurther = time.Now().Add(creatorSearchAfter)
 		}
 	}
 }
@@ -232,7 +210,7 @@ func (l *line[T]) join(v T) *waiter[T] {
 	}
 	w.value = v
 	l.waiters.Push(&w.node)
-	l.unasked++
+	l.unchecked++
 	l.waiting.Add(1)
 	return w
 }
@@ -250,8 +228,8 @@ func (l *line[T]) leave(w *waiter[T], err error, added bool) error {
 func (l *line[T]) remove(w *waiter[T]) {
 	if l.waiters.Remove(&w.node) {
 		l.waiting.Add(-1)
-		if !w.asked {
-			l.unasked--
+		if !w.checkedCreator {
+			l.unchecked--
 		}
 	}
 }
@@ -261,7 +239,7 @@ func (l *line[T]) remove(w *waiter[T]) {
 //
 // If suspended tasks alone keep the rest out, any of those may be a goroutine that
 // one of these tasks waits for. Only a goroutine itself can find that out, so each
-// is woken once to ask Env.Owner, and keeps its place meanwhile.
+// is woken once to ask Env.FindCreator, and keeps its place meanwhile.
 func (l *line[T]) serve() (woken *waiter[T], added bool) {
 	for l.waiters.Len() > 0 && (l.phase != open || l.space.hasRoom()) {
 		w := l.waiters.Front().Value
@@ -274,11 +252,11 @@ func (l *line[T]) serve() (woken *waiter[T], added bool) {
 		}
 		woken = w.wakeAfter(woken)
 	}
-	if l.unasked > 0 && l.space.onlySuspended() {
-		for n := l.waiters.Back(); l.unasked > 0; n = n.Prev() {
-			if w := n.Value; !w.asked {
-				w.asked = true
-				l.unasked--
+	if l.unchecked > 0 && l.space.onlySuspended() {
+		for n := l.waiters.Back(); l.unchecked > 0; n = n.Prev() {
+			if w := n.Value; !w.checkedCreator {
+				w.checkedCreator = true
+				l.unchecked--
 				woken = w.wakeAfter(woken)
 			}
 		}
@@ -311,17 +289,8 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-var closed = func() chan struct{} {
+var closedChan = func() chan struct{} {
 	c := make(chan struct{})
 	close(c)
 	return c
 }()
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}

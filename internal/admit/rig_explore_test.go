@@ -22,7 +22,7 @@ type stage struct {
 	woken int // wakes, for the explorer to poll
 
 	claimed [8]prim.Bool // by whoever starts or cancels the task
-	owner   error        // what Env.Owner finds
+	owner   error        // what Env.FindCreator finds
 	tidied  time.Duration
 
 	log               explore.Object
@@ -47,10 +47,10 @@ func exploreStage(t *testing.T, name string, with setting, play func(*stage)) {
 		explore.Check(t, opts, func() {
 			s := new(stage)
 			s.set = NewSet(Env{
-				Wake:  func() { s.woken = int(s.wakes.Add(1)) },
-				Now:   func() time.Duration { return 0 },
-				Slots: func() int { return 1 },
-				Owner: func(bool) (bool, error) { return true, s.owner },
+				Wake:        func() { s.woken = int(s.wakes.Add(1)) },
+				Now:         func() time.Duration { return 0 },
+				Slots:       func() int { return 1 },
+				FindCreator: func(bool) (bool, error) { return true, s.owner },
 			}, with.policy, time.Second, func(int) time.Duration { return 0 })
 			size := max(with.size, 1)
 			s.queue = s.set.NewQueue(QueueConfig{Size: size, RingSize: size, Weight: 1, Limit: with.limit})
@@ -72,7 +72,7 @@ var (
 func (s *stage) offer(level, v int, r Request) error {
 	if lane := s.queue.Lane(level); lane.TryPush(v) {
 		s.set.env.Wake()
-	} else if err := lane.Admit(Placed[int]{Task: v}, &r); err != nil {
+	} else if err := lane.Admit(Item[int]{Task: v}, &r); err != nil {
 		return err
 	}
 	s.accepted = append(s.accepted, v)
@@ -111,7 +111,7 @@ func (s *stage) remove(values ...int) {
 func (s *stage) cancel(v int) {
 	if !s.claimed[v].Swap(true) {
 		s.remove(v)
-		s.lane().Died()
+		s.lane().AddDead()
 	}
 }
 
@@ -120,7 +120,7 @@ func (s *stage) sweep(verdict Verdict) {
 	for lane := range s.queue.Used {
 		lane.Sweep(func(v int) (int, Verdict) {
 			if s.claimed[v].Load() {
-				return v, Bury
+				return v, Remove
 			}
 			if verdict == Take {
 				s.remove(v)
@@ -162,7 +162,7 @@ func (s *stage) take(slot int) {
 func (s *stage) run(v int) {
 	switch {
 	case s.claimed[v].Swap(true):
-		s.lane().Buried(1)
+		s.lane().RemoveDead(1)
 	case s.queue.Limited():
 		explore.Assert(s.running.Add(1) <= s.queue.limit, "more tasks run than the limit")
 		s.remove(v)
@@ -197,10 +197,10 @@ func (s *stage) checkReservations() {
 	for d := range l.deques {
 		reserved, need := d.reserved.Load(), d.queued.Load()+d.suspended.Load()
 		explore.Assert(reserved >= need, "slot %d needs %d and has reserved %d", d.slot, need, reserved)
-		explore.Assert(slices.Contains(*l.users.Load(), d) == (reserved > 0), "slot %d is listed wrongly", d.slot)
+		explore.Assert(slices.Contains(*l.reserving.Load(), d) == (reserved > 0), "slot %d is listed wrongly", d.slot)
 		sum += reserved
 	}
-	explore.Assert(sum == l.elsewhere.Load(), "%d are reserved, but the lane counts %d", sum, l.elsewhere.Load())
+	explore.Assert(sum == l.reservedRoom.Load(), "%d are reserved, but the lane counts %d", sum, l.reservedRoom.Load())
 }
 
 func (s *stage) checkOrder(values ...int) {

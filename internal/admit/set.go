@@ -29,18 +29,19 @@ const (
 	Levels
 )
 
-// Env is what lanes need of their surroundings. Only Now and Slots are called under a lock.
+// Env is what lanes need of their surroundings. Only Now and Slots are called under a
+// lane's lock; Wake may be called under Set.mu or a lock of the caller's.
 type Env struct {
 	// Wake is called after a task has become available.
 	Wake func()
 	Now  func() time.Duration
 	// Slots returns the number of slots.
 	Slots func() int
-	// Owner is called by a producer that suspended tasks keep out. If it returns an
+	// FindCreator is called by a producer that suspended tasks keep out. If it returns an
 	// error, because a task may be waiting for that producer, the admission ends with
-	// it. With further it may take longer to find out. Unless its answer is settled,
+	// it. With further it may take longer to find out. Unless its answer is final,
 	// a waiting producer asks again after a while.
-	Owner func(further bool) (settled bool, err error)
+	FindCreator func(further bool) (final bool, err error)
 }
 
 // charged returns how many of so many suspended tasks take up room. As many as there

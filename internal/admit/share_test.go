@@ -27,7 +27,7 @@ func newTenant(l *admit.Lane[int], weight int) *admit.Tenant[int] {
 }
 
 func (l load) add(t *testing.T, v int) {
-	require.NoError(t, l.lane.Admit(admit.Placed[int]{Task: v, Tenant: l.tenant}, &forced))
+	require.NoError(t, l.lane.Admit(admit.Item[int]{Task: v, Tenant: l.tenant}, &forced))
 }
 
 func (l load) account() *share.Account {
@@ -95,7 +95,7 @@ func TestTenantThatIsBehindInterruptsOneThatIsAhead(t *testing.T) {
 	behind.add(t, 2)
 	var meter share.Meter
 	meter.Switch(ahead.account(), 0)
-	meter.Settle(time.Second)
+	meter.ChargeUpTo(time.Second)
 	assert.Equal(t, math.Inf(1), r.picker.Share(admit.Normal, ahead.account()))
 	assert.Equal(t, []int{2}, pop(&r.picker, 1))
 	assert.Zero(t, r.picker.Share(admit.Normal, behind.account()))
@@ -107,7 +107,7 @@ func TestTenantsChildrenGoDepthFirstButStarveNobody(t *testing.T) {
 	l := r.queue(9).Lane(admit.Normal)
 	tenant := newTenant(l, 1)
 	child := func(v int) {
-		require.NoError(t, l.Admit(admit.Placed[int]{Task: v, Tenant: tenant, Parent: new(local.Parent)}, &forced))
+		require.NoError(t, l.Admit(admit.Item[int]{Task: v, Tenant: tenant, Parent: new(local.Parent)}, &forced))
 	}
 	load{l, tenant, 0}.add(t, outside)
 	child(old)
@@ -144,7 +144,7 @@ func TestReplaceTakesFromTheTenantWithTheMost(t *testing.T) {
 	for v, tenant := range []*admit.Tenant[int]{nil, quiet, noisy, noisy} {
 		load{l, tenant, 0}.add(t, v)
 	}
-	oldest, _, admitted := l.Replace(admit.Placed[int]{Task: 4, Tenant: quiet}, &admit.Request{}, neverDead)
+	oldest, _, admitted := l.Replace(admit.Item[int]{Task: 4, Tenant: quiet}, &admit.Request{}, neverDead)
 	assert.True(t, admitted)
 	assert.Equal(t, 2, oldest)
 	oldest, _ = l.Evict(quiet, neverDead)
@@ -158,7 +158,7 @@ func TestTasksThatOverrunPutOffTheNextLoanToTheirClass(t *testing.T) {
 		require.NoError(t, offer(slow, 1, patient))
 	}
 	p := &r.picker
-	p.Only, p.Crowding = admit.OnLoan, 100
+	p.Only, p.SlicedPerSlot = admit.OnLoan, 100
 	msToNextLoan := func() (ms int) {
 		for ; p.Share(admit.High, nil) == 0; ms++ {
 			require.Empty(t, pop(p, 1))
@@ -176,10 +176,10 @@ func TestTasksThatOverrunPutOffTheNextLoanToTheirClass(t *testing.T) {
 	assert.Equal(t, []int{2}, pop(p, 2), "another class is not held up")
 	p.Only = admit.Any
 	assert.Equal(t, []int{1}, pop(p, 1), "nor is a slot that is not lent")
-	p.Only, p.Crowding = admit.OnLoan, 1
+	p.Only, p.SlicedPerSlot = admit.OnLoan, 1
 	assert.Equal(t, 4, msToNextLoan(), "while few tasks are sliced")
 	msToNextLoan()
-	p.Crowding = 100
+	p.SlicedPerSlot = 100
 	assert.Zero(t, msToNextLoan(), "after a task that did not overrun")
 }
 
@@ -191,9 +191,9 @@ func TestLaneIsServedAtTheLevelThatItIsLent(t *testing.T) {
 			require.NoError(t, offer(normal, 10+i, patient))
 			require.NoError(t, offer(low, i, patient))
 		}
-		low.Lend(admit.High, +1)
+		low.Boost(admit.High, +1)
 		assert.Equal(t, []int{0, 1}, pop(&r.picker, 2), policy)
-		if low.Lend(admit.High, -1); policy != admit.Fair { // which goes by time
+		if low.Boost(admit.High, -1); policy != admit.Fair { // which goes by time
 			assert.Equal(t, []int{10, 11}, pop(&r.picker, 2), policy)
 		}
 	}

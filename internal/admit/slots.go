@@ -3,7 +3,7 @@ package admit
 // What a task submits stays with its slot, in a deque for each lane.
 //
 // Those tasks, and the suspended ones, take up the lane's room, yet a slot must not
-// write to anything shared for each. So it reserves room in batches. A producer
+// write to anything shared for each. So it reserves room ahead. A producer
 // from outside trusts the sum of the reservations, and adds up the true counts
 // only when that leaves it no room. A reservation covers its deque because the two
 // sides mirror each other:
@@ -23,6 +23,10 @@ import (
 )
 
 const (
+	// keptReservation is the most that Tidy leaves with a busy slot unexamined. A slot
+	// that holds less would soon reserve it again, under the lane's lock.
+	keptReservation = 4 * reserveAhead
+
 	// reserveAhead is the least that a slot reserves beyond its need: the open
 	// children of a tree of ordinary depth, and under 1% of the default size.
 	reserveAhead = 32
@@ -32,10 +36,10 @@ type slotDeque[T any] struct {
 	_    prim.Pad
 	slot int // read-only
 
-	queued    prim.Int64   // tasks.Len(); written under mu
-	bypassed  atomic.Int64 // tasks taken from the old end; written under mu
-	suspended prim.Int64   // tasks that left this slot to wait; anyone adds
-	reserved  prim.Int64   // written under the lane's lock
+	queued      prim.Int64   // tasks.Len(); written under mu
+	takenOldest atomic.Int64 // tasks taken from the old end; written under mu
+	suspended   prim.Int64   // tasks that left this slot to wait; anyone adds
+	reserved    prim.Int64   // written under the lane's lock
 
 	// mu guards the next three. As a rule only the slot's holder takes it.
 	mu       prim.Mutex
@@ -44,7 +48,7 @@ type slotDeque[T any] struct {
 	sealed   bool
 
 	// The holder's alone.
-	forShared, forOldest detour
+	sharedDetour, oldestDetour detour
 
 	_ prim.Pad
 }
@@ -79,19 +83,19 @@ func (l *Lane[T]) dequeFor(slot int) *slotDeque[T] {
 	return l.deque(slot)
 }
 
-// A Kinship says which batch of a deque a task joins, and whether it is new.
-type Kinship uint8
+// A PushKind says which siblings in a deque a task joins, and whether it is new.
+type PushKind uint8
 
-// The Kinships.
+// The PushKinds.
 const (
-	NewChild Kinship = iota // of the running task, which submits it
-	OldChild                // likewise, but it has been accepted before
-	Sibling                 // of the task that has just ended; it has been accepted before
+	NewChild PushKind = iota // of the running task, which submits it
+	OldChild                 // likewise, but it has been accepted before
+	Sibling                  // of the task that has just ended; it has been accepted before
 )
 
 // PushLocal adds a task to the slot's deque, room or no room. It fails only in a
 // sealed Set. If it succeeds, the caller must wake a worker.
-func (l *Lane[T]) PushLocal(slot int, parent *local.Parent, v T, as Kinship) bool {
+func (l *Lane[T]) PushLocal(slot int, parent *local.Parent, v T, as PushKind) bool {
 	d := l.deque(slot)
 	if d == nil {
 		d = l.dequeFor(slot)
@@ -129,7 +133,7 @@ func (l *Lane[T]) Suspend(slot, delta int) {
 		l.madeRoom()
 	case suspended+d.queued.Load() > d.reserved.Load():
 		l.reserve(d, false)
-	case l.line.waiting.Load() > 0 && l.elsewhere.Load() >= int64(l.queue.size) && l.onlySuspended():
+	case l.line.waiting.Load() > 0 && l.reservedRoom.Load() >= int64(l.queue.size) && l.onlySuspended():
 		l.refill() // see line.serve
 	}
 }
@@ -137,7 +141,7 @@ func (l *Lane[T]) Suspend(slot, delta int) {
 // suspended returns how many suspended tasks take up room.
 func (l *Lane[T]) suspended() int {
 	var n int64
-	for _, d := range *l.users.Load() {
+	for _, d := range *l.reserving.Load() {
 		n += d.suspended.Load()
 	}
 	return int(l.line.env.charged(n))
@@ -156,11 +160,11 @@ func (l *Lane[T]) reserve(d *slotDeque[T], activate bool) {
 // setReserved requires the lock.
 func (l *Lane[T]) setReserved(d *slotDeque[T], n int64) {
 	old := d.reserved.Swap(n)
-	if users := *l.users.Load(); old == 0 && n > 0 {
+	if users := *l.reserving.Load(); old == 0 && n > 0 {
 		users = append(users, d) // readers of the old slice never see the new element
-		l.users.Store(&users)
+		l.reserving.Store(&users)
 	}
-	l.elsewhere.Add(n - old)
+	l.reservedRoom.Add(n - old)
 }
 
 // release gives back what d has reserved and does not need. It requires the lock.
@@ -174,10 +178,10 @@ func (l *Lane[T]) release(d *slotDeque[T]) {
 		kept = min(old, kept+reserveAhead)
 		d.reserved.Store(kept)
 	} else {
-		users := slices.DeleteFunc(slices.Clone(*l.users.Load()), func(u *slotDeque[T]) bool { return u == d })
-		l.users.Store(&users)
+		users := slices.DeleteFunc(slices.Clone(*l.reserving.Load()), func(u *slotDeque[T]) bool { return u == d })
+		l.reserving.Store(&users)
 	}
-	l.elsewhere.Add(kept - old)
+	l.reservedRoom.Add(kept - old)
 }
 
 func (d *slotDeque[T]) idle() bool { return d.queued.Load()+d.suspended.Load() == 0 }

@@ -115,7 +115,7 @@ func TestEveryTaskIsCountedWhereverItWaits(t *testing.T) {
 			}),
 			"tenant": with(func(t *rapid.T, l *model, slot, n int) {
 				for i := range n {
-					v := admit.Placed[int]{Task: next, Tenant: &l.tenants[slot%2], Parent: []*local.Parent{nil, {}}[i%2]}
+					v := admit.Item[int]{Task: next, Tenant: &l.tenants[slot%2], Parent: []*local.Parent{nil, {}}[i%2]}
 					ok, _ := l.TryAdmit(v, &admit.Request{})
 					if require.Equal(t, !full(l), ok); ok {
 						accepted(l)
@@ -221,7 +221,7 @@ func TestProducerGetsTheRoomThatLocalTasksLeave(t *testing.T) {
 		"pop":    func(r *rig, _ *admit.Lane[int]) { r.picker.Pop() },
 		"steal":  func(r *rig, _ *admit.Lane[int]) { thief := r.NewPicker(1); thief.Pop() },
 		"resume": func(_ *rig, l *admit.Lane[int]) { l.Suspend(0, -1) },
-		"cancel": func(_ *rig, l *admit.Lane[int]) { l.Died() },
+		"cancel": func(_ *rig, l *admit.Lane[int]) { l.AddDead() },
 		"clear":  func(_ *rig, l *admit.Lane[int]) { takeAll(l) },
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -77,9 +77,9 @@ func (l *Lane[T]) Watching() bool { return l.watch.watching.Load() != 0 }
 // StopWatch undoes StartWatch.
 func (l *Lane[T]) StopWatch() { l.watch.watching.Add(-2) }
 
-// Died says that a task has left its entry behind, and reports whether dead entries
+// AddDead says that a task has left its entry behind, and reports whether dead entries
 // are now worth a Sweep.
-func (l *Lane[T]) Died() bool {
+func (l *Lane[T]) AddDead() bool {
 	dead := l.dead.Add(1)
 	l.madeRoom()
 	return dead >= minDead && int(2*dead) > l.entries()
@@ -88,8 +88,8 @@ func (l *Lane[T]) Died() bool {
 // HasDead reports whether there are dead entries.
 func (l *Lane[T]) HasDead() bool { return l.dead.Load() > 0 }
 
-// Buried says that n dead entries have been removed.
-func (l *Lane[T]) Buried(n int) {
+// RemoveDead says that n dead entries have been removed.
+func (l *Lane[T]) RemoveDead(n int) {
 	if n > 0 {
 		l.dead.Add(int64(-n))
 	}
@@ -100,25 +100,25 @@ type Verdict uint8
 
 // The Verdicts.
 const (
-	Keep Verdict = iota
-	Take         // a live one, for the caller to deal with
-	Bury         // a dead one
+	Keep   Verdict = iota
+	Take           // a live one, for the caller to deal with
+	Remove         // a dead one
 )
 
 // Sweep calls judge, under locks, for every entry, in the order in which a tenant's,
 // a parent's or the shared ones would start. What judge returns replaces the entry.
 func (l *Lane[T]) Sweep(judge func(T) (T, Verdict)) {
-	buried := 0
+	removed := 0
 	keep := func(v *T) bool {
 		var verdict Verdict
-		if *v, verdict = judge(*v); verdict == Bury {
-			buried++
+		if *v, verdict = judge(*v); verdict == Remove {
+			removed++
 		}
 		return verdict == Keep
 	}
 	l.lock()
 	l.emptyRing()
-	l.behind.Add(int64(-l.backlog.Filter(keep)))
+	l.backlogLen.Add(int64(-l.backlog.Filter(keep)))
 	for _, c := range slices.Collect(l.tenants.All) {
 		if t := c.Value; t != nil {
 			before := t.len()
@@ -135,7 +135,7 @@ func (l *Lane[T]) Sweep(judge func(T) (T, Verdict)) {
 		d.queued.Store(int64(d.tasks.Len()))
 		d.mu.Unlock()
 	}
-	l.Buried(buried)
+	l.RemoveDead(removed)
 	l.unlock(false)
 }
 
@@ -146,7 +146,7 @@ func (l *Lane[T]) emptyRing() {
 	}
 	l.ring.ShutPop()
 	var all local.FIFO[T]
-	l.behind.Add(int64(l.ring.Cap())) // so that the lane never looks empty
+	l.backlogLen.Add(int64(l.ring.Cap())) // so that the lane never looks empty
 	for v, ok := l.ring.ForcePop(); ok; v, ok = l.ring.ForcePop() {
 		all.Push(v)
 	}
@@ -156,7 +156,7 @@ func (l *Lane[T]) emptyRing() {
 		all.Push(l.backlog.Pop())
 	}
 	l.backlog = all
-	l.behind.Store(int64(all.Len()))
+	l.backlogLen.Store(int64(all.Len()))
 	if !l.paused.Load() {
 		l.ring.OpenPop()
 	}

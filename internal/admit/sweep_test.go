@@ -23,7 +23,7 @@ func TestDeadEntriesLeaveTheirRoomAtOnceAndAreSweptWhenTheyAreMost(t *testing.T)
 		lane := r.queue(size).Lane(admit.Normal)
 		fill(t, lane, size)
 		dead := 1
-		for !lane.Died() {
+		for !lane.AddDead() {
 			dead++
 			require.True(t, lane.HasRoom())
 		}
@@ -32,7 +32,7 @@ func TestDeadEntriesLeaveTheirRoomAtOnceAndAreSweptWhenTheyAreMost(t *testing.T)
 
 		lane.Sweep(func(v int) (int, admit.Verdict) {
 			if v < dead {
-				return v, admit.Bury
+				return v, admit.Remove
 			}
 			return v, admit.Keep
 		})
@@ -56,7 +56,7 @@ func TestLaneThatNeedsOneOrderHasNoDeques(t *testing.T) {
 func TestEvictionPassesOverTheDead(t *testing.T) {
 	lane := newRig(admit.Weighted).evicting(3)
 	fill(t, lane, 3)
-	lane.Died()
+	lane.AddDead()
 	require.NoError(t, offer(lane, 3, patient))
 	oldest, _, _ := lane.Replace(placed(4), &admit.Request{}, func(v int) bool { return v == 0 })
 	assert.Equal(t, 1, oldest)
@@ -108,7 +108,7 @@ func TestIdleLaneLeavesThePickersUntilItsNextTask(t *testing.T) {
 
 func TestClosedQueueDrainsAndARemovedOneRefusesAll(t *testing.T) {
 	r := newRig(admit.Weighted)
-	q, own := r.queue(9), admit.Request{Inside: true, Own: true}
+	q, own := r.queue(9), admit.Request{Inside: true, Drained: true}
 	fill(t, q.Lane(admit.Low), 1)
 	q.Close()
 	for _, level := range []int{admit.Low, admit.Normal} { // an old lane and a new one

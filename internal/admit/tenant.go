@@ -16,10 +16,10 @@ type Tenant[T any] struct {
 	size     int // read-only
 
 	// Guarded by the lane's lock.
-	backlog  local.FIFO[T]
-	children local.Deque[T]
-	inARow   int // children taken since the last of the backlog or of the oldest
-	forOld   bool
+	backlog    local.FIFO[T]
+	children   local.Deque[T]
+	inARow     int  // children taken since the last of the backlog or of the oldest
+	oldestNext bool // of those two, the oldest child has the next turn
 }
 
 // childrenInARow is how many of a tenant's newest children start before one other
@@ -42,7 +42,7 @@ func (l *Lane[T]) InitTenant(t *Tenant[T], weight, size int) {
 func (t *Tenant[T]) Account() *share.Account { return &t.class.Account }
 
 // Account returns what the tasks without a tenant are charged to.
-func (l *Lane[T]) Account() *share.Account { return &l.plain.Account }
+func (l *Lane[T]) Account() *share.Account { return &l.untenanted.Account }
 
 // popTenant takes a task of the class that is furthest behind.
 func (p *Picker[T]) popTenant(l *Lane[T]) (v T, ok bool) {
@@ -80,14 +80,14 @@ func (t *Tenant[T]) len() int { return t.backlog.Len() + t.children.Len() }
 
 // nextTenant returns nil if it is the turn of the tasks without a tenant.
 func (l *Lane[T]) nextTenant() *Tenant[T] {
-	l.tenants.Set(&l.plain, l.tenanted.Load() > 0 && l.plainReady())
+	l.tenants.Set(&l.untenanted, l.tenanted.Load() > 0 && l.untenantedReady())
 	if c := l.tenants.Lowest(); c != nil {
 		return c.Value
 	}
 	return nil
 }
 
-func (l *Lane[T]) putTenant(v Placed[T]) {
+func (l *Lane[T]) putTenant(v Item[T]) {
 	if t := v.Tenant; v.Parent != nil && l.UsesDeques() {
 		t.children.Push(v.Parent, v.Task)
 	} else {
@@ -100,9 +100,9 @@ func (l *Lane[T]) addTenanted(t *Tenant[T], delta int) {
 	if over := max(t.len()-t.size, 0) - max(t.len()-delta-t.size, 0); over != 0 {
 		l.excess.Add(int64(over))
 	}
-	l.elsewhere.Add(int64(delta))
+	l.reservedRoom.Add(int64(delta))
 	if l.tenanted.Add(int64(delta)) == 0 {
-		l.tenants.Set(&l.plain, false)
+		l.tenants.Set(&l.untenanted, false)
 	}
 	l.tenants.Set(&t.class, t.len() > 0)
 }
@@ -111,7 +111,7 @@ func (l *Lane[T]) takeFromTenant(t *Tenant[T], oldest bool) (v T) {
 	waiting := t.children.Len()
 	if t.inARow++; !oldest && waiting > 0 && t.inARow <= childrenInARow*waiting {
 		v, _ = t.children.PopNewest()
-	} else if t.inARow, t.forOld = 0, !t.forOld; t.backlog.Len() == 0 || waiting > 0 && t.forOld && !oldest {
+	} else if t.inARow, t.oldestNext = 0, !t.oldestNext; t.backlog.Len() == 0 || waiting > 0 && t.oldestNext && !oldest {
 		v, _ = t.children.PopOldest()
 	} else {
 		v = t.backlog.Pop()

@@ -29,7 +29,7 @@ func (p *Picker[T]) mayStart(t *throttle) bool {
 	if p.Only != OnLoan {
 		return true
 	}
-	steps := min(int(t.streak.Load()), p.Crowding)
+	steps := min(int(t.streak.Load()), p.SlicedPerSlot)
 	return steps == 0 || p.Now >= time.Duration(t.last.Load())+firstDelay<<(2*steps)
 }
 

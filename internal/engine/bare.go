@@ -27,23 +27,23 @@ func (q *Queue) Go(ctx context.Context, fn func(), try bool) error {
 	}
 	e, lane := entry{fn: fn}, q.normal
 	switch {
-	case !q.quickGo:
+	case !q.directPush:
 	case w == nil:
 		if e.stamp = q.stamp(lane.Position()); lane.TryPush(e) {
 			q.notify()
 			return nil
 		}
-	case !try && w.Of(q.engine.sched) == w:
+	case !try && w.RootIn(q.engine.sched) == w:
 		if e.stamp = q.stamp(job.NextID(w)); lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
 			q.notify()
 			return nil
 		}
 	}
-	return q.goInFull(&Producer{Worker: w, Ctx: ctx, Try: try}, e)
+	return q.goSlow(&Producer{Worker: w, Ctx: ctx, Try: try}, e)
 }
 
-// goInFull is Go without the short cuts.
-func (q *Queue) goInFull(p *Producer, e entry) (err error) {
+// goSlow is Go without the short cuts.
+func (q *Queue) goSlow(p *Producer, e entry) (err error) {
 	if !q.isMain {
 		var ep *epoch
 		if ep, err = q.epochs.join(p, 1); err == nil {
@@ -56,7 +56,7 @@ func (q *Queue) goInFull(p *Producer, e entry) (err error) {
 		}
 		e.epoch().leave(1)
 	}
-	if _, owned := err.(*ownedError); owned { //nolint:errorlint // It is never wrapped.
+	if _, owned := err.(*startedByTaskError); owned { //nolint:errorlint // It is never wrapped.
 		return q.goAsJob(p, e.fn)
 	}
 	q.CountRefusal()
@@ -117,7 +117,7 @@ func (q *Queue) GoBatch(ctx context.Context, fns []func()) (int, error) {
 // pushBatch queues as many of fns as the lock-free path takes.
 func (q *Queue) pushBatch(p *Producer, fns []func()) int {
 	lane := q.lanes.Lane(admit.Normal)
-	if q.needsJob(p.Worker) || p.Worker.Of(q.engine.sched) != nil || !lane.TakesBatches() {
+	if q.needsJob(p.Worker) || p.Worker.RootIn(q.engine.sched) != nil || !lane.TakesBatches() {
 		return 0
 	}
 	var from entry
@@ -159,7 +159,7 @@ func (f *feed) stream(w *sched.Worker, fn func()) (next entry, ok bool) {
 			break
 		}
 		f.picker.Only = admit.Any
-		if next, ok = f.picker.Pop(); !ok || !next.plain() {
+		if next, ok = f.picker.Pop(); !ok || !next.streamable() {
 			break
 		}
 		fn, next, ok = next.fn, entry{}, false

@@ -53,7 +53,7 @@ type Engine struct {
 	deferred admit.Bound
 	pauses   pauses
 	life     lifecycle
-	owners   owners
+	creators creators
 
 	queuesMu prim.Mutex    // guards the next two; taken before pauses.mu
 	queues   []*Queue      // main first; replaced, never changed
@@ -80,10 +80,10 @@ func New(cfg Config) (*Engine, error) {
 	}
 	e.gone.Init(e.clock, func() int { return 0 }, 1)
 	e.bounds = admit.Env{
-		Wake:  func() { e.sched.Notify() },
-		Now:   e.clock.Now,
-		Slots: func() int { return e.sched.Slots() },
-		Owner: e.owners.find,
+		Wake:        func() { e.sched.Notify() },
+		Now:         e.clock.Now,
+		Slots:       func() int { return e.sched.Slots() },
+		FindCreator: e.creators.find,
 	}
 	e.deferred.Init(&e.bounds, cfg.MaxDeferred)
 	e.lanes = admit.NewSet(e.bounds, cfg.Policy, cfg.AgeStep, func(en entry) time.Duration {

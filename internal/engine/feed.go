@@ -14,16 +14,16 @@ import (
 // An entry is a task in a lane: a bare function from Go, a bare member, or a job. It
 // has four words, the most that the compiler keeps in registers.
 type entry struct {
-	fn     func()        // or a MemberFunc: see batch.go
+	fn     func()        // or a MemberFunc: see baregroup.go
 	origin *origin       // of fn; nil for a bare function of the main queue
 	job    *job.Job      // may have left the entry since, which is then dead
-	stamp  metrics.Stamp // its tag is the job's Place
+	stamp  metrics.Stamp // its tag is the job's LaneID
 }
 
-// An origin is part of the epoch or the Batch that it points to.
+// An origin is part of the epoch or the BareGroup that it points to.
 type origin struct {
-	epoch *epoch
-	batch *Batch
+	epoch     *epoch
+	bareGroup *BareGroup
 }
 
 func (e entry) epoch() *epoch {
@@ -33,20 +33,20 @@ func (e entry) epoch() *epoch {
 	return e.origin.epoch
 }
 
-func (e entry) batch() *Batch {
+func (e entry) bareGroup() *BareGroup {
 	if e.origin == nil {
 		return nil
 	}
-	return e.origin.batch
+	return e.origin.bareGroup
 }
 
-func jobEntry(j *job.Job, at job.Place) entry { return entry{job: j, stamp: metrics.Stamp(at)} }
+func jobEntry(j *job.Job, at job.LaneID) entry { return entry{job: j, stamp: metrics.Stamp(at)} }
 
-func (e entry) place() job.Place { return job.Place(e.stamp % (1 << metrics.TagBits)) }
-func (e entry) dead() bool       { return e.job != nil && e.job.Dead(e.place()) }
+func (e entry) laneID() job.LaneID { return job.LaneID(e.stamp % (1 << metrics.TagBits)) }
+func (e entry) dead() bool         { return e.job != nil && e.job.Dead(e.laneID()) }
 
-// plain reports whether e is nothing but a function from the main queue.
-func (e entry) plain() bool { return e.job == nil && e.origin == nil && e.stamp == 0 }
+// streamable reports whether e is nothing but a function from the main queue.
+func (e entry) streamable() bool { return e.job == nil && e.origin == nil && e.stamp == 0 }
 
 // queueOf returns the queue that en came from.
 func (e *Engine) queueOf(en entry) *Queue {
@@ -61,7 +61,7 @@ func (e *Engine) queueOf(en entry) *Queue {
 }
 
 func queueOfJob(j *job.Job) *Queue {
-	if r, ok := j.Host().(*route); ok {
+	if r, ok := j.Host().(*jobHost); ok {
 		return r.Queue
 	}
 	return j.Host().(*epoch).Queue
@@ -76,7 +76,7 @@ func (s source) NewFeed(slot int) sched.Feed {
 func (s source) Pending() bool          { return s.e.lanes.Pending() }
 func (s source) Odds(high, low int) int { return s.e.lanes.Odds(high, low) }
 func (s source) Drained() bool          { return s.e.drained() }
-func (s source) Stalled()               { s.e.tellStallers(true) }
+func (s source) Stalled()               { s.e.notifyDrain(true) }
 
 // A feed belongs to the holder of one slot.
 type feed struct {
@@ -91,18 +91,18 @@ var choices = [...]admit.Choice{sched.Any: admit.Any, sched.Children: admit.Chil
 func (f *feed) choose(w *sched.Worker, from sched.Choice) {
 	f.picker.Only, f.picker.Now = choices[from], w.Now()
 	if from == sched.OnLoan {
-		f.picker.Crowding = w.Crowding()
+		f.picker.SlicedPerSlot = w.SlicedPerSlot()
 	}
 }
 
 func (f *feed) RunNext(w *sched.Worker, from sched.Choice) bool {
 	f.choose(w, from)
-	f.picker.From = local.Batch{}
+	f.picker.From = local.Siblings{}
 	e, ok := f.picker.Pop()
 	if !ok {
 		return false
 	}
-	if e.plain() && !metrics.Recording(f.engine.sched) {
+	if e.streamable() && !metrics.Recording(f.engine.sched) {
 		if e, ok = f.stream(w, e.fn); !ok {
 			return true
 		}
@@ -110,8 +110,8 @@ func (f *feed) RunNext(w *sched.Worker, from sched.Choice) bool {
 	switch w.Children.From = f.picker.From; {
 	case e.job != nil:
 		queueOfJob(e.job).runJob(w, e)
-	case e.batch() != nil:
-		e.batch().run(w, e)
+	case e.bareGroup() != nil:
+		e.bareGroup().run(w, e)
 	default:
 		f.engine.queueOf(e).runBare(w, e)
 	}
@@ -120,27 +120,27 @@ func (f *feed) RunNext(w *sched.Worker, from sched.Choice) bool {
 
 // runJob starts the job of an entry that w has popped, unless that is dead.
 func (q *Queue) runJob(w *sched.Worker, e entry) {
-	j, at := e.job, e.place()
+	j, at := e.job, e.laneID()
 	if q.lanes.Limited() {
 		defer q.lanes.Done()
 	}
-	r, routed := j.Host().(*route)
-	if routed && r.overdue() {
-		w.BeginChore(&q.bare.task)
+	r, special := j.Host().(*jobHost)
+	if special && r.overdue() {
+		w.BeginUncounted(&q.bare.task)
 		q.discard(e, job.ErrShed)
 		return
 	}
 	claimed, dead := j.Claim(at)
 	if !claimed {
 		if dead {
-			q.laneAt(at).Buried(1)
+			q.laneAt(at).RemoveDead(1)
 		}
 		return
 	}
 	if at&job.Exempt != 0 {
 		q.pause.exempted.Add(-1)
 	}
-	if routed {
+	if special {
 		r.leaveQueue()
 	}
 	j.Run(w, e.stamp)

@@ -88,7 +88,7 @@ func (q *Queue) joinEpoch(p *Producer, j *job.Job) (err error) {
 	if err != nil {
 		return err
 	}
-	if r, routed := j.Host().(*route); routed {
+	if r, special := j.Host().(*jobHost); special {
 		r.epoch = e
 	} else {
 		j.SetHost(e)
@@ -152,7 +152,7 @@ func (q *Queue) Flush(ctx context.Context) error {
 		}
 	}
 	e := q.epochs.advance()
-	if isClosed(e.done) {
+	if prim.IsClosed(e.done) {
 		return nil
 	}
 	for lane := range q.lanes.Used {
@@ -177,7 +177,7 @@ func (q *Queue) awaitAll(w *sched.Worker) (undo func()) {
 		q.pause.flushes.Add(int32(delta))
 		q.engine.pauses.await(q, delta)
 		for _, lane := range lanes {
-			lane.Lend(rank, delta)
+			lane.Boost(rank, delta)
 		}
 		for _, j := range deferred {
 			if !j.Periodic() {
@@ -210,7 +210,7 @@ func queueOfTask(t *sched.Task) *Queue {
 		return queueOfJob(t)
 	case *bareTask:
 		return t.queue
-	case *Batch:
+	case *BareGroup:
 		return t.queue
 	}
 	return nil
@@ -221,23 +221,14 @@ func queueOfTask(t *sched.Task) *Queue {
 func waitFor(ctx context.Context, w *sched.Worker, done <-chan struct{}) error {
 	wait := func() { prim.WaitEither(done, ctx.Done()) }
 	switch {
-	case isClosed(done):
+	case prim.IsClosed(done):
 	case w != nil:
 		w.Block(wait)
 	default:
 		wait()
 	}
-	if isClosed(done) {
+	if prim.IsClosed(done) {
 		return nil
 	}
 	return ctx.Err()
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

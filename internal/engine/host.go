@@ -1,6 +1,6 @@
 package engine
 
-// A Queue and its epoch, as the Host of a job that needs no more. See route.go for one that does.
+// A Queue and its epoch, as the Host of a job that needs no more. See jobhost.go for one that does.
 
 import (
 	"github.com/pilfer/pilfer/internal/admit"
@@ -9,7 +9,7 @@ import (
 	"github.com/pilfer/pilfer/internal/share"
 )
 
-func (q *Queue) laneAt(at job.Place) *admit.Lane[entry] {
+func (q *Queue) laneAt(at job.LaneID) *admit.Lane[entry] {
 	if at&job.Exempt != 0 {
 		return q.engine.exempt.Lane(at.Level())
 	}
@@ -29,18 +29,18 @@ func (q *Queue) Account(level int) *share.Account { return q.lanes.Lane(level).A
 func (q *Queue) Suspended(level, slot, delta int) { q.lanes.Lane(level).Suspend(slot, delta) }
 
 // Enqueue implements [job.Host].
-func (q *Queue) Enqueue(j *job.Job, at job.Place, by *sched.Worker, fresh bool) bool {
+func (q *Queue) Enqueue(j *job.Job, at job.LaneID, by *sched.Worker, fresh bool) bool {
 	return q.requeue(j, at, by, fresh, nil)
 }
 
 // requeue keeps a job from inside with the slot of by, if there is one, so that a
 // tree stays depth-first although its tasks wait for a limit or are raised.
-func (q *Queue) requeue(j *job.Job, at job.Place, by *sched.Worker, fresh bool, tenant *admit.Tenant[entry]) (ok bool) {
-	lane, w := q.laneAt(at), by.Of(q.engine.sched)
+func (q *Queue) requeue(j *job.Job, at job.LaneID, by *sched.Worker, fresh bool, tenant *admit.Tenant[entry]) (ok bool) {
+	lane, w := q.laneAt(at), by.RootIn(q.engine.sched)
 	if at&job.Exempt != 0 {
 		q.pause.exempted.Add(1)
 	}
-	e, v := jobEntry(j, at), admit.Placed[entry]{Tenant: tenant}
+	e, v := jobEntry(j, at), admit.Item[entry]{Tenant: tenant}
 	e.stamp |= q.stamp(lane.Position())
 	if w != nil && j.FromInside() {
 		v.Parent = &w.Children
@@ -60,11 +60,11 @@ func (q *Queue) requeue(j *job.Job, at job.Place, by *sched.Worker, fresh bool, 
 }
 
 // Left implements [job.Host].
-func (q *Queue) Left(at job.Place) {
+func (q *Queue) Left(at job.LaneID) {
 	if at&job.Exempt != 0 {
 		q.pause.exempted.Add(-1)
 	}
-	if lane := q.laneAt(at); lane.Died() {
+	if lane := q.laneAt(at); lane.AddDead() {
 		q.sweep(lane, nil)
 	}
 }
@@ -75,7 +75,7 @@ func (q *Queue) Expedite(level, rank int, exempt bool) (undo func()) {
 		return nil
 	}
 	add := func(delta int) {
-		q.lanes.Lane(level).Lend(rank, delta)
+		q.lanes.Lane(level).Boost(rank, delta)
 		if exempt {
 			q.engine.pauses.await(q, delta)
 		}

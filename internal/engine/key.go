@@ -7,7 +7,8 @@ package engine
 // while some job has its turn.
 //
 // A job takes the turn before it waits for room. Whoever is in line behind it may be
-// awaited by the very tasks that take up that room, so a line lets it in without.
+// awaited by the very tasks that take up that room. So once another job is in line
+// behind it, it is let in without room.
 
 import (
 	"hash/maphash"
@@ -25,12 +26,12 @@ type keys [256]keyShard
 
 type keyShard struct {
 	mu     prim.Mutex // guards all below, and each keyTurn and keyLine of its keys; taken before a job's lock
-	one    *route     // has the turn of some key, or is nil
-	others shrinkingMap[string, *route]
+	one    *jobHost   // has the turn of some key, or is nil
+	others shrinkingMap[string, *jobHost]
 }
 
 // turnOf, setTurn and freeKey require mu.
-func (s *keyShard) turnOf(key string) *route {
+func (s *keyShard) turnOf(key string) *jobHost {
 	if s.one != nil && s.one.key() == key {
 		return s.one
 	}
@@ -38,7 +39,7 @@ func (s *keyShard) turnOf(key string) *route {
 }
 
 // setTurn gives r the turn of its key, which old had unless that is nil.
-func (s *keyShard) setTurn(r, old *route) {
+func (s *keyShard) setTurn(r, old *jobHost) {
 	if s.one == old {
 		s.one = r
 	} else {
@@ -46,7 +47,7 @@ func (s *keyShard) setTurn(r, old *route) {
 	}
 }
 
-func (s *keyShard) freeKey(r *route) {
+func (s *keyShard) freeKey(r *jobHost) {
 	if s.one == r {
 		s.one = nil
 	} else {
@@ -54,7 +55,7 @@ func (s *keyShard) freeKey(r *route) {
 	}
 }
 
-func (r *route) key() string { return r.job.Options().Key }
+func (r *jobHost) key() string { return r.job.Options().Key }
 
 var keySeed = maphash.MakeSeed()
 
@@ -62,9 +63,9 @@ var keySeed = maphash.MakeSeed()
 type keyTurn struct {
 	shard  *keyShard // nil unless it has the turn or is in line
 	line   *keyLine  // behind the job that has the turn, or nil; or the one that it is in
-	inLine list.Node[*route]
+	inLine list.Node[*jobHost]
 	room   *admit.Bound // where it has a place while it is in line
-	pass   *admit.Pass  // with which it waits for room while it has the turn
+	pass   *admit.Latch // with which it waits for room while it has the turn
 	forcer admit.Forcer // its producer's
 
 	// A job that has the turn before it is accepted is its producer's alone until then.
@@ -78,8 +79,8 @@ type keyLine struct {
 	shard *keyShard   // read-only
 	room  admit.Bound // as many as the queue's Size
 
-	first   *route // has the turn
-	jobs    list.List[*route]
+	first   *jobHost // has the turn
+	jobs    list.List[*jobHost]
 	waiters int32
 	rank    int
 	counted bool // first counts the line as a waiter
@@ -97,7 +98,7 @@ func (q *Queue) shardOf(key string) *keyShard {
 }
 
 // admitKeyed is Queue.admit for a job with a key, and reports whether it is deferred.
-func (r *route) admitKeyed(p *Producer, key string) (deferred bool, err error) {
+func (r *jobHost) admitKeyed(p *Producer, key string) (deferred bool, err error) {
 	shard := r.shardOf(key)
 	shard.mu.Lock()
 	line := r.takeTurn(shard, key)
@@ -108,7 +109,7 @@ func (r *route) admitKeyed(p *Producer, key string) (deferred bool, err error) {
 		if err = r.Queue.admit(p, r.job, nil); err == nil {
 			r.turn.accepted.Store(true)
 			if r.turn.hasLine.Load() {
-				r.passOnDemand(shard)
+				r.forwardWaiters(shard)
 			}
 		}
 		return deferred, err
@@ -120,12 +121,12 @@ func (r *route) admitKeyed(p *Producer, key string) (deferred bool, err error) {
 	}
 	r.turn.room = &line.room
 	r.turn.accepted.Store(true) // as it will be before anybody finds it
-	r.job.Block()
+	r.job.AddPrerequisite()
 	return true, r.Queue.admit(p, r.job, func() { r.joinLine(shard, key) })
 }
 
 // takeTurn gives r the key's turn, or else returns the line for it. It requires mu.
-func (r *route) takeTurn(shard *keyShard, key string) *keyLine {
+func (r *jobHost) takeTurn(shard *keyShard, key string) *keyLine {
 	first := shard.turnOf(key)
 	if first == nil {
 		r.turn.shard = shard
@@ -141,7 +142,7 @@ func (r *route) takeTurn(shard *keyShard, key string) *keyLine {
 }
 
 // joinLine is called for a job that has been accepted. The key may have become free meanwhile.
-func (r *route) joinLine(shard *keyShard, key string) {
+func (r *jobHost) joinLine(shard *keyShard, key string) {
 	shard.mu.Lock()
 	line := r.takeTurn(shard, key)
 	if line == nil {
@@ -154,31 +155,31 @@ func (r *route) joinLine(shard *keyShard, key string) {
 	r.job.WaitBehind(line)
 	pass := line.first.turn.pass
 	shard.mu.Unlock()
-	pass.Grant()
+	pass.Open()
 }
 
-// Pass implements [admit.Forcer] for the job that has the turn.
-func (r *route) Pass() *admit.Pass {
-	pass := admit.NewPass()
+// Latch implements [admit.Forcer] for the job that has the turn.
+func (r *jobHost) Latch() *admit.Latch {
+	pass := admit.NewLatch()
 	if r.turn.forcer != nil {
-		pass = r.turn.forcer.Pass()
+		pass = r.turn.forcer.Latch()
 	}
 	r.turn.shard.mu.Lock()
 	defer r.turn.shard.mu.Unlock()
 	if r.turn.pass = pass; r.turn.line != nil && r.turn.line.jobs.Len() > 0 {
-		pass.Grant()
+		pass.Open()
 	}
 	return pass
 }
 
 // begin lets the job go on, now that it has the turn.
-func (r *route) begin(by *sched.Worker) {
+func (r *jobHost) begin(by *sched.Worker) {
 	r.job.WaitBehindNothing()
-	r.job.Unblock(by)
+	r.job.Satisfy(by)
 }
 
 // passTurn follows the end or refusal of r's job.
-func (r *route) passTurn(by *sched.Worker) {
+func (r *jobHost) passTurn(by *sched.Worker) {
 	if room := r.turn.room; room != nil {
 		defer room.Release()
 	}
@@ -206,13 +207,13 @@ func (r *route) passTurn(by *sched.Worker) {
 	shard.mu.Unlock()
 
 	if needed {
-		next.passOnDemand(shard)
+		next.forwardWaiters(shard)
 	}
 	next.begin(by)
 }
 
-// passOnDemand gives r's job, which has the turn, what running tasks need of its line.
-func (r *route) passOnDemand(shard *keyShard) {
+// forwardWaiters gives r's job, which has the turn, what running tasks need of its line.
+func (r *jobHost) forwardWaiters(shard *keyShard) {
 	shard.mu.Lock()
 	line := r.turn.line
 	if line == nil { // the job has ended

@@ -18,7 +18,7 @@ import (
 // Overflow says what becomes of an outside task when its queue is full.
 type Overflow int
 
-// The Overflows, which package runtime documents.
+// The Overflows, which package runtime documents and declares in the same order.
 const (
 	Wait Overflow = iota
 	Refuse
@@ -57,14 +57,14 @@ type Queue struct {
 	labels     taskctx.Labels
 	bareLabels context.Context // see onlyLabels
 	bare       bareTask
-	closed     *admit.Pass
+	closed     *admit.Latch
 	isMain     bool
 	normal     *admit.Lane[entry] // nil but in the main queue
-	quickGo    bool               // a bare function may go straight into normal
+	directPush bool               // a bare function may go straight into normal
 	stamped    bool               // every task's time of queueing is needed
 	asJobs     bool               // a bare function needs a job
 
-	hasBare prim.Bool // a bare member may be queued; see batch.go
+	hasBare prim.Bool // a bare member may be queued; see baregroup.go
 	gone    bool      // it has been removed; guarded by Engine.queuesMu
 	env     job.Env
 	epochs  epochs
@@ -97,7 +97,7 @@ func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
 	if isMain {
 		ring, stripes = mainRing, mainStripes
 	}
-	q := &Queue{engine: e, cfg: cfg, isMain: isMain, closed: admit.NewPass(), labels: queueLabels(e.name, cfg.Name)}
+	q := &Queue{engine: e, cfg: cfg, isMain: isMain, closed: admit.NewLatch(), labels: queueLabels(e.name, cfg.Name)}
 	q.lanes = e.lanes.NewQueue(admit.QueueConfig{
 		Size: cfg.Size, RingSize: ring, Weight: cfg.Weight, Limit: cfg.MaxConcurrent, Evicts: cfg.Overflow == DropOldest,
 	})
@@ -109,7 +109,7 @@ func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
 	q.asJobs = q.env.Observed() || cfg.MaxDelay > 0
 	if isMain {
 		q.normal = q.lanes.Lane(admit.Normal)
-		q.quickGo = q.normal.UsesDeques()
+		q.directPush = q.normal.UsesDeques()
 	}
 	q.epochs.init(q)
 	e.pauses.add(q)
@@ -179,7 +179,7 @@ func (q *Queue) discard(e entry, err error) bool {
 		return true
 	}
 	if e.job.EntryRemoved() {
-		q.laneAt(e.place()).Buried(1)
+		q.laneAt(e.laneID()).RemoveDead(1)
 	}
 	if (err == job.ErrDropped || err == job.ErrShed) && e.job.Periodic() { //nolint:errorlint // Likewise.
 		e.job.Skip(err)
@@ -209,7 +209,7 @@ func (q *Queue) Close() {
 // wakeProducers ends the waits that closing the lanes does not.
 func (q *Queue) wakeProducers() {
 	q.waited.close()
-	q.closed.Grant()
+	q.closed.Open()
 }
 
 // Closed returns a channel that is closed once q or its engine refuses outside work.
@@ -219,7 +219,7 @@ func (q *Queue) Closed() <-chan struct{} { return q.closed.Done() }
 func (q *Queue) remove() {
 	e := q.engine
 	q.lanes.Remove()
-	q.takeAll() // which buries the dead
+	q.takeAll() // which removes the dead too
 	e.pauses.remove(q)
 	var admitted uint64
 	for lane := range q.lanes.Used {

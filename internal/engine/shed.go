@@ -18,7 +18,7 @@ type delayLimit struct {
 }
 
 // limitDelay follows the queueing of r's job.
-func (r *route) limitDelay() {
+func (r *jobHost) limitDelay() {
 	limit := r.cfg.MaxDelay
 	if limit == 0 || r.job.FromInside() || r.allowance != nil {
 		return
@@ -41,14 +41,14 @@ func (d *delayLimit) stop() {
 	}
 }
 
-func (r *route) shedIfOverdue() {
+func (r *jobHost) shedIfOverdue() {
 	if r.overdue() {
 		r.job.Skip(job.ErrShed)
 	}
 }
 
 // overdue reports whether r's job is to be shed. One that a task waits for never is.
-func (r *route) overdue() bool {
+func (r *jobHost) overdue() bool {
 	until := time.Duration(r.delay.until.Load())
 	return until != 0 && r.engine.clock.Now() >= until && r.job.Queued() && !r.job.Awaited() && r.pause.flushes.Load() == 0
 }

@@ -31,52 +31,52 @@ type lifecycle struct {
 	// the middle of moving or ending a task. Anyone adds.
 	holds prim.Int64
 
-	mu       prim.Mutex // guards all below; nothing is locked under it
-	visitors list.List[*job.Job]
-	stallers list.List[Staller]
+	mu             prim.Mutex // guards all below; nothing is locked under it
+	inPlace        list.List[*job.Job]
+	drainListeners list.List[DrainListener]
 }
 
-// visit lists a job that runs on a goroutine that is not the engine's, until leave is called.
-func (l *lifecycle) visit(j *job.Job) (leave func()) {
+// addInPlace lists a job that runs on a goroutine that is not the engine's, until leave is called.
+func (l *lifecycle) addInPlace(j *job.Job) (leave func()) {
 	n := &list.Node[*job.Job]{Value: j}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.visitors.Push(n)
+	l.inPlace.Push(n)
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.visitors.Remove(n)
+		l.inPlace.Remove(n)
 	}
 }
 
-func (l *lifecycle) visiting() []*job.Job {
+func (l *lifecycle) jobsInPlace() []*job.Job {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.visitors.Values()
+	return l.inPlace.Values()
 }
 
-// A Staller keeps deferred jobs waiting until somebody tells it otherwise, which
+// A DrainListener keeps deferred jobs waiting until somebody tells it otherwise, which
 // during a drain may be never.
-type Staller interface {
+type DrainListener interface {
 	// Draining is called when the drain begins, and with idle whenever no task is running.
 	Draining(idle bool)
 }
 
-// SetStalling says whether the Staller of n keeps jobs waiting so.
-func (e *Engine) SetStalling(n *list.Node[Staller], stalling bool) {
+// ListenToDrain says whether the DrainListener of n keeps jobs waiting so.
+func (e *Engine) ListenToDrain(n *list.Node[DrainListener], listening bool) {
 	e.life.mu.Lock()
 	defer e.life.mu.Unlock()
-	if e.life.stallers.Remove(n); stalling {
-		e.life.stallers.Push(n)
+	if e.life.drainListeners.Remove(n); listening {
+		e.life.drainListeners.Push(n)
 	}
 }
 
-func (e *Engine) tellStallers(idle bool) {
+func (e *Engine) notifyDrain(idle bool) {
 	e.life.mu.Lock()
-	stallers := e.life.stallers.Values()
+	listeners := e.life.drainListeners.Values()
 	e.life.mu.Unlock()
-	if len(stallers) > 0 { // on a goroutine of its own, since it leads to callbacks
-		prim.Go(func() { list.Each(stallers, func(s Staller) { s.Draining(idle) }) })
+	if len(listeners) > 0 { // on a goroutine of its own, since it leads to callbacks
+		prim.Go(func() { list.Each(listeners, func(s DrainListener) { s.Draining(idle) }) })
 	}
 }
 
@@ -118,7 +118,7 @@ func (e *Engine) Close() error {
 
 func (e *Engine) beginDrain() {
 	e.hold()
-	defer e.sched.Close() // not left to the last release, which a Staller may be holding up
+	defer e.sched.Close() // not left to the last release, which a DrainListener may be holding up
 	defer e.release()
 	e.lanes.Close()
 	e.deferred.Close()
@@ -129,7 +129,7 @@ func (e *Engine) beginDrain() {
 		q.wakeProducers()
 		deferred = append(deferred, q.env.Deferred.All()...)
 	}
-	e.tellStallers(false)
+	e.notifyDrain(false)
 	list.Each(deferred, func(j *job.Job) { j.Stop(errShutDown, job.IfNotDue) })
 }
 
@@ -159,7 +159,7 @@ func (e *Engine) abort() {
 		switch t := t.Traits.(type) {
 		case *job.Job:
 			t.Abort()
-		case *Batch:
+		case *BareGroup:
 			t.abort()
 		}
 	})

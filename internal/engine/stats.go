@@ -36,7 +36,7 @@ func (e *Engine) Stats() stats.Snapshot {
 		Producers:     e.deferred.Producers(),
 		PendingTimers: e.shared.Timers.Len(),
 	}
-	e.sched.Settle()
+	e.sched.ChargeAll()
 	queues := e.readQueues(&s)
 	e.listTasks(&s, queues)
 	listTenants(&s, queues)
@@ -112,7 +112,7 @@ func (e *Engine) scanWorkers(suspended *int, yield func(startedTask) bool) {
 			}
 		}
 	}
-	for _, j := range e.life.visiting() {
+	for _, j := range e.life.jobsInPlace() {
 		if !yield(startedTask{task: j.Task(), queue: queueOfJob(j), since: j.Created()}) {
 			return
 		}

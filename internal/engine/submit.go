@@ -18,14 +18,14 @@ type Producer struct {
 	Try    bool
 	Forcer admit.Forcer // or nil
 
-	forced bool // it has got in by the allowance of a task: see owner.go
+	forced bool // it has got in by the allowance of a task: see allowance.go
 }
 
 // request says what p does if there is no room. opts may be nil.
 func (q *Queue) request(p *Producer, opts *spec.Spec) admit.Request {
 	r := admit.Request{
 		Ctx: p.Ctx, Try: p.Try, Forcer: p.Forcer, Closed: &q.env.Closed, Force: p.forced || q.cfg.Overflow == Unbounded,
-		Inside: p.Worker.Inside(), Own: p.Worker.Serves(q.engine.sched),
+		Inside: p.Worker.Inside(), Drained: p.Worker.Serves(q.engine.sched),
 	}
 	if opts != nil && opts.HasMaxWait {
 		r.MaxWait = opts.MaxWait
@@ -43,7 +43,7 @@ func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body jo
 		return err
 	}
 	j.Init(body, opts, own, true)
-	t := q.route(p, j)
+	t := q.assignHost(p, j)
 	own.Init(taskctx.ParentOf(parent), q.labelsFor(parent, j.Name(), t))
 	return nil
 }
@@ -55,13 +55,13 @@ func (q *Queue) PrepareMember(p *Producer, j *job.Job, body job.Body, opts *spec
 		return err
 	}
 	j.Init(body, opts, ctx, false)
-	q.route(p, j)
+	q.assignHost(p, j)
 	return nil
 }
 
 // Submit has the prepared j accepted, or returns why not.
 func (q *Queue) Submit(p *Producer, j *job.Job) (err error) {
-	if r, routed := j.Host().(*route); routed {
+	if r, special := j.Host().(*jobHost); special {
 		err = r.admit(p)
 	} else {
 		err = q.admit(p, j, nil)
@@ -147,7 +147,7 @@ func (q *Queue) awaitDeferredRoom(p *Producer, j *job.Job) error {
 
 func (q *Queue) pushJob(p *Producer, j *job.Job) error {
 	level := j.Level()
-	lane, e := q.lanes.Lane(level), jobEntry(j, job.Place(level))
+	lane, e := q.lanes.Lane(level), jobEntry(j, job.LaneID(level))
 	err := q.push(p, lane, e)
 	if err != nil {
 		if err = q.useAllowance(p, j, err); err == nil {
@@ -168,18 +168,18 @@ func (q *Queue) push(p *Producer, lane *admit.Lane[entry], e entry) error {
 			tenant = &t.tasks
 		}
 	}
-	w := p.Worker.Of(q.engine.sched)
+	w := p.Worker.RootIn(q.engine.sched)
 	if w != nil && tenant == nil && lane.UsesDeques() {
 		return q.pushFromInside(p, lane, w, e)
 	}
-	if e.stamp < 1<<metrics.TagBits { // or Go has tried the ring with it
+	if e.stamp < 1<<metrics.TagBits { // unless Go has stamped it already
 		e.stamp |= q.stamp(lane.Position())
 	}
 	if tenant == nil && lane.TryPush(e) {
 		q.notify()
 		return nil
 	}
-	v := admit.Placed[entry]{Task: e, Tenant: tenant}
+	v := admit.Item[entry]{Task: e, Tenant: tenant}
 	if w != nil {
 		v.Parent = &w.Children
 	}
@@ -203,14 +203,14 @@ func (q *Queue) pushFromInside(p *Producer, lane *admit.Lane[entry], w *sched.Wo
 	return nil
 }
 
-func (q *Queue) pushLocal(lane *admit.Lane[entry], w *sched.Worker, e entry, as admit.Kinship) bool {
+func (q *Queue) pushLocal(lane *admit.Lane[entry], w *sched.Worker, e entry, as admit.PushKind) bool {
 	ok := lane.PushLocal(w.Home(), &w.Children, e, as)
 	q.notify()
 	return ok
 }
 
 // pushLocked is push for a task that the ring has not taken.
-func (q *Queue) pushLocked(p *Producer, lane *admit.Lane[entry], v admit.Placed[entry]) error {
+func (q *Queue) pushLocked(p *Producer, lane *admit.Lane[entry], v admit.Item[entry]) error {
 	var opts *spec.Spec
 	if v.Task.job != nil {
 		opts = v.Task.job.Options()
@@ -239,7 +239,7 @@ func (q *Queue) pushLocked(p *Producer, lane *admit.Lane[entry], v admit.Placed[
 
 // stamp returns the Stamp of the task at the given position of some sequence.
 func (q *Queue) stamp(position uint64) metrics.Stamp {
-	if q.stats.ToNextSample(position) != 0 && !q.stamped {
+	if !q.stats.IsSample(position) && !q.stamped {
 		return 0
 	}
 	return q.stampNow(position)
@@ -247,7 +247,7 @@ func (q *Queue) stamp(position uint64) metrics.Stamp {
 
 func (q *Queue) stampNow(position uint64) metrics.Stamp {
 	now := q.engine.clock.Now()
-	if q.stats.ToNextSample(position) == 0 {
+	if q.stats.IsSample(position) {
 		return q.stats.Sample(now)
 	}
 	return metrics.StampAt(now)
@@ -273,10 +273,10 @@ func RunsInPlace(p *Producer, j *job.Job) bool {
 // RunInPlace accepts j and runs it on the goroutine of p, or returns why not.
 func (q *Queue) RunInPlace(p *Producer, j *job.Job) error {
 	e, w := q.engine, p.Worker
-	if w.Of(e.sched) == nil { // no worker of e keeps it open, or shows j
+	if w.RootIn(e.sched) == nil { // no worker of e keeps it open, or shows j
 		e.hold()
 		defer e.release()
-		defer e.life.visit(j)()
+		defer e.life.addInPlace(j)()
 	}
 	if e.shared.Closing.Load() && (!w.Serves(e.sched) || e.shared.Aborted.Load()) {
 		q.refuse(j)

@@ -70,7 +70,7 @@ func (e *Engine) inheritedTenant(w *sched.Worker) *tenant {
 }
 
 func tenantOf(j *job.Job) *tenant {
-	if r, routed := j.Host().(*route); routed {
+	if r, special := j.Host().(*jobHost); special {
 		return r.tenant
 	}
 	return nil
@@ -81,7 +81,7 @@ func (q *Queue) joinTenant(name string, weight, level int) *tenant {
 		e.sched.Meter()
 		e.tenants.Store(true)
 	}
-	q.lanes.Lane(level) // which may take locks
+	q.lanes.Lane(level) // makes the lane, which takes locks that may not be taken under tenants.mu
 	q.tenants.mu.Lock()
 	defer q.tenants.mu.Unlock()
 	return q.joinTenantLocked(name, weight, level)
@@ -106,7 +106,7 @@ func (q *Queue) joinTenantLocked(name string, weight, level int) *tenant {
 }
 
 // tenantAt returns the part of r's tenant at level, or else the one that it was submitted to.
-func (r *route) tenantAt(level int) *tenant {
+func (r *jobHost) tenantAt(level int) *tenant {
 	if moved := r.moved.Load(); moved != nil && moved[level] != nil {
 		return moved[level]
 	}
@@ -115,11 +115,11 @@ func (r *route) tenantAt(level int) *tenant {
 
 // moveTenant is tenantAt that joins the part at level if need be. The entry of a
 // job that has just ended is dead, and may wait with a part that is forgotten.
-func (r *route) moveTenant(level int) *tenant {
+func (r *jobHost) moveTenant(level int) *tenant {
 	if t := r.tenantAt(level); t.key.level == level {
 		return t
 	}
-	r.lanes.Lane(level)
+	r.lanes.Lane(level) // as in joinTenant
 	r.tenants.mu.Lock()
 	defer r.tenants.mu.Unlock()
 	var moved [admit.Levels]*tenant
@@ -136,7 +136,7 @@ func (r *route) moveTenant(level int) *tenant {
 	return t
 }
 
-func (r *route) leaveTenants() {
+func (r *jobHost) leaveTenants() {
 	r.tenants.mu.Lock()
 	defer r.tenants.mu.Unlock()
 	r.ended = true
@@ -168,7 +168,7 @@ func (q *Queue) leaveTenant(t *tenant) {
 
 // takeTenantRoom applies the queue's Overflow to the tenant's bound. DropOldest
 // drops the tenant's own oldest.
-func (r *route) takeTenantRoom(p *Producer) error {
+func (r *jobHost) takeTenantRoom(p *Producer) error {
 	t, request := r.tenant, r.request(p, r.job.Options())
 	ok, err := t.room.TryAcquire(&request)
 	if !ok && err == nil {

@@ -23,16 +23,16 @@ type Task interface {
 	Waiters() *Waiters
 }
 
-// An Owner is the Task of a Cell that a task.Future shows.
-type Owner interface {
+// A Handle is the Task of a Cell that a task.Future shows.
+type Handle interface {
 	// Cancel is task.Future.Cancel.
 	Cancel() bool
 	// Identity returns what task.Future reports of the task.
 	Identity() (id uint64, name string, created time.Time)
 }
 
-// Owner returns c's Task as an Owner.
-func (c *Cell) Owner() Owner { return c.Task.(Owner) }
+// Handle returns c's Task as a Handle.
+func (c *Cell) Handle() Handle { return c.Task.(Handle) }
 
 // Of is a Cell with a value. Its fields are hidden because task.Future is defined as it.
 type Of[T any] struct {
@@ -87,6 +87,9 @@ func (c *Cell) Outcome() int { return int(c.outcome.Load()) }
 
 // Err returns the task's error. The Cell must have resolved.
 func (c *Cell) Err() error { return c.err }
+
+// AnyOutcome resolves a Cell whose outcome nobody reads.
+const AnyOutcome = 1
 
 // Resolve records a nonzero outcome and the error. It is called once.
 func (c *Cell) Resolve(outcome int, err error) (listeners Listeners) {

@@ -67,7 +67,7 @@ func (m *member) Resolved(*sched.Worker) Listeners {
 	if next == nil {
 		return Listeners{}
 	}
-	return next.Resolve(1, nil)
+	return next.Resolve(AnyOutcome, nil)
 }
 
 // Next returns the index of a Cell that has resolved and has not been returned,

@@ -42,14 +42,14 @@ func (c *Cell) WaitUntil(until taskctx.Parent, w *sched.Worker) bool {
 type workerWait struct {
 	node    list.Node[Listener]
 	ended   taskctx.Listener
-	awaited list.Node[*Cell] // see Lender
+	awaited list.Node[*Cell] // see Waiter
 	worker  *sched.Worker
-	settled prim.Bool // set by whoever ends the wait
+	claimed prim.Bool // set by whoever ends the wait
 	_       prim.Pad
 }
 
 func (ww *workerWait) Resolved(by *sched.Worker) Listeners {
-	if w := ww.worker; !ww.settled.Swap(true) {
+	if w := ww.worker; !ww.claimed.Swap(true) {
 		w.Ready(by)
 	}
 	return Listeners{}
@@ -64,10 +64,10 @@ func (c *Cell) waitOnWorker(until taskctx.Parent, w *sched.Worker) {
 		ww.worker, ww.node.Value, ww.ended.Notifier = w, ww, ww
 	}
 	t, inside := w.Task(), w.Inside()
-	lender, lends := t.Traits.(Lender)
-	if lends {
+	waiter, tracks := t.Traits.(Waiter)
+	if tracks {
 		ww.awaited.Value = c
-		lender.Awaits(&ww.awaited, true)
+		waiter.Awaits(&ww.awaited, true)
 	}
 	if inside {
 		AddWaiter(c.Task, +1) // first, since work that has no waiter may forget its rank
@@ -77,17 +77,17 @@ func (c *Cell) waitOnWorker(until taskctx.Parent, w *sched.Worker) {
 	listening := false
 	w.Wait(func() bool {
 		listening = (!until.CanEnd() || until.Listen(&ww.ended)) && c.Listen(&ww.node)
-		return listening || ww.settled.Swap(true)
+		return listening || ww.claimed.Swap(true)
 	})
 
-	if lends {
-		lender.Awaits(&ww.awaited, false)
+	if tracks {
+		waiter.Awaits(&ww.awaited, false)
 		ww.awaited.Value = nil
 	}
 	// One of the two has been heard. If the context's was not that one and never will be,
 	// nobody touches ww again. Otherwise the Cell may still come to.
 	if ww.ended.Stop() {
-		ww.settled.Store(false)
+		ww.claimed.Store(false)
 		stash.Put(ww)
 	} else if listening {
 		c.Forget(&ww.node)

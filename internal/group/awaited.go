@@ -30,13 +30,13 @@ func (a *awaitedGroup) AddWaiter(delta int32, next []future.Awaited) []future.Aw
 	if first && (paused || g.keyed() || g.opts != nil && g.opts.After != nil) {
 		next = g.appendMembers(next)
 	}
-	if g.limit == nil && g.pass == nil {
+	if g.limit == nil && g.forcing == nil {
 		g.mu.Unlock()
 	} else {
 		g.unlock()
 	}
 	if first && paused {
-		g.batch.GiveJobs()
+		g.bare.GiveJobs()
 	}
 	return next
 }
@@ -58,13 +58,13 @@ func (a *awaitedGroup) Raise(_ *sched.Worker, rank int, next []future.Awaited) [
 		return next
 	}
 	g.rank = int32(rank)
-	g.batch.SetRank(rank)
+	g.bare.SetRank(rank)
 	for n := g.waits.Front(); n != nil; n = n.Next() {
 		next = append(next, n.Value.Task)
 	}
 	next = g.appendMembers(next)
 	g.mu.Unlock()
-	g.batch.GiveJobs()
+	g.bare.GiveJobs()
 	return next
 }
 
@@ -92,21 +92,21 @@ func (g *Group) appendMembers(next []future.Awaited) []future.Awaited {
 // no accepted member is left, so each caller gets in one member, and waits again.
 type forceAdmit Group
 
-func (f *forceAdmit) Pass() *admit.Pass {
+func (f *forceAdmit) Latch() *admit.Latch {
 	g := (*Group)(f)
 	g.mu.Lock()
 	defer g.unlock()
-	if g.pass == nil || g.pass.Granted() {
-		g.pass = admit.NewPass()
+	if g.forcing == nil || g.forcing.IsOpen() {
+		g.forcing = admit.NewLatch()
 	}
-	return g.pass
+	return g.forcing
 }
 
-// takePass returns the callers' Pass if they hold up tasks, or if none of them is
+// takeForcing returns the callers' Latch if they hold up tasks, or if none of them is
 // left. It requires mu.
-func (g *Group) takePass() (pass *admit.Pass) {
+func (g *Group) takeForcing() (pass *admit.Latch) {
 	if g.entering == 0 || g.limit != nil && g.limit.jobs > 0 || g.awaited.Load() && g.pending() <= int(g.entering) {
-		pass, g.pass = g.pass, nil
+		pass, g.forcing = g.forcing, nil
 	}
 	return pass
 }

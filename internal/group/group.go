@@ -7,7 +7,7 @@
 //	A member that ends                  Whoever waits, under mu
 //	1. add to left                      1. set wakeAt
 //	2. if left has reached wakeAt,      2. read left
-//	   lock and settle
+//	   lock and apply
 package group
 
 import (
@@ -34,14 +34,14 @@ type Group struct {
 	queue    *engine.Queue
 	opts     *spec.Spec
 	firstCtx taskctx.Context // that of the first round of use; later ones have the same parent
-	batch    engine.Batch
+	bare     engine.BareGroup
 
 	// Guarded by mu, and seldom written.
-	err   error
-	limit *limit      // nil until a limit is set
-	pass  *admit.Pass // of the callers that wait for room, or nil: see forceAdmit
+	err     error
+	limit   *limit       // nil until a limit is set
+	forcing *admit.Latch // of the callers that wait for room, or nil: see forceAdmit
 
-	mu          prim.Mutex       // guards all up to awaited; taken before the engine's locks
+	mu          prim.Mutex       // guards the fields down to rank; taken before any other lock
 	ctx         *taskctx.Context // the members'; nil between a Wait and the next Go
 	entered     int64            // members, ever, from the start of their Go
 	entering    int32            // those that are not yet accepted
@@ -53,11 +53,12 @@ type Group struct {
 
 	rank    int32      // of the most urgent task that waits; guarded by mu
 	awaited prim.Bool  // a running task waits; written under mu
-	wakeAt  prim.Int64 // 0 for never, and every for the end of any member; written under mu
+	wakeAt  prim.Int64 // 0 for never, and anyEnd for the end of any member; written under mu
 	left    prim.Int64 // members that have ended or were refused; anyone adds
 }
 
-const every = -1
+// anyEnd is the wakeAt at which every member that ends takes the lock.
+const anyEnd = -1
 
 // Init readies g for members of q. If err is not nil, g has failed with it.
 func (g *Group) Init(ctx context.Context, q *engine.Queue, opts *spec.Spec, err error) {
@@ -65,8 +66,8 @@ func (g *Group) Init(ctx context.Context, q *engine.Queue, opts *spec.Spec, err 
 	// ctx itself is not kept. If it is a member's, it would keep that one's Group, and so on.
 	g.firstCtx.Init(q.ParentFor(ctx, sched.Current(), opts))
 	g.ctx = &g.firstCtx
-	g.batch.Init(q, (*bareMembers)(g))
-	g.batch.SetContext(g.ctx)
+	g.bare.Init(q, (*bareMembers)(g))
+	g.bare.SetContext(g.ctx)
 }
 
 // Context returns the members' context.
@@ -85,7 +86,7 @@ func (g *Group) lockWithContext() *taskctx.Context {
 	if g.mu.Lock(); g.ctx == nil {
 		g.ctx, g.collectable = new(taskctx.Context), false
 		g.ctx.Init(g.firstCtx.Parent(), g.firstCtx.Labels())
-		g.batch.SetContext(g.ctx)
+		g.bare.SetContext(g.ctx)
 	}
 	return g.ctx
 }
@@ -106,7 +107,7 @@ func (g *Group) fail(err error) {
 
 // skipUnstarted ends the members that have not started, since their context has ended.
 func (g *Group) skipUnstarted() {
-	g.batch.GiveJobs()
+	g.bare.GiveJobs()
 	g.mu.Lock()
 	members := slices.Clone(g.members)
 	g.mu.Unlock()
@@ -116,19 +117,19 @@ func (g *Group) skipUnstarted() {
 // pending returns the number of members that have not left. It requires mu.
 func (g *Group) pending() int { return int(g.entered - g.left.Load()) }
 
-// settle does whatever the state calls for, and releases mu. It returns the waiters
+// applyAndUnlock does whatever the state calls for, and releases mu. It returns the waiters
 // that are to be told. by is as for [sched.Worker.Ready].
-func (g *Group) settle(by *sched.Worker) (waiters future.Listeners) {
-	if g.limit == nil && g.pass == nil && g.idle == nil { // and so wakeAt is 0
+func (g *Group) applyAndUnlock(by *sched.Worker) (waiters future.Listeners) {
+	if g.limit == nil && g.forcing == nil && g.idle == nil { // and so wakeAt is 0
 		g.mu.Unlock()
 		return waiters
 	}
 	g.setWakeAt()
-	placed, stuck := g.place(), g.stuck(false)
-	pass, idle := g.takePass(), g.idle
+	placed, stuck := g.fillPlaces(), g.stuck(false)
+	pass, idle := g.takeForcing(), g.idle
 	if idle != nil && g.pending() == 0 {
 		g.idle, g.rank = nil, 0
-		g.batch.SetRank(0)
+		g.bare.SetRank(0)
 		g.awaited.Store(false)
 	} else {
 		idle = nil
@@ -136,18 +137,18 @@ func (g *Group) settle(by *sched.Worker) (waiters future.Listeners) {
 	g.setWakeAt()
 	g.mu.Unlock()
 
-	pass.Grant()
+	pass.Open()
 	if idle != nil {
-		return idle.Resolve(1, nil)
+		return idle.Resolve(future.AnyOutcome, nil)
 	}
 	defer g.cancelStuck(stuck)
-	list.Each(placed, func(m *member) { m.Unblock(by) })
+	list.Each(placed, func(m *member) { m.Satisfy(by) })
 	return waiters
 }
 
-// unlock is settle for a caller that is no member that has just ended.
+// unlock is applyAndUnlock for a caller that is no member that has just ended.
 func (g *Group) unlock() {
-	if waiters := g.settle(nil); waiters.Len() > 0 {
+	if waiters := g.applyAndUnlock(nil); waiters.Len() > 0 {
 		future.Tell(nil, waiters)
 	}
 }
@@ -155,8 +156,8 @@ func (g *Group) unlock() {
 // setWakeAt requires mu.
 func (g *Group) setWakeAt() {
 	var at int64
-	if g.pass != nil || g.limit != nil && g.limit.unplaced > 0 {
-		at = every
+	if g.forcing != nil || g.limit != nil && g.limit.unplaced > 0 {
+		at = anyEnd
 	} else if g.idle != nil {
 		at = g.entered
 	}

@@ -20,17 +20,17 @@ type limit struct {
 	line     list.List[*member]
 	jobs     int // how many in line are jobs, as opposed to callers
 
-	stalling bool // jobs are in line, and there are no places at all
-	staller  list.Node[engine.Staller]
+	listening     bool // jobs are in line, and there are no places at all
+	drainListener list.Node[engine.DrainListener]
 }
 
-// A place is a member's wait for one. It is guarded by Group.mu.
-type place struct {
-	inLine   list.Node[*member]
-	unplaced bool
-	resting  bool        // between attempts
-	queued   bool        // in line, as a job
-	turn     *admit.Pass // granted to give a place to a caller that waits; nil if the job does
+// A limitWait is a member's wait for one. It is guarded by Group.mu.
+type limitWait struct {
+	inLine          list.Node[*member]
+	unplaced        bool
+	betweenAttempts bool         // between attempts
+	queued          bool         // in line, as a job
+	granted         *admit.Latch // granted to give a place to a caller that waits; nil if the job does
 }
 
 // SetLimit lets at most n members have a place, or any number if n is negative.
@@ -42,16 +42,16 @@ func (g *Group) SetLimit(n int) {
 
 // awaitPlace blocks a caller from outside until m has a place.
 func (m *member) awaitPlace(ctx *taskctx.Context) error {
-	g, turn := m.group, admit.NewPass()
+	g, turn := m.group, admit.NewLatch()
 	g.mu.Lock()
-	m.place.turn = turn
-	g.limit.line.Push(&m.place.inLine)
+	m.wait.granted = turn
+	g.limit.line.Push(&m.wait.inLine)
 	g.unlock()
-	if !turn.Granted() {
+	if !turn.IsOpen() {
 		prim.WaitAny(turn.Done(), ctx.Done(), g.queue.Closed())
 	}
 	switch {
-	case turn.Granted():
+	case turn.IsOpen():
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -60,30 +60,30 @@ func (m *member) awaitPlace(ctx *taskctx.Context) error {
 	}
 }
 
-// Rest implements [job.Member]: a member that waits for another attempt gives up its
+// ReleasePlace implements [job.Member]: a member that waits for another attempt gives up its
 // place. One with a key keeps it, lest it go to a member that waits for that key.
-func (m *member) Rest() bool {
+func (m *member) ReleasePlace() bool {
 	g := m.group
 	if g.keyed() {
 		return false
 	}
 	g.mu.Lock()
 	g.unplace(m)
-	m.place.resting = true
+	m.wait.betweenAttempts = true
 	g.unlock()
 	return true
 }
 
-// Return implements [job.Member].
-func (m *member) Return() {
+// RequestPlace implements [job.Member].
+func (m *member) RequestPlace() {
 	g := m.group
 	g.mu.Lock()
-	m.place.resting = false
+	m.wait.betweenAttempts = false
 	g.joinLine(m)
 	g.unlock()
 }
 
-// Draining implements [engine.Staller].
+// Draining implements [engine.DrainListener].
 func (g *Group) Draining(idle bool) {
 	g.mu.Lock()
 	stuck := g.stuck(idle)
@@ -104,7 +104,7 @@ func (g *Group) keyed() bool { return g.opts != nil && g.opts.Key != "" }
 func (g *Group) limited() *limit {
 	if g.limit == nil {
 		g.limit = &limit{places: -1}
-		g.limit.staller.Value = g
+		g.limit.drainListener.Value = g
 	}
 	return g.limit
 }
@@ -121,18 +121,18 @@ func (g *Group) hasPlace() bool {
 }
 
 func (g *Group) unplace(m *member) {
-	if m.place == nil {
-		m.place = new(place)
-		m.place.inLine.Value = m
+	if m.wait == nil {
+		m.wait = new(limitWait)
+		m.wait.inLine.Value = m
 	}
-	m.place.unplaced, m.place.turn = true, nil
+	m.wait.unplaced, m.wait.granted = true, nil
 	g.limited().unplaced++
 	g.setWakeAt()
 }
 
 // joinLine puts the job m in line, if it needs a place and is not there yet.
 func (g *Group) joinLine(m *member) {
-	if p := m.place; p != nil && p.unplaced && !p.resting && !p.queued {
+	if p := m.wait; p != nil && p.unplaced && !p.betweenAttempts && !p.queued {
 		p.queued = true
 		g.limit.line.Push(&p.inLine)
 		g.limit.jobs++
@@ -141,7 +141,7 @@ func (g *Group) joinLine(m *member) {
 
 // forgetPlace ends m's wait for a place, because it gets one or leaves.
 func (g *Group) forgetPlace(m *member) {
-	if p := m.place; p != nil && p.unplaced {
+	if p := m.wait; p != nil && p.unplaced {
 		g.limit.line.Remove(&p.inLine)
 		if p.queued {
 			g.limit.jobs--
@@ -151,11 +151,11 @@ func (g *Group) forgetPlace(m *member) {
 	}
 }
 
-// place gives the free places to the first in line, and returns the jobs among them.
-func (g *Group) place() (placed []*member) {
+// fillPlaces gives the free places to the first in line, and returns the jobs among them.
+func (g *Group) fillPlaces() (placed []*member) {
 	if l := g.limit; l != nil && l.jobs > 0 && l.places != 0 && g.keyed() && g.err == nil { // see hasPlaceFor
 		for _, m := range l.line.Values() {
-			if m.place.queued {
+			if m.wait.queued {
 				g.forgetPlace(m)
 				placed = append(placed, m)
 			}
@@ -163,8 +163,8 @@ func (g *Group) place() (placed []*member) {
 	}
 	for g.limit != nil && g.err == nil && g.limit.line.Len() > 0 && g.hasPlace() {
 		m := g.limit.line.Front().Value
-		if g.forgetPlace(m); m.place.turn != nil {
-			m.place.turn.Grant()
+		if g.forgetPlace(m); m.wait.granted != nil {
+			m.wait.granted.Open()
 		} else {
 			placed = append(placed, m)
 		}
@@ -179,13 +179,13 @@ func (g *Group) stuck(idle bool) (stuck []*member) {
 	if l == nil {
 		return nil
 	}
-	if stalling := l.places == 0 && l.jobs > 0; stalling != l.stalling {
-		l.stalling = stalling
-		g.queue.Engine().SetStalling(&l.staller, stalling)
+	if listening := l.places == 0 && l.jobs > 0; listening != l.listening {
+		l.listening = listening
+		g.queue.Engine().ListenToDrain(&l.drainListener, listening)
 	}
-	if l.stalling && (idle || g.awaited.Load()) && g.queue.Env().Runtime.Closing.Load() {
+	if l.listening && (idle || g.awaited.Load()) && g.queue.Env().Runtime.Closing.Load() {
 		for n := l.line.Front(); n != nil; n = n.Next() {
-			if n.Value.place.queued {
+			if n.Value.wait.queued {
 				stuck = append(stuck, n.Value)
 			}
 		}

@@ -23,7 +23,7 @@ type member struct {
 	job.Job
 	group *Group
 	fn    func(context.Context) error // nil once it has ended
-	place *place                      // nil unless it has had to wait at the limit; guarded by Group.mu
+	wait  *limitWait                  // nil unless it has had to wait at the limit; guarded by Group.mu
 }
 
 // keptEnded is how many ended members a group may keep, about 160 KB. Looking for
@@ -40,11 +40,11 @@ func (g *Group) Go(fn func(context.Context) error, try bool) bool {
 		g.mu.Unlock()
 		return false
 	}
-	if placed && g.opts == nil && fn != nil && !ctx.ParentEnded() && g.batch.TryGo(w, fn, g.entered, try) {
+	if placed && g.opts == nil && fn != nil && !ctx.ParentEnded() && g.bare.TryGo(w, fn, g.entered, try) {
 		g.entered++
 		waited := g.idle != nil
 		g.unlock()
-		g.batch.Queued(waited && g.awaited.Load())
+		g.bare.Queued(waited && g.awaited.Load())
 		if waited && ctx.ParentEnded() { // perhaps the waiter has skipped the others already
 			g.skipUnstarted()
 		}
@@ -94,7 +94,7 @@ func (m *member) submit(p *engine.Producer, ctx *taskctx.Context, placed bool) e
 		return err
 	}
 	if !placed {
-		m.Block()
+		m.AddPrerequisite()
 	}
 	return g.queue.Submit(p, &m.Job)
 }
@@ -156,16 +156,16 @@ func (g *Group) end(m *member, by *sched.Worker, err error) future.Listeners {
 }
 
 func (g *Group) leave(m *member, by *sched.Worker) future.Listeners {
-	if m != nil && g.wakeAt.Load() == every { // m may be without a place
+	if m != nil && g.wakeAt.Load() == anyEnd { // m may be without a place
 		g.mu.Lock()
 		return g.leaveLocked(m, by)
 	}
-	ctx := g.batch.Context().(*taskctx.Context)
+	ctx := g.bare.Context().(*taskctx.Context)
 	left := g.left.Add(1)
 	switch at := g.wakeAt.Load(); {
 	case at != 0 && left >= at:
 		g.mu.Lock()
-		return g.settle(by)
+		return g.applyAndUnlock(by)
 	case at == 0 && ctx.HasChildren():
 		g.finishWhenCollected(ctx)
 	}
@@ -176,7 +176,7 @@ func (g *Group) leave(m *member, by *sched.Worker) future.Listeners {
 func (g *Group) leaveLocked(m *member, by *sched.Worker) future.Listeners {
 	g.forgetPlace(m)
 	g.left.Add(1)
-	return g.settle(by)
+	return g.applyAndUnlock(by)
 }
 
 // Awaited implements [job.Member].

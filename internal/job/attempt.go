@@ -16,9 +16,9 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-// Claim moves j to running if its entry at the given Place is live. If not, it
+// Claim moves j to running if its entry at the given LaneID is live. If not, it
 // reports whether [Host.Left] has been or will be called for that entry.
-func (j *Job) Claim(at Place) (claimed, dead bool) {
+func (j *Job) Claim(at LaneID) (claimed, dead bool) {
 	if j.plan == nil && j.state.TryMove(queuedAt(at), running) {
 		j.served = int8(at.Level())
 		return true, false
@@ -36,8 +36,8 @@ func (j *Job) Claim(at Place) (claimed, dead bool) {
 	return true, false
 }
 
-// Dead reports whether an entry for j at the given Place will never start it. It takes no lock.
-func (j *Job) Dead(at Place) bool {
+// Dead reports whether an entry for j at the given LaneID will never start it. It takes no lock.
+func (j *Job) Dead(at LaneID) bool {
 	s := j.state.Load()
 	return s != queuedAt(at) && s != preparing
 }
@@ -45,7 +45,7 @@ func (j *Job) Dead(at Place) bool {
 // Run makes an attempt of the job that w has claimed, unless its context has ended.
 func (j *Job) Run(w *sched.Worker, s metrics.Stamp) {
 	if j.ctx.Err() != nil {
-		w.BeginChore(&j.task)
+		w.BeginUncounted(&j.task)
 		j.state.Lock()
 		j.setState(ended)
 		j.state.Unlock()
@@ -65,10 +65,10 @@ func (j *Job) RunInPlace(s *sched.Scheduler, caller *sched.Worker) {
 		j.plan = new(plan)
 	}
 	j.plan.caller = caller.Task()
-	if lender, ok := j.plan.caller.Traits.(future.Lender); ok {
+	if waiter, ok := j.plan.caller.Traits.(future.Waiter); ok {
 		awaited := &list.Node[*future.Cell]{Value: &future.Cell{Task: j}}
-		lender.Awaits(awaited, true)
-		defer lender.Awaits(awaited, false)
+		waiter.Awaits(awaited, true)
+		defer waiter.Awaits(awaited, false)
 	}
 	future.Raise(j, caller, j.plan.caller.Rank())
 	caller.Nest(s, &j.task, func(w *sched.Worker) { j.attempt(w, nil, 0, task.Submitted) })
@@ -98,7 +98,7 @@ func (j *Job) attempt(w, by *sched.Worker, s metrics.Stamp, first task.EventKind
 			err = FailureError(w.Capture(recover()))
 		}
 		timedOut := stopTimeout != nil && stopTimeout()
-		w.FlushResults()
+		w.PublishResults()
 		if err == nil && j.plan == nil {
 			j.endRunning(w, by, task.Completed, nil)
 		} else {

@@ -18,7 +18,7 @@ import (
 // Rank implements [sched.Traits]: j's level, or that of a task that has waited for it.
 func (j *Job) Rank() int { return normal + int(j.rank.Load()) }
 
-// Awaits implements [future.Lender].
+// Awaits implements [future.Waiter].
 // Of several halves that wait at once, only the last to begin is remembered.
 func (j *Job) Awaits(n *list.Node[*future.Cell], waiting bool) {
 	if waiting {
@@ -59,8 +59,8 @@ func (j *Job) AddWaiter(delta int32, next []future.Awaited) []future.Awaited {
 func (j *Job) Raise(by *sched.Worker, rank int, next []future.Awaited) []future.Awaited {
 	if j.plan != nil {
 		j.state.Lock()
-		if rank > j.plan.lent {
-			j.plan.lent = rank
+		if rank > j.plan.passedRank {
+			j.plan.passedRank = rank
 			next = j.plan.appendAwaited(next)
 		}
 		j.state.Unlock()
@@ -115,7 +115,7 @@ func (j *Job) WaitBehindNothing() {
 // calling Worker, or nil.
 func (j *Job) Reconsider(by *sched.Worker) {
 	env := j.host.Env()
-	if s := j.state.Load(); !isQueued(s) || j.Rank() <= placeOf(s).Level() && !env.Paused.Load() && !env.Ordered {
+	if s := j.state.Load(); !isQueued(s) || j.Rank() <= laneOf(s).Level() && !env.Paused.Load() && !env.Ordered {
 		return
 	}
 	j.state.Lock()
@@ -124,7 +124,7 @@ func (j *Job) Reconsider(by *sched.Worker) {
 		j.state.Unlock()
 		return
 	}
-	from, exempt := placeOf(s), env.Paused.Load() && j.Awaited()
+	from, exempt := laneOf(s), env.Paused.Load() && j.Awaited()
 	if env.Ordered {
 		undo := j.host.Expedite(from.Level(), j.Rank(), exempt)
 		if j.setState(s); undo != nil {
@@ -133,7 +133,7 @@ func (j *Job) Reconsider(by *sched.Worker) {
 		j.state.Unlock()
 		return
 	}
-	to := Place(max(from.Level(), j.Rank())) | from&Exempt
+	to := LaneID(max(from.Level(), j.Rank())) | from&Exempt
 	if exempt {
 		to |= Exempt
 	}

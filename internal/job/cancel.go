@@ -11,18 +11,18 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-// A Reach says which jobs a cancellation applies to.
-type Reach uint8
+// A StopWhen says which jobs a cancellation applies to.
+type StopWhen uint8
 
-// The Reaches.
+// The values of StopWhen.
 const (
-	Always        Reach = iota
-	UnlessRunning       // a running job is left alone
-	IfNotDue            // only a job that waits for a time to come
+	Always        StopWhen = iota
+	UnlessRunning          // a running job is left alone
+	IfNotDue               // only a job that waits for a time to come
 	ifQueued
 )
 
-// Cancel implements [future.Owner].
+// Cancel implements [future.Handle].
 func (j *Job) Cancel() bool {
 	listeners, _, unstarted := j.stop(context.Canceled, Always)
 	future.Tell(nil, listeners)
@@ -30,7 +30,7 @@ func (j *Job) Cancel() bool {
 }
 
 // Stop cancels j with err, and reports whether it has kept j from starting again.
-func (j *Job) Stop(err error, r Reach) bool {
+func (j *Job) Stop(err error, r StopWhen) bool {
 	listeners, stopped, _ := j.stop(err, r)
 	future.Tell(nil, listeners)
 	return stopped
@@ -62,7 +62,7 @@ func (j *Job) Abort() { j.ctx.Cancel(context.Canceled, j.host.Env().Runtime.ErrS
 
 // stop is Stop that leaves the telling of listeners to its caller, and also reports
 // whether it has kept j from ever starting.
-func (j *Job) stop(err error, r Reach) (listeners future.Listeners, stopped, unstarted bool) {
+func (j *Job) stop(err error, r StopWhen) (listeners future.Listeners, stopped, unstarted bool) {
 	j.state.Lock()
 	state := j.state.Load()
 	unstarted = state != running && state != ended && j.attempts == 0
@@ -88,7 +88,7 @@ func (j *Job) stop(err error, r Reach) (listeners future.Listeners, stopped, uns
 	j.setState(ended)
 	j.state.Unlock()
 	if isQueued(state) {
-		j.host.Left(placeOf(state))
+		j.host.Left(laneOf(state))
 	}
 	return j.endCanceled(nil, err), true, unstarted
 }

@@ -56,7 +56,7 @@ func (j *Job) Defer(accepted func()) {
 	p := j.plan
 	j.beginAs(preparing)
 	p.hasRoom = true
-	p.blockers += len(p.after)
+	p.prerequisites += len(p.after)
 	p.firstDue = saturatingAdd(j.host.Env().Clock.Now(), max(p.delay, 0))
 	after := p.after
 	if accepted != nil {
@@ -89,29 +89,29 @@ type dependency struct {
 // Resolved implements [future.Listener].
 func (d *dependency) Resolved(by *sched.Worker) future.Listeners {
 	if task.Outcome(d.cell.Outcome()) == task.Completed {
-		return d.job.unblock(by)
+		return d.job.satisfy(by)
 	}
 	listeners, _, _ := d.job.stop(dependencyError(d.cell.Err()), UnlessRunning)
 	return listeners
 }
 
-// Unblock undoes Block. by is as for [sched.Worker.Ready].
-func (j *Job) Unblock(by *sched.Worker) { future.Tell(by, j.unblock(by)) }
+// Satisfy undoes AddPrerequisite. by is as for [sched.Worker.Ready].
+func (j *Job) Satisfy(by *sched.Worker) { future.Tell(by, j.satisfy(by)) }
 
-// unblock says that one of the things that j waits for has come.
-func (j *Job) unblock(by *sched.Worker) future.Listeners {
+// satisfy says that one of the things that j waits for has come.
+func (j *Job) satisfy(by *sched.Worker) future.Listeners {
 	p := j.plan
 	j.state.Lock()
-	returns := p.blockers == 1 && p.resting
+	returns := p.prerequisites == 1 && p.placeReleased
 	if returns {
-		p.resting = false
+		p.placeReleased = false
 	} else {
-		p.blockers--
+		p.prerequisites--
 	}
-	free := p.blockers == 0
+	free := p.prerequisites == 0
 	j.state.Unlock()
 	if returns {
-		j.body.(Member).Return()
+		j.body.(Member).RequestPlace()
 	}
 	if !free {
 		return future.Listeners{}
@@ -126,10 +126,10 @@ func (j *Job) setTimer(d time.Duration) {
 	}
 	env, p := j.host.Env(), j.plan
 	j.state.Lock()
-	p.blockers++
+	p.prerequisites++
 	p.due = saturatingAdd(env.Clock.Now(), d)
 	j.state.Unlock()
-	p.timer = env.Runtime.Timers.AfterFunc(d, func() { j.Unblock(nil) })
+	p.timer = env.Runtime.Timers.AfterFunc(d, func() { j.Satisfy(nil) })
 }
 
 func saturatingAdd(a, b time.Duration) time.Duration { return a + min(b, math.MaxInt64-a) }

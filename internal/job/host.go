@@ -14,7 +14,8 @@ import (
 	"github.com/pilfer/pilfer/timerwheel"
 )
 
-// A Host is what a job needs of its queue. Only Expedite and Hold are called under the job's lock.
+// A Host is what a job needs of its queue. Only Expedite, its undo, Hold and
+// Runtime.Room.Release are called under the job's lock.
 type Host interface {
 	Env() *Env
 	// Tenant returns the name of the job's tenant, or "".
@@ -26,11 +27,11 @@ type Host interface {
 	// Enqueue adds an entry for j, which has been accepted before, and fails only once
 	// a shutdown has given up. With fresh, j has just become ready, and by is as for
 	// [sched.Worker.Ready]. Otherwise j moves, and by is the calling Worker or nil.
-	Enqueue(j *Job, at Place, by *sched.Worker, fresh bool) bool
+	Enqueue(j *Job, at LaneID, by *sched.Worker, fresh bool) bool
 	// Repeating says that the job is about to wait for another attempt.
 	Repeating()
 	// Left says that an entry has become dead.
-	Left(at Place)
+	Left(at LaneID)
 	// Expedite is for a queue whose order keeps jobs from moving. Until undo, it
 	// serves all of the level at the given rank, and with exempt in spite of pauses.
 	// It returns nil if there is nothing to do.

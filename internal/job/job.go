@@ -10,7 +10,7 @@
 //
 // A plain job begins as queued. Whoever moves a job out of waiting or queued owns
 // it: a worker to run it, anyone to cancel it. So it ends exactly once. A queued job's
-// state also says in which [Place] its entry is, and any other entry for it is dead.
+// state also says in which [LaneID] its entry is, and any other entry for it is dead.
 // While a job is preparing, one goroutine is setting its timer or telling the observer,
 // outside the lock. A cancellation is then only noted, and that goroutine carries it out.
 package job
@@ -29,35 +29,35 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-// A Place is a level of priority, with or without Exempt.
-type Place uint32
+// A LaneID is a level of priority, with or without Exempt.
+type LaneID uint32
 
 const (
-	// Exempt marks the Places that no pause affects.
-	Exempt Place = sched.Ranks
-	// Places is their number.
-	Places = 2 * sched.Ranks
+	// Exempt marks the LaneIDs that no pause affects.
+	Exempt LaneID = sched.Ranks
+	// LaneIDs is their number.
+	LaneIDs = 2 * sched.Ranks
 
 	normal = int(task.Normal - task.Low)
 )
 
 // Level returns p without Exempt.
-func (p Place) Level() int { return int(p &^ Exempt) }
+func (p LaneID) Level() int { return int(p &^ Exempt) }
 
-// A state below Places is queued, at that Place. The two are related so that the
+// A state below LaneIDs is queued, at that LaneID. The two are related so that the
 // zero state is the commonest.
 type state = uint32
 
 const (
-	preparing state = Places + iota
+	preparing state = LaneIDs + iota
 	waiting         // for a timer, dependencies, a key or a group's limit
 	running
 	ended
 )
 
-func queuedAt(p Place) state { return state(p) ^ state(normal) }
-func placeOf(s state) Place  { return Place(s ^ state(normal)) }
-func isQueued(s state) bool  { return s < Places }
+func queuedAt(p LaneID) state { return state(p) ^ state(normal) }
+func laneOf(s state) LaneID   { return LaneID(s ^ state(normal)) }
+func isQueued(s state) bool   { return s < LaneIDs }
 
 // A Job is a task that is more than a bare function.
 type Job struct {
@@ -108,10 +108,10 @@ type Body interface {
 type Member interface {
 	// Awaited reports whether a running task waits for the group.
 	Awaited() bool
-	// Rest is called before the job waits for another attempt. If it returns true,
-	// Return is called when that wait is over, and must lead to a call of Unblock.
-	Rest() bool
-	Return()
+	// ReleasePlace is called before the job waits for another attempt. If it returns true,
+	// RequestPlace is called when that wait is over, and must lead to a call of Satisfy.
+	ReleasePlace() bool
+	RequestPlace()
 }
 
 // Init readies j. A job that has ctx to itself, as ownCtx says, cancels and finishes it.
@@ -124,7 +124,7 @@ func (j *Job) Init(body Body, opts *spec.Spec, ctx *taskctx.Context, ownCtx bool
 	if opts.Priority != 0 {
 		j.level += int8(opts.Priority)
 		j.rank.Store(int32(opts.Priority))
-		j.beginAs(queuedAt(Place(j.level)))
+		j.beginAs(queuedAt(LaneID(j.level)))
 	}
 }
 
@@ -193,14 +193,14 @@ func (j *Job) advance(from state, by *sched.Worker) future.Listeners {
 	switch {
 	case j.rare != nil && j.rare.cancelErr != nil:
 		cancelErr = j.rare.cancelErr
-	case j.plan.blocked() && env.Runtime.Closing.Load() && j.notDue(), j.Periodic() && env.Closed.Load():
+	case j.plan.waits() && env.Runtime.Closing.Load() && j.notDue(), j.Periodic() && env.Closed.Load():
 		cancelErr = env.Runtime.ErrShutDown
-	case j.plan.blocked():
+	case j.plan.waits():
 		j.setState(waiting)
 		j.state.Unlock()
 		return future.Listeners{}
 	}
-	place, inLane := Place(j.level), j.inLane
+	place, inLane := LaneID(j.level), j.inLane
 	j.inLane = false
 	if cancelErr != nil {
 		j.setState(ended)
@@ -221,7 +221,7 @@ func (j *Job) advance(from state, by *sched.Worker) future.Listeners {
 	return future.Listeners{}
 }
 
-// end settles a job whose state its caller has set to ended, on w if that is not nil.
+// end finishes a job whose state its caller has set to ended, on w if that is not nil.
 // The counters and the observer come first, so that whoever wakes finds them up to date.
 func (j *Job) end(w, by *sched.Worker, outcome task.Outcome, err error) future.Listeners {
 	env := j.host.Env()
@@ -316,7 +316,7 @@ func (j *Job) Name() string {
 // Waiters implements [future.Task].
 func (j *Job) Waiters() *future.Waiters { return &j.host.Env().Runtime.Waiters }
 
-// Identity implements [future.Owner].
+// Identity implements [future.Handle].
 func (j *Job) Identity() (uint64, string, time.Time) {
 	return uint64(j.id), j.Name(), j.host.Env().Clock.Time(j.created)
 }

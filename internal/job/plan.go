@@ -31,14 +31,14 @@ type plan struct {
 	listed list.Node[*Job] // guarded by Deferred.mu; its Value is set once the job is held
 
 	// Guarded by the job's lock.
-	blockers int           // the timer, dependencies and calls of Unblock still to come
-	due      time.Duration // when the timer is; 0 without one
-	hasRoom  bool          // it has a place in Runtime.Room
-	resting  bool          // see Member.Rest
-	after    []dependency
-	ahead    future.Awaited // see WaitBehind
-	awaited  bool           // those two count the job as a waiter
-	lent     int            // the rank that has been passed on to those two
+	prerequisites int           // the timer, dependencies and calls of Satisfy still to come
+	due           time.Duration // when the timer is; 0 without one
+	hasRoom       bool          // it has a place in Runtime.Room
+	placeReleased bool          // see Member.ReleasePlace
+	after         []dependency
+	ahead         future.Awaited // see WaitBehind
+	awaited       bool           // those two count the job as a waiter
+	passedRank    int            // the rank that has been passed on to those two
 }
 
 // Options returns the sum of opts, or nil if there are none.
@@ -78,18 +78,18 @@ func newPlan(opts *spec.Spec) *plan {
 	return p
 }
 
-// Block makes j, which is not yet shared, wait for one call of Unblock.
-func (j *Job) Block() {
+// AddPrerequisite makes j, which is not yet shared, wait for one call of Satisfy.
+func (j *Job) AddPrerequisite() {
 	if j.plan == nil {
 		j.plan = new(plan)
 	}
-	j.plan.blockers++
+	j.plan.prerequisites++
 }
 
 // Defers reports whether j, which is not yet shared, must wait before it is queued.
 func (j *Job) Defers() bool {
 	p := j.plan
-	return p != nil && (p.delay > 0 || len(p.after) > 0 || p.blockers > 0)
+	return p != nil && (p.delay > 0 || len(p.after) > 0 || p.prerequisites > 0)
 }
 
 // Repeats reports whether j, which is not yet shared, may be deferred after an attempt.
@@ -98,8 +98,8 @@ func (j *Job) Repeats() bool { return j.plan != nil && (j.plan.retry != nil || j
 // Periodic reports whether j has a period.
 func (j *Job) Periodic() bool { return j.opts != nil && j.opts.Period != 0 }
 
-// blocked requires the job's lock.
-func (p *plan) blocked() bool { return p != nil && p.blockers > 0 }
+// waits requires the job's lock.
+func (p *plan) waits() bool { return p != nil && p.prerequisites > 0 }
 
 // notDue requires the job's lock.
 func (j *Job) notDue() bool { return j.plan.due > j.host.Env().Clock.Now() }

@@ -13,12 +13,12 @@ import (
 func (j *Job) repeat(wait time.Duration) {
 	p := j.plan
 	member, _ := j.body.(Member)
-	resting := member != nil && wait > 0 && member.Rest()
+	resting := member != nil && wait > 0 && member.ReleasePlace()
 	j.host.Env().Runtime.Room.Force()
 	j.host.Repeating()
 	j.state.Lock()
 	j.setState(preparing)
-	p.hasRoom, p.resting = true, resting
+	p.hasRoom, p.placeReleased = true, resting
 	j.setLevel()
 	j.state.Unlock()
 	j.joinDeferred()
@@ -36,7 +36,7 @@ func (j *Job) setLevel() {
 	}
 	if level != j.Level() {
 		j.level = int8(level)
-		j.rank.Store(int32(max(level, j.plan.lent) - normal))
+		j.rank.Store(int32(max(level, j.plan.passedRank) - normal))
 	}
 }
 
@@ -80,7 +80,7 @@ func (j *Job) skipRun(err error) {
 	j.releaseRoom()
 	j.state.Unlock()
 
-	j.host.Left(placeOf(state))
+	j.host.Left(laneOf(state))
 	j.host.Env().countReason(err, false)
 	j.repeat(j.nextPeriod())
 }

@@ -23,9 +23,9 @@ var apart = map[string][]string{
 	"deque.Owner":   {outside, "top", "bottom shared slots swept"},
 	"mpmc.Ring":     {outside, "cells gate", "tail", "head"},
 
-	"admit.Lane":      {outside, "ring queue paused active elsewhere bySlot users", "dead behind entered line backlog shut"},
+	"admit.Lane":      {outside, "ring queue paused active reservedRoom bySlot reserving", "dead backlogLen entered line backlog shut"},
 	"admit.Queue":     {outside + " limit lanes", "running"},
-	"admit.slotDeque": {outside, "queued suspended reserved mu tasks forOldest"},
+	"admit.slotDeque": {outside, "queued suspended reserved mu tasks oldestDetour"},
 
 	"sched.Scheduler": {"cfg slots limit resuming urgent timeline metered", "idle", "slotless", "noSlot.*", "mu free sleepers resumers active"},
 	"sched.slot":      {outside, "index feed holder", "pacer spares turn tasks lentBy meter", "stats.*"},
@@ -33,7 +33,7 @@ var apart = map[string][]string{
 	"sched.Worker":    {outside, "pacer threshold task status Children", "forks.top", "forks.bottom", "signal handed granted resumer"},
 
 	"engine.Engine": {"clock sched lanes main shared tenants", "deferred pauses queuesMu"},
-	"engine.Queue":  {"engine cfg lanes normal quickGo env epochs", "stats.Accepted.*", "stats.sampler.*", "stats.queueWait stats.runTime"},
+	"engine.Queue":  {"engine cfg lanes normal directPush env epochs", "stats.Accepted.*", "stats.sampler.*", "stats.queueWait stats.runTime"},
 	"engine.feed":   {outside, "picker"},
 
 	"metrics.Queue":   {"completed", "Accepted.*", "Rejected.*", "failed.*", "canceled.*", "peak time", "sampler.*", "queueWait runTime"},

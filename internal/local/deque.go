@@ -1,8 +1,8 @@
 // Package local holds the tasks that tasks have submitted, in the order that keeps
 // a tree of them small: depth-first.
 //
-// The children of one parent form a batch. The owner of a [Deque] takes from the
-// newest batch and a thief from the oldest, but both take a batch's oldest child
+// The children of one parent form a list. The owner of a [Deque] takes from the
+// newest list and a thief from the oldest, but both take a list's oldest child
 // first, which keeps the order in which one task's submissions start. A Chase-Lev
 // deque has no such order, and cannot give up tasks from its middle.
 //
@@ -11,50 +11,51 @@ package local
 
 import "sync/atomic"
 
-// A Deque is a stack of batches. The zero value is empty.
+// A Deque is a stack of lists. The zero value is empty.
 type Deque[T any] struct {
-	id      uint64 // 0 until first use
-	serial  uint64 // of the last batch made
-	n       int
-	batches []batch[T] // linked by index; batches[0] heads the circle and holds nothing
-	free    int32      // the first of the unused ones, linked by newer; or 0
+	id     uint64 // 0 until first use
+	serial uint64 // of the last list made
+	n      int
+	lists  []siblings[T] // linked by index; lists[0] heads the circle and holds nothing
+	free   int32         // the first of the unused ones, linked by newer; or 0
 }
 
-type batch[T any] struct {
+type siblings[T any] struct {
 	serial       uint64 // 0 while unused
 	older, newer int32
 	lineage      Lineage
 	tasks        FIFO[T]
 }
 
-// A Batch names the children of one parent in one Deque, for as long as any is left.
-type Batch struct {
+// Siblings names the children of one parent in one Deque, for as long as any is left.
+type Siblings struct {
 	deque, serial uint64
 	index         int32
 	lineage       Lineage
 }
 
-// A Lineage is a batch's place in a tree of tasks, whichever Deques that spans.
+// A Lineage is a list's place in a tree of tasks, whichever Deques that spans.
 type Lineage struct{ tree, depth uint32 }
 
 // Beneath reports whether l is deeper than other in the same tree.
 func (l Lineage) Beneath(other Lineage) bool { return l.tree == other.tree && l.depth > other.depth }
 
-// A Parent is the Batches of a running task: one for each Deque that it has used.
+// A Parent is the Siblings of a running task's children: one for each Deque that it has used.
 type Parent struct {
-	first Batch   // spares most tasks a look at
-	more  []Batch // the others
-	// From is the Batch that the task itself was taken from, if any. Whoever takes it sets it.
-	From Batch
+	first Siblings   // spares most tasks a look at
+	more  []Siblings // the others
+	// From is the Siblings that the task itself was taken from, if any. Whoever takes it sets it.
+	From Siblings
 }
 
 // Reset readies p for another task.
 func (p *Parent) Reset() { p.first.deque, p.more = 0, p.more[:0] }
 
 const (
-	// keptBatches is how many batches an empty Deque keeps: the depth of most trees.
-	keptBatches = 64
-	// keptTasks is the room for tasks that a batch keeps, unless it is the first.
+	// keptLists is how many lists an empty Deque keeps: the depth of most trees.
+	keptLists = 64
+	// keptTasks is the room for tasks that a list keeps, unless it is the first,
+	// which a flat group fills again and again.
 	keptTasks = 32
 )
 
@@ -70,84 +71,84 @@ func (d *Deque[T]) Push(p *Parent, v T) {
 		b = p.other(d.id)
 	}
 	if !d.has(b) {
-		if p.From.lineage.tree == 0 { // the task is a root. Two trees with one name only share an order
+		if p.From.lineage.tree == 0 { // a root. Its number need not be unique: a clash only changes the order of starts
 			p.From.lineage.tree = uint32(d.id<<24+d.serial) | 1<<31
 		}
 		d.open(b, Lineage{p.From.lineage.tree, p.From.lineage.depth + 1})
 	}
-	d.batches[b.index].tasks.Push(v)
+	d.lists[b.index].tasks.Push(v)
 	d.n++
 }
 
-func (p *Parent) other(deque uint64) *Batch {
+func (p *Parent) other(deque uint64) *Siblings {
 	for i := range p.more {
 		if p.more[i].deque == deque {
 			return &p.more[i]
 		}
 	}
-	p.more = append(p.more, Batch{})
+	p.more = append(p.more, Siblings{})
 	return &p.more[len(p.more)-1]
 }
 
-// PushTo adds v to b. If nothing is left of b, it becomes a new batch.
-func (d *Deque[T]) PushTo(b *Batch, v T) {
+// PushTo adds v to b. If nothing is left of b, it becomes a new list.
+func (d *Deque[T]) PushTo(b *Siblings, v T) {
 	if !d.has(b) {
 		d.open(b, b.lineage)
 	}
-	d.batches[b.index].tasks.Push(v)
+	d.lists[b.index].tasks.Push(v)
 	d.n++
 }
 
-func (d *Deque[T]) has(b *Batch) bool {
-	return b.deque == d.id && int(b.index) < len(d.batches) && d.batches[b.index].serial == b.serial
+func (d *Deque[T]) has(b *Siblings) bool {
+	return b.deque == d.id && int(b.index) < len(d.lists) && d.lists[b.index].serial == b.serial
 }
 
-// open makes a new newest batch, and has name name it.
-func (d *Deque[T]) open(name *Batch, lineage Lineage) {
+// open makes a new newest list, and has name name it.
+func (d *Deque[T]) open(name *Siblings, lineage Lineage) {
 	if d.id == 0 {
-		d.id, d.batches = lastID.Add(1), make([]batch[T], 1)
+		d.id, d.lists = lastID.Add(1), make([]siblings[T], 1)
 	}
 	i := d.free
 	if i == 0 {
-		i = int32(len(d.batches))
-		d.batches = append(d.batches, batch[T]{})
+		i = int32(len(d.lists))
+		d.lists = append(d.lists, siblings[T]{})
 	}
-	head, b := &d.batches[0], &d.batches[i]
+	head, b := &d.lists[0], &d.lists[i]
 	d.free = b.newer
 	d.serial++
 	b.serial, b.older, b.newer = d.serial, head.older, 0
-	d.batches[b.older].newer, head.older = i, i
+	d.lists[b.older].newer, head.older = i, i
 	b.lineage = lineage
 	name.deque, name.serial, name.index, name.lineage = d.id, d.serial, i, lineage
 }
 
 func (d *Deque[T]) close(i int32) {
-	b := &d.batches[i]
-	d.batches[b.older].newer, d.batches[b.newer].older = b.newer, b.older
+	b := &d.lists[i]
+	d.lists[b.older].newer, d.lists[b.newer].older = b.newer, b.older
 	b.serial, b.newer, d.free = 0, d.free, i
 	if i > 1 && len(b.tasks.items) > keptTasks {
 		b.tasks.Trim()
 	}
-	if d.n == 0 && d.batches[0].older == 0 && len(d.batches) > keptBatches {
-		d.batches, d.free = make([]batch[T], 1), 0
+	if d.n == 0 && d.lists[0].older == 0 && len(d.lists) > keptLists {
+		d.lists, d.free = make([]siblings[T], 1), 0
 	}
 }
 
 // PopNewest removes the first child of the newest parent. There must be one.
-func (d *Deque[T]) PopNewest() (T, Batch) { return d.pop(d.batches[0].older) }
+func (d *Deque[T]) PopNewest() (T, Siblings) { return d.pop(d.lists[0].older) }
 
 // PopOldest removes the first child of the oldest parent. There must be one.
-func (d *Deque[T]) PopOldest() (T, Batch) { return d.pop(d.batches[0].newer) }
+func (d *Deque[T]) PopOldest() (T, Siblings) { return d.pop(d.lists[0].newer) }
 
-// Newest returns the Lineage of the newest batch. There must be one.
-func (d *Deque[T]) Newest() Lineage { return d.batches[d.batches[0].older].lineage }
+// Newest returns the Lineage of the newest list. There must be one.
+func (d *Deque[T]) Newest() Lineage { return d.lists[d.lists[0].older].lineage }
 
 // OldestLen returns how many children the oldest parent has left.
-func (d *Deque[T]) OldestLen() int { return d.batches[d.batches[0].newer].tasks.Len() }
+func (d *Deque[T]) OldestLen() int { return d.lists[d.lists[0].newer].tasks.Len() }
 
-func (d *Deque[T]) pop(i int32) (T, Batch) {
-	b := &d.batches[i]
-	v, from := b.tasks.Pop(), Batch{d.id, b.serial, i, b.lineage}
+func (d *Deque[T]) pop(i int32) (T, Siblings) {
+	b := &d.lists[i]
+	v, from := b.tasks.Pop(), Siblings{d.id, b.serial, i, b.lineage}
 	if d.n--; b.tasks.Len() == 0 {
 		d.close(i)
 	}
@@ -159,8 +160,8 @@ func (d *Deque[T]) Filter(keep func(*T) bool) {
 	if d.n == 0 {
 		return
 	}
-	for i := d.batches[0].newer; i != 0; {
-		b := &d.batches[i]
+	for i := d.lists[0].newer; i != 0; {
+		b := &d.lists[i]
 		next := b.newer
 		if d.n -= b.tasks.Filter(keep); b.tasks.Len() == 0 {
 			d.close(i)

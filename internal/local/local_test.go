@@ -82,7 +82,7 @@ func TestDequeMatchesAStackOfQueues(t *testing.T) {
 			deques     [2]modelDeque
 			parents    [3]Parent
 			familyOf   [len(parents)][len(deques)]*family
-			from       Batch // of the last pop
+			from       Siblings // of the last pop
 			fromFamily *family
 			next       int
 		)
@@ -113,7 +113,7 @@ func TestDequeMatchesAStackOfQueues(t *testing.T) {
 			},
 			"push for many parents": func(t *rapid.T) {
 				d := &deques[anyDeque.Draw(t, "deque")]
-				for range rapid.SampledFrom([]int{1, 2, keptBatches}).Draw(t, "parents") {
+				for range rapid.SampledFrom([]int{1, 2, keptLists}).Draw(t, "parents") {
 					next++
 					d.Push(new(Parent), next)
 					d.add(nil, next)
@@ -147,15 +147,15 @@ func TestDequeMatchesAStackOfQueues(t *testing.T) {
 
 // room returns for how many batches and tasks d has memory.
 func (d *Deque[T]) room() int {
-	n := cap(d.batches)
-	for _, b := range d.batches {
+	n := cap(d.lists)
+	for _, b := range d.lists {
 		n += len(b.tasks.items)
 	}
 	return n
 }
 
 func TestDrainedDequeKeepsLittle(t *testing.T) {
-	for _, shape := range []struct{ parents, children int }{{1, 100_000}, {100_000, 1}, {keptBatches - 1, 2000}} {
+	for _, shape := range []struct{ parents, children int }{{1, 100_000}, {100_000, 1}, {keptLists - 1, 2000}} {
 		var d Deque[int]
 		for range shape.parents {
 			var p Parent
@@ -166,7 +166,7 @@ func TestDrainedDequeKeepsLittle(t *testing.T) {
 		for d.Len() > 0 {
 			d.PopNewest()
 		}
-		assert.LessOrEqual(t, d.room(), keptItems+keptBatches*keptTasks, "%+v", shape)
+		assert.LessOrEqual(t, d.room(), keptItems+keptLists*keptTasks, "%+v", shape)
 	}
 }
 

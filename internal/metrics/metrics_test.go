@@ -61,7 +61,7 @@ func TestSamplesThinOutAndStandForTheRest(t *testing.T) {
 	for _, gap := range []time.Duration{time.Nanosecond, time.Microsecond, time.Millisecond} {
 		var samples, weight uint64
 		for position := range uint64(tasks) {
-			if now += gap; q.ToNextSample(position) == 0 {
+			if now += gap; q.IsSample(position) {
 				samples, weight = samples+1, weight+q.Sample(now).weight()
 			}
 		}

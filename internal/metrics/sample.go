@@ -70,16 +70,12 @@ func (q *Queue) SampleAll() {
 	}
 }
 
-// ToNextSample returns how many tasks, from the given position in any sequence of
-// them, come before the next sample.
-func (q *Queue) ToNextSample(position uint64) uint64 {
-	if !sampling {
-		return 1 << 62
-	}
-	return -position & q.sampler.mask.Load()
+// IsSample reports whether the task at the given position, in any sequence of them, is to be timed.
+func (q *Queue) IsSample(position uint64) bool {
+	return sampling && position&q.sampler.mask.Load() == 0
 }
 
-// Sample returns the Stamp of a task for which ToNextSample returned 0.
+// Sample returns the Stamp of a task for which IsSample returned true.
 func (q *Queue) Sample(now time.Duration) Stamp {
 	s := &q.sampler
 	shift := bits.Len64(s.mask.Load())

@@ -21,7 +21,7 @@ type Table[T any] struct {
 // Get returns the argument of the innermost With on the calling goroutine, or nil.
 func (t *Table[T]) Get() *T {
 	var pcs [64]uintptr // deeper than a request handler with its middleware
-	if n := runtime.Callers(2, pcs[:]); n < len(pcs) && !slices.Contains(pcs[:n], anchorAddress) {
+	if n := runtime.Callers(2, pcs[:]); n < len(pcs) && !slices.Contains(pcs[:n], markAddress) {
 		return nil
 	}
 	id := Goroutine()
@@ -34,7 +34,7 @@ func (t *Table[T]) Get() *T {
 func (t *Table[T]) With(v *T, body func()) {
 	id := Goroutine()
 	defer t.swap(id, t.swap(id, v))
-	anchor(body)
+	markStack(body)
 }
 
 func (t *Table[T]) swap(id uint64, v *T) (old *T) {
@@ -49,13 +49,13 @@ func (t *Table[T]) swap(id uint64, v *T) (old *T) {
 	return old
 }
 
-// anchor leaves a known return address on the stack beneath body.
+// markStack leaves a known return address on the stack beneath body.
 //
 //go:noinline
-func anchor(body func()) { body() }
+func markStack(body func()) { body() }
 
-var anchorAddress = func() uintptr {
+var markAddress = func() uintptr {
 	var pc [1]uintptr
-	anchor(func() { runtime.Callers(2, pc[:]) })
+	markStack(func() { runtime.Callers(2, pc[:]) })
 	return pc[0]
 }()

@@ -6,15 +6,15 @@ package sched
 // are busy, a Worker only marks its slot as lent, and starts a goroutine that Go
 // will run when this one blocks, or when a P has nothing better to do:
 //
-//	The Worker                          The watcher
-//	1. set lentBy                       1. clear watched
-//	2. unless watched was set,          2. take lentBy; if it was set,
-//	   start a watcher                     pass the slot on
+//	The Worker                          That goroutine, in passLent
+//	1. set lentBy                       1. clear willPass
+//	2. unless willPass was set,         2. take lentBy; if it was set,
+//	   start the goroutine                 pass the slot on
 //	3. make the call
 //	4. take lentBy back, or resume
 //
-// If the Worker's step 2 finds watched set, that watcher's step 1 is still to
-// come, and so is its step 2, which sees lentBy. One watcher covers many calls.
+// If the Worker's step 2 finds willPass set, a goroutine's step 1 is still to come,
+// and so is its step 2, which sees lentBy. One goroutine thus covers many calls.
 
 import "github.com/pilfer/pilfer/internal/prim"
 
@@ -30,8 +30,8 @@ func (w *Worker) Block(call func()) {
 	if sl != nil && s.idle.none() {
 		w.slot = nil
 		sl.lentBy.Store(w)
-		if !sl.watched.Load() && !sl.watched.Swap(true) {
-			prim.Go(sl.watch)
+		if !sl.willPass.Load() && !sl.willPass.Swap(true) {
+			prim.Go(sl.passLent)
 		}
 	} else {
 		w.giveUpSlot()
@@ -51,8 +51,8 @@ func (w *Worker) Block(call func()) {
 	call()
 }
 
-func (s *Scheduler) watch(sl *slot) {
-	sl.watched.Store(false)
+func (s *Scheduler) passLent(sl *slot) {
+	sl.willPass.Store(false)
 	if sl.lentBy.Load() == nil {
 		return
 	}

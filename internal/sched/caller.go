@@ -24,8 +24,8 @@ func (w *Worker) Serves(s *Scheduler) bool {
 	return w != nil
 }
 
-// Of returns the Worker that owns w's goroutine if it is one of s, or else nil. w may be nil.
-func (w *Worker) Of(s *Scheduler) *Worker {
+// RootIn returns the Worker that owns w's goroutine if it is one of s, or else nil. w may be nil.
+func (w *Worker) RootIn(s *Scheduler) *Worker {
 	if w != nil && w.root.s == s && !w.root.caller {
 		return w.root
 	}
@@ -59,8 +59,8 @@ func (s *Scheduler) Visit(outer *Worker, task *Task, body func(*Worker)) {
 		if outer == nil {
 			running.Add(-1)
 		}
-		w.Flush()
-		w.task, w.outer, w.root, w.repeated = nil, nil, w, nil
+		w.PublishCounts()
+		w.task, w.outer, w.root, w.reraised = nil, nil, w, nil
 		s.callers.Put(w)
 		s.closePollerIfIdle()
 	}()

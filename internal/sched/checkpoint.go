@@ -32,11 +32,11 @@ const (
 	// fakeStride is the count where the clock stands still and cannot tune it.
 	fakeStride = 32
 
-	// streamStride is the count of a slot whose tasks take under 200 ns.
-	streamStride = 512
+	// tinyStride is the count of a slot whose tasks take under 200 ns.
+	tinyStride = 512
 
-	// remindAfter is Go's own preemption period, before which a timer may not run anyway.
-	remindAfter = 10 * time.Millisecond
+	// forceCheckpointAfter is Go's own preemption period, before which a timer may not run anyway.
+	forceCheckpointAfter = 10 * time.Millisecond
 
 	// checkpointNow is a threshold that sends every fork to the slow path.
 	checkpointNow = math.MaxInt32
@@ -53,7 +53,7 @@ type pacer struct {
 // pace reads the clock by which slices are measured. Where the real one stands
 // still, each reading is a period later than the last, so slices end all the same.
 func (s *Scheduler) pace() time.Duration {
-	if s.fake {
+	if s.fakeClock {
 		return time.Duration(s.fakeTime.Add(int64(checkpointPeriod)))
 	}
 	return s.cfg.Clock.Now()
@@ -65,18 +65,18 @@ func (s *Scheduler) retune(p *pacer, nextYield *time.Duration) {
 	steps, elapsed := int64(max(p.stride-p.countdown, 1)), max(now-p.now, 1)
 	// Shrink at once but grow gradually, since one fast stretch proves little.
 	p.stride = int(min(steps*int64(checkpointPeriod)/int64(elapsed), 4*steps, maxStride))
-	if s.fake {
+	if s.fakeClock {
 		p.stride = fakeStride
-	} else if p.stride > firstStride && !s.reminding.Load() && !s.reminding.Swap(true) {
+	} else if p.stride > firstStride && !s.checkpointAlarmSet.Load() && !s.checkpointAlarmSet.Swap(true) {
 		s.mu.Lock()
-		s.setAlarm(&s.reminder, remindAfter, (*Scheduler).requestCheckpoints)
+		s.setAlarm(&s.checkpointAlarm, forceCheckpointAfter, (*Scheduler).requestCheckpoints)
 		s.unlock()
 	}
 	p.countdown, p.now = p.stride, s.yieldToGo(now, nextYield)
 }
 
 func (s *Scheduler) requestCheckpoints() {
-	s.reminding.Store(false)
+	s.checkpointAlarmSet.Store(false)
 	for _, sl := range *s.slots.Load() {
 		sl.checkpointDue.Store(true)
 		if w := sl.holder.Load(); w != nil {
@@ -110,7 +110,7 @@ func (w *Worker) freshSlice() {
 }
 
 func (w *Worker) checkpointInTask() {
-	w.Flush()
+	w.PublishCounts()
 	if w.threshold.Load() == checkpointNow {
 		w.applyOffering()
 	}
@@ -131,13 +131,13 @@ func (w *Worker) checkpointInTask() {
 
 func (sl *slot) due() bool { return sl.countdown < 0 || sl.checkpointDue.Load() }
 
-// streaming reports whether sl's tasks have lately taken a few dozen nanoseconds each.
-func (sl *slot) streaming() bool { return sl.stride >= streamStride }
+// tinyTasks reports whether sl's tasks have lately taken a few dozen nanoseconds each.
+func (sl *slot) tinyTasks() bool { return sl.stride >= tinyStride }
 
 func (w *Worker) checkpointBetweenTasks() {
 	sl := w.slot
-	w.Flush()
-	sl.flush()
+	w.PublishCounts()
+	sl.publishCounts()
 	if sl.checkpointDue.Load() {
 		sl.checkpointDue.Store(false)
 	}

@@ -41,7 +41,7 @@ func TestForksRunInPlaceOnlyBehindEnoughOffers(t *testing.T) {
 	w.forks.Push(new(Frame))
 
 	w.threshold.Store(checkpointNow)
-	assert.False(t, w.InPlace(), "after the reminder")
+	assert.False(t, w.InPlace(), "after the alarm")
 	w.applyOffering()
 
 	w.countdown = 1
@@ -65,7 +65,7 @@ func TestStrideShrinksAtOnceAndGrowsGradually(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := idleScheduler(t)
-				s.fake = false // pace by the bubble's clock, which the test moves
+				s.fakeClock = false // pace by the bubble's clock, which the test moves
 				w := s.newWorker()
 				w.stride, w.nextYield = tc.steps, math.MaxInt64
 				time.Sleep(tc.elapsed)

@@ -20,7 +20,7 @@ func (t *slotStats) read() stats.Worker {
 	}
 }
 
-// counts are what a Worker has done since Flush.
+// counts are what a Worker has done since PublishCounts.
 type counts struct {
 	issued       int // the countdown plus the forks, which are thus counted for free
 	nested       int // tasks run in place
@@ -36,8 +36,8 @@ func (w *Worker) stats() *slotStats {
 	return &w.slot.stats
 }
 
-// Flush publishes w's private counts.
-func (w *Worker) Flush() {
+// PublishCounts publishes w's private counts.
+func (w *Worker) PublishCounts() {
 	c := &w.counts
 	if !build.Stats || *c == (counts{issued: w.countdown}) {
 		return
@@ -50,7 +50,7 @@ func (w *Worker) Flush() {
 	*c = counts{issued: w.countdown}
 }
 
-func (sl *slot) flush() {
+func (sl *slot) publishCounts() {
 	addUnlessZero(&sl.stats.tasks, sl.tasks)
 	sl.tasks = 0
 }
@@ -61,16 +61,16 @@ func addUnlessZero(c *stats.Counter, n int) {
 	}
 }
 
-// FlushResults publishes the counts that the waiter of a task expects to see
+// PublishResults publishes the counts that the waiter of a task expects to see
 // once the task has ended, at no cost if there are none.
-func (w *Worker) FlushResults() {
+func (w *Worker) PublishResults() {
 	if w.counts.issued != w.countdown || w.counts.uncounted > 0 {
-		w.Flush()
+		w.PublishCounts()
 	}
 }
 
 // Count adds one to c. In a stream of tiny tasks, where an atomic addition would
-// be a quarter of the cost of each, it is put off until the next Flush.
+// be a quarter of the cost of each, it is put off until the next PublishCounts.
 func (w *Worker) Count(c *stats.Counter) {
 	if w.counts.counter == c {
 		w.counts.uncounted++
@@ -81,7 +81,7 @@ func (w *Worker) Count(c *stats.Counter) {
 
 func (w *Worker) countAnew(c *stats.Counter) {
 	c.Add(1)
-	if w.counts.counter == nil && w.slot != nil && w.slot.streaming() {
+	if w.counts.counter == nil && w.slot != nil && w.slot.tinyTasks() {
 		w.counts.counter = c
 	}
 }

@@ -19,33 +19,33 @@ func (w *Worker) Capture(recovered any) *Failure {
 	if recovered == nil {
 		return &Failure{}
 	}
-	if f := w.Repeated(); f != nil && reflect.DeepEqual(f.Value, recovered) { // == would panic on a slice or map
+	if f := w.Reraised(); f != nil && reflect.DeepEqual(f.Value, recovered) { // == would panic on a slice or map
 		return f
 	}
 	return &Failure{Value: recovered, Stack: debug.Stack()}
 }
 
-// Repeated returns and forgets the Failure that Repeat last raised on w's
+// Reraised returns and forgets the Failure that Reraise last raised on w's
 // goroutine, if that is still unwinding. A recovered panic has left the stack.
-func (w *Worker) Repeated() *Failure {
-	f := w.root.repeated
-	w.root.repeated = nil
-	if f == nil || !bytes.Contains(debug.Stack(), []byte("sched.(*Worker).Repeat(")) {
+func (w *Worker) Reraised() *Failure {
+	f := w.root.reraised
+	w.root.reraised = nil
+	if f == nil || !bytes.Contains(debug.Stack(), []byte("sched.(*Worker).Reraise(")) {
 		return nil
 	}
 	return f
 }
 
-// Repeat ends the caller as a stolen half ended, unless f is nil. The panic has
+// Reraise ends the caller as a stolen half ended, unless f is nil. The panic has
 // the same value, so that a recover cannot tell whether the half was stolen;
 // the original stack travels beside it, for Capture.
-func (w *Worker) Repeat(f *Failure) {
+func (w *Worker) Reraise(f *Failure) {
 	switch {
 	case f == nil:
 	case f.Value == nil:
 		runtime.Goexit()
 	default:
-		w.root.repeated = f
+		w.root.reraised = f
 		panic(f.Value)
 	}
 }

@@ -33,15 +33,15 @@ const maxSpares = 64
 // somebody calls Ready, unless register returns false.
 func (w *Worker) Wait(register func() bool) { w.root.wait(true, register) }
 
-// wait is Wait for a root. With counted, it tells the task that it is suspended.
-func (w *Worker) wait(counted bool, register func() bool) {
+// wait is Wait for a root. With takesRoom, the task counts against its lane meanwhile.
+func (w *Worker) wait(takesRoom bool, register func() bool) {
 	if !w.needsSlot() {
 		if register() {
 			w.signal.Wait()
 		}
 		return
 	}
-	span := w.beginSuspension(counted)
+	span := w.beginSuspension(takesRoom)
 	w.giveUpSlot()
 	if !register() {
 		w.Ready(nil)
@@ -141,24 +141,24 @@ func (sl *slot) takeSpare() *Worker {
 
 // A suspension is what endSuspension needs to undo beginSuspension.
 type suspension struct {
-	counted bool
-	home    int
-	rec     *timeline.Recorder
-	start   time.Duration
-	left    time.Duration // when, if Worker.timing
+	takesRoom bool
+	home      int
+	rec       *timeline.Recorder
+	start     time.Duration
+	left      time.Duration // when, if Worker.timing
 }
 
 // beginSuspension does all that precedes the giving up of w's slot.
-func (w *Worker) beginSuspension(counted bool) (span suspension) {
-	span.counted, span.home = counted, w.home
-	if counted {
+func (w *Worker) beginSuspension(takesRoom bool) (span suspension) {
+	span.takesRoom, span.home = takesRoom, w.home
+	if takesRoom {
 		w.task.Suspended(w.home, +1)
 	}
 	span.rec, span.start = w.s.beginSpan()
 	if w.timing {
 		span.left = w.s.cfg.Clock.Now()
 	}
-	w.Flush()
+	w.PublishCounts()
 	w.stopCharging()
 	w.status.suspended.Store(true)
 	w.s.slotless.suspend(w)
@@ -176,7 +176,7 @@ func (w *Worker) endSuspension(span suspension) {
 	if w.timing {
 		w.timeSuspended += w.s.cfg.Clock.Now() - span.left
 	}
-	if span.counted {
+	if span.takesRoom {
 		w.task.Suspended(span.home, -1)
 	}
 	w.EndSpan(span.rec, span.start, timeline.Span{Kind: timeline.Suspend})

@@ -31,7 +31,7 @@ var running atomic.Int32
 // yieldToGo lets the rest of the process run, if the time next has come and Workers
 // may be holding every P. It sets next, and returns the time afterwards.
 func (s *Scheduler) yieldToGo(now time.Duration, next *time.Duration) time.Duration {
-	if now < *next || s.fake {
+	if now < *next || s.fakeClock {
 		return now
 	}
 	after := now

@@ -144,7 +144,7 @@ func (w *Worker) search(round int) bool {
 	case sl.wokeOutsider:
 		w.yieldToWoken()
 	case round == 0 && sl.stride >= briskStride:
-		w.FlushResults()
+		w.PublishResults()
 		prim.Spin(streamPause)
 	default:
 		prim.Spin(searchPause)
@@ -212,7 +212,7 @@ func (w *Worker) stopWorking(mayStay bool) (stays bool) {
 // addSleeper makes w a sleeper and returns true, if one is wanted. It requires mu.
 func (s *Scheduler) addSleeper(w *Worker) bool {
 	// Where Workers are pinned, one that is not serves only to ride out a peak.
-	wanted := len(s.sleepers) < s.Slots()+extraSleepers && w.locked == (len(s.cfg.CPUs) > 0)
+	wanted := len(s.sleepers) < s.Slots()+extraSleepers && w.pinned == (len(s.cfg.CPUs) > 0)
 	if wanted {
 		s.sleepers = append(s.sleepers, w)
 	}

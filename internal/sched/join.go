@@ -97,7 +97,7 @@ func (w *Worker) Retract(f *Frame) bool {
 }
 
 // Await returns once the thief has finished f, with the failure, if any, that
-// the caller must [Worker.Repeat].
+// the caller must [Worker.Reraise].
 func (w *Worker) Await(f *Frame) *Failure {
 	unfinished := func() bool { return f.state.Load() != frameDone }
 	for misses := 0; unfinished(); {
@@ -236,7 +236,7 @@ func (w *Worker) runStolen(f *Frame, outermost bool) {
 			w.EndSpan(rec, start, span)
 		}
 		w.task, w.ctx = task, ctx
-		w.Flush()
+		w.PublishCounts()
 		owner, by := f.owner, w
 		if !outermost {
 			by = nil

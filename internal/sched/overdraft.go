@@ -72,7 +72,7 @@ func (s *Scheduler) endGrace() {
 	switch {
 	case r.grants != o.grantsSeen:
 		o.since = now
-	case s.fake: // its time passes only while all are blocked
+	case s.fakeClock: // its time passes only while all are blocked
 		overdraw = true
 	default:
 		extra := busyGoroutines() - s.Slots()
@@ -132,7 +132,7 @@ const graceYields = 50_000
 // spinOutGrace stands in for the grace timer in a testing/synctest bubble. Its
 // clock does not move while the borrower of w's slot waits for a mutex of w's.
 func (w *Worker) spinOutGrace() {
-	if !w.s.fake || prim.Exploring {
+	if !w.s.fakeClock || prim.Exploring {
 		return
 	}
 	for range graceYields {

@@ -72,7 +72,7 @@ func (s *Scheduler) setLimit(n int) {
 	}
 	s.hideRetired()
 	if len(s.free) == 0 {
-		s.watchLoad()
+		s.setGrowAlarm()
 	}
 }
 
@@ -85,8 +85,8 @@ func (s *Scheduler) hideRetired() {
 	s.slots.Store(&slots)
 }
 
-// watchLoad requires mu, and is called when no slot is left free.
-func (s *Scheduler) watchLoad() {
+// setGrowAlarm requires mu, and is called when no slot is left free.
+func (s *Scheduler) setGrowAlarm() {
 	if s.cfg.MaxSlots == 0 {
 		return
 	}
@@ -110,7 +110,7 @@ func (s *Scheduler) adapt() {
 				s.wakeWorker(s.takeFree())
 			}
 		}
-		s.watchLoad()
+		s.setGrowAlarm()
 		return
 	}
 	e.waiting = false

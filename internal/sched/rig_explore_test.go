@@ -134,7 +134,7 @@ func (r *rig) join(w *Worker, a, b func(*Worker)) {
 		delete(r.joining, w)
 	}
 	explore.Assert(started == 1 && ended == 1, "a join returned with its half started %d times and ended %d", started, ended)
-	w.Repeat(failure)
+	w.Reraise(failure)
 }
 
 func (r *rig) checkAtRest() {

@@ -49,33 +49,33 @@ type Config struct {
 
 // A Scheduler owns slots and Workers. It starts no goroutine until there is work.
 type Scheduler struct {
-	cfg     Config        // read-only
-	fake    bool          // read-only: the clock stands still; see pace
-	cores   int           // read-only: how many Workers could run at once when New was called
-	done    chan struct{} // closed, under mu, when the last Worker has left a drained Scheduler
-	callers sync.Pool     // of *Worker; see Visit
+	cfg       Config        // read-only
+	fakeClock bool          // read-only: the clock stands still; see pace
+	cores     int           // read-only: how many Workers could run at once when New was called
+	done      chan struct{} // closed, under mu, when the last Worker has left a drained Scheduler
+	callers   sync.Pool     // of *Worker; see Visit
 
 	// Read by every Worker between tasks, and seldom written.
-	slots     prim.Pointer[[]*slot]           // all up to the last that is not retired; replaced under mu
-	limit     prim.Int32                      // slots below this index are in service; written under mu
-	resuming  prim.Uint32                     // resumers.summary(); written under mu
-	urgent    prim.Pointer[Worker]            // see Urgent; anyone writes
-	timeline  prim.Pointer[timeline.Recorder] // nil unless recording; anyone swaps
-	reminding prim.Bool                       // the reminder is set; anyone sets, the timer clears
-	metered   atomic.Bool                     // see Meter
-	following atomic.Bool                     // Config.Follow is in force; written under mu
+	slots              prim.Pointer[[]*slot]           // all up to the last that is not retired; replaced under mu
+	limit              prim.Int32                      // slots below this index are in service; written under mu
+	resuming           prim.Uint32                     // resumers.summary(); written under mu
+	urgent             prim.Pointer[Worker]            // see Urgent; anyone writes
+	timeline           prim.Pointer[timeline.Recorder] // nil unless recording; anyone swaps
+	checkpointAlarmSet prim.Bool                       // checkpointAlarm is set; anyone sets, the timer clears
+	metered            atomic.Bool                     // see Meter
+	following          atomic.Bool                     // Config.Follow is in force; written under mu
 
 	_    prim.Pad
 	idle idleState // read by everyone who makes work available
 	_    prim.Pad
 
-	slotless  slotless
-	roster    roster
-	poller    poller
-	noSlot    slotStats    // counts the work done without a slot
-	fakeTime  prim.Int64   // see pace; anyone adds
-	settled   atomic.Int64 // when all meters last were; anyone swaps
-	workerIDs prim.Int64   // the last Worker's number; anyone adds
+	slotless   slotless
+	roster     roster
+	poller     poller
+	noSlot     slotStats    // counts the work done without a slot
+	fakeTime   prim.Int64   // see pace; anyone adds
+	allCharged atomic.Int64 // when all meters last were; anyone swaps
+	workerIDs  prim.Int64   // the last Worker's number; anyone adds
 
 	procsSeen  atomic.Int32 // see procs; anyone writes
 	procsAsked atomic.Int64
@@ -89,20 +89,20 @@ type Scheduler struct {
 	resumers  resumers  // Workers in mid-task that want a slot
 	woken     *Worker   // to be signalled by unlock; linked by nextWoken
 	base      int       // the limit without elastic growth
-	active    int       // Workers that are not among the sleepers
+	active    int       // Workers that have a task, search or are spares
 	live      int       // goroutines started and not yet gone
 	pinned    int       // those of them that are locked to a thread
 	closing   bool
 	stopped   bool // closing and drained: no task will ever run again
 
-	overdraft overdraft
-	reminder  alarm
-	elastic   elastic
+	overdraft       overdraft
+	checkpointAlarm alarm
+	elastic         elastic
 }
 
 // New returns an idle Scheduler.
 func New(cfg Config) *Scheduler {
-	s := &Scheduler{cfg: cfg, fake: prim.Exploring || cfg.Clock.Fake(), done: make(chan struct{})}
+	s := &Scheduler{cfg: cfg, fakeClock: prim.Exploring || cfg.Clock.Fake(), done: make(chan struct{})}
 	s.cores = min(runtime.GOMAXPROCS(0), runtime.NumCPU())
 	s.procsSeen.Store(int32(s.cores))
 	s.slots.Store(new([]*slot))
@@ -161,7 +161,7 @@ func (s *Scheduler) unlockAndStopIfDrained() {
 func (s *Scheduler) stop() {
 	s.stopped = true
 	s.overdraft.alarm.stop()
-	s.reminder.stop()
+	s.checkpointAlarm.stop()
 	s.elastic.alarm.stop()
 	s.keepSleepers(0)
 	if s.live == 0 {

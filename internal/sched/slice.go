@@ -31,9 +31,9 @@ const (
 	// thus still has 1% of the time.
 	maxLoans = 25
 
-	// settleEvery is how far a long task's account may trail. Settling takes a
+	// chargeEvery is how far a long task's account may trail. Charging all takes a
 	// lock for each slot.
-	settleEvery = 200 * time.Microsecond
+	chargeEvery = 200 * time.Microsecond
 )
 
 // A turn says how a slot is used while resumers wait for it.
@@ -67,7 +67,7 @@ func (w *Worker) offerSlot() (lent bool) {
 		sl.feed.Overran(sl.now)
 	}
 	if s.metered.Load() {
-		s.settle(s.cfg.Clock.Now(), sl)
+		s.chargeUpTo(s.cfg.Clock.Now(), sl)
 	}
 
 	resuming, next := s.resuming.Load() != 0, turn{}
@@ -75,7 +75,7 @@ func (w *Worker) offerSlot() (lent bool) {
 		// New tasks count as one more in the round of those that share the slot.
 		if part := sl.feed.Share(w); part > 1 || part > 0 && sl.now >= sl.nextLoan {
 			next = turn{end: sl.now + time.Duration(min(part*float64(timeSlice), float64(maxLoan))), loan: true, owed: true}
-			sl.nextLoan = sl.now + timeSlice*time.Duration(2+w.Crowding())
+			sl.nextLoan = sl.now + timeSlice*time.Duration(2+w.SlicedPerSlot())
 		} else {
 			next.owed = !resuming && s.slotless.findSuspended() != nil
 		}
@@ -104,8 +104,8 @@ func (w *Worker) yield() {
 	w.endSuspension(span)
 }
 
-// Crowding returns how many tasks wait for their next time slice, for each slot, rounded up.
-func (w *Worker) Crowding() int {
+// SlicedPerSlot returns how many tasks wait for their next time slice, for each slot, rounded up.
+func (w *Worker) SlicedPerSlot() int {
 	slots := w.s.Slots()
 	return (int(w.s.resuming.Load()>>yieldedShift) + slots - 1) / slots
 }
@@ -142,24 +142,24 @@ func (s *Scheduler) charge(sl *slot, a *share.Account) {
 	now := s.cfg.Clock.Now()
 	sl.meter.Switch(a, now)
 	sl.charging = a != nil
-	s.settle(now, nil)
+	s.chargeUpTo(now, nil)
 }
 
-// Settle brings every account up to date.
-func (s *Scheduler) Settle() {
+// ChargeAll brings every account up to date.
+func (s *Scheduler) ChargeAll() {
 	if s.metered.Load() {
 		now := s.cfg.Clock.Now()
 		for _, sl := range *s.slots.Load() {
-			sl.meter.Settle(now)
+			sl.meter.ChargeUpTo(now)
 		}
 	}
 }
 
-// settle charges the time of own, unless that is nil, and now and then of every slot.
-func (s *Scheduler) settle(now time.Duration, own *slot) {
-	if last := s.settled.Load(); int64(now-settleEvery) >= last && s.settled.CompareAndSwap(last, int64(now)) {
-		s.Settle()
+// chargeUpTo charges the time of own, unless that is nil, and now and then of every slot.
+func (s *Scheduler) chargeUpTo(now time.Duration, own *slot) {
+	if last := s.allCharged.Load(); int64(now-chargeEvery) >= last && s.allCharged.CompareAndSwap(last, int64(now)) {
+		s.ChargeAll()
 	} else if own != nil {
-		own.meter.Settle(now)
+		own.meter.ChargeUpTo(now)
 	}
 }

@@ -13,10 +13,10 @@ type slot struct {
 	_ prim.Pad
 
 	// Read-only.
-	index int
-	cpu   int // -1 unless Workers are pinned
-	feed  Feed
-	watch func() // Scheduler.watch for this slot, bound once
+	index    int
+	cpu      int // -1 unless Workers are pinned
+	feed     Feed
+	passLent func() // Scheduler.passLent for this slot, bound once
 
 	// holder is where thieves find the deque of whoever has the slot, or nil while
 	// it is free or retired. Whoever gives the slot away writes it.
@@ -34,13 +34,13 @@ type slot struct {
 	spares       []*Worker // asleep, without a task, the warmest last
 	turn         turn
 	nextLoan     time.Duration // tasks that do not outrank the holder's get no loan before this
-	tasks        int           // started since flush
+	tasks        int           // started since publishCounts
 	wokeOutsider bool
 	charging     bool // meter has an account
 
-	checkpointDue atomic.Bool          // the reminder sets it; the holder clears it
+	checkpointDue atomic.Bool          // checkpointAlarm sets it; the holder clears it
 	lentBy        prim.Pointer[Worker] // see blocking.go
-	watched       prim.Bool            // likewise
+	willPass      prim.Bool            // likewise
 	meter         share.Meter
 
 	stats slotStats
@@ -48,7 +48,7 @@ type slot struct {
 
 func (s *Scheduler) newSlot(index int) *slot {
 	sl := &slot{index: index, cpu: -1, feed: s.cfg.Source.NewFeed(index), retired: true}
-	sl.watch = func() { s.watch(sl) }
+	sl.passLent = func() { s.passLent(sl) }
 	if cpus := s.cfg.CPUs; len(cpus) > 0 {
 		sl.cpu = cpus[index%len(cpus)]
 	}
@@ -66,7 +66,7 @@ func (s *Scheduler) takeFree() *slot {
 	s.idle.add(-oneFree)
 	s.markHeld(sl)
 	if last == 0 {
-		s.watchLoad()
+		s.setGrowAlarm()
 	}
 	return sl
 }
@@ -76,7 +76,7 @@ func (s *Scheduler) takeFree() *slot {
 func (s *Scheduler) markHeld(sl *slot) {
 	sl.since = s.cfg.Clock.Now()
 	sl.turn, sl.nextYield = turn{}, sl.since+yieldInterval
-	if !s.fake {
+	if !s.fakeClock {
 		// This reading serves as a checkpoint, so that the first task starts at once.
 		sl.now, sl.stride = sl.since, sl.stride/2
 		sl.countdown = sl.stride
@@ -92,7 +92,7 @@ func (s *Scheduler) markUnheld(sl *slot) {
 	sl.busy += now - sl.since
 	sl.since = now
 	sl.holder.Store(nil)
-	sl.flush()
+	sl.publishCounts()
 	running.Add(-1)
 	for w := sl.takeSpare(); w != nil; w = sl.takeSpare() {
 		s.active--

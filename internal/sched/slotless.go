@@ -11,7 +11,7 @@ import (
 // slotless holds the Workers that may have forks on offer but no slot by which
 // thieves could find them. Those that run (callers of Visit, the overdrawn, and
 // those that fork within Block) come and go often, and take no lock for it. Those
-// that were suspended with forks left may be many, and are dropped once robbed.
+// that were suspended with forks left may be many, and are dropped once those are stolen.
 //
 // A look for work visits the slots, the running and the suspended, in that order.
 // Forks that move on in that order are added before they are removed, so it cannot

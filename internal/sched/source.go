@@ -8,7 +8,8 @@ import (
 	"github.com/pilfer/pilfer/internal/timeline"
 )
 
-// Ranks is the number of priorities. A higher rank is more urgent.
+// Ranks is the number of priorities. A task's level is the priority that it was submitted
+// with, and its rank is that or the highest of its waiters'. Higher is more urgent.
 const Ranks = 4
 
 // A Source supplies tasks. Whoever makes one available calls [Scheduler.Notify]

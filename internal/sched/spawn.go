@@ -44,7 +44,7 @@ func (w *Worker) Scope(body func(*Worker)) {
 		}
 		failure := w.Await(f)
 		w.unspawn(f)
-		w.Repeat(failure)
+		w.Reraise(failure)
 	}
 }
 

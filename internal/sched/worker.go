@@ -24,7 +24,7 @@ type Worker struct {
 	_ prim.Pad
 
 	pacer // counts forks and polls
-	// threshold is the deque length from which forks run in place. The reminder
+	// threshold is the deque length from which forks run in place. The checkpointAlarm
 	// also writes it, to force a checkpoint.
 	threshold prim.Int32
 	sliceEnd  time.Duration // zero until the first checkpoint of the slice
@@ -56,8 +56,8 @@ type Worker struct {
 	victims  policy.Victims
 	counts   counts
 	spawns   spawns
-	scratch  []any    // a *Stash[T] for each T in use
-	repeated *Failure // the last that Repeat raised
+	stashes  []any    // a *Stash[T] for each T in use
+	reraised *Failure // the last that Reraise raised
 	listing  listing
 
 	lingering *time.Timer
@@ -75,7 +75,7 @@ type Worker struct {
 	resumer   resumer            // guarded by Scheduler.mu
 	nextWoken *Worker            // belongs to whoever is waking the Worker
 	started   bool               // set by the first of those
-	locked    bool               // read-only: counted in Scheduler.pinned
+	pinned    bool               // read-only: counted in Scheduler.pinned
 
 	_ prim.Pad
 }
@@ -102,7 +102,7 @@ func (s *Scheduler) newWorkerFor(sl *slot) *Worker {
 	s.live++
 	if sl.cpu >= 0 && s.pinned < int(s.limit.Load())+spareThreads {
 		s.pinned++
-		w.locked, w.cpu = true, sl.cpu
+		w.pinned, w.cpu = true, sl.cpu
 	}
 	return w
 }
@@ -114,7 +114,7 @@ func (w *Worker) wake() {
 		return
 	}
 	w.started = true
-	if !w.locked {
+	if !w.pinned {
 		prim.Go(w.main)
 		return
 	}
@@ -155,7 +155,7 @@ func (w *Worker) main() {
 func (s *Scheduler) removeWorker(w *Worker) {
 	s.mu.Lock()
 	defer s.unlock()
-	if w.locked {
+	if w.pinned {
 		s.pinned--
 	}
 	if s.live--; s.live == 0 && s.stopped {
@@ -187,7 +187,7 @@ func (w *Worker) work() {
 }
 
 // runOne runs a task or a stolen fork. Tasks come first, after the forks of an
-// urgent task. At each checkpoint the order is reversed for once, so that neither
+// urgent task. At each checkpoint the order is reversed once, so that neither
 // starves the other.
 func (w *Worker) runOne() bool {
 	sl, urgent := w.slot, w.s.urgent.Load()
@@ -233,18 +233,19 @@ func (w *Worker) Begin(task *Task) {
 
 // EndTask tells w that its task is over, and that its waiter is about to hear so.
 func (w *Worker) EndTask() {
-	w.FlushResults()
+	w.PublishResults()
 	w.status.task.Store(nil)
 }
 
-// BeginChore is Begin for what is not counted as a task, but may run user code.
-func (w *Worker) BeginChore(task *Task) {
+// BeginUncounted is Begin for what is not counted as a task, but may run user code.
+func (w *Worker) BeginUncounted(task *Task) {
 	w.SetLabels(task.Labels())
 	w.begin(task, nil)
 	w.slot.countdown--
 }
 
-// begin has w work for task, and shows that it runs shown.
+// begin makes task w's task, and publishes shown in w.status. That is nil for a
+// stolen half, and for what is not counted.
 func (w *Worker) begin(task, shown *Task) {
 	w.task = task
 	w.Children.Reset()
@@ -264,10 +265,10 @@ func (w *Worker) begin(task, shown *Task) {
 }
 
 // showStart publishes the time. A fast slot's last checkpoint stands in for the
-// clock: the reminder keeps it within remindAfter.
+// clock: checkpointAlarm keeps it within forceCheckpointAfter.
 func (w *Worker) showStart() {
 	now := w.slot.now
-	if w.slot.stride <= firstStride || w.s.fake {
+	if w.slot.stride <= firstStride || w.s.fakeClock {
 		now = w.s.cfg.Clock.Now()
 	}
 	if w.status.since.Load() != int64(now) {
@@ -284,7 +285,7 @@ type Stream struct {
 
 // Stream begins a Stream with the task that w has begun.
 func (w *Worker) Stream() Stream {
-	if sl := w.slot; sl.stride > firstStride && !w.s.fake && !sl.charging && w.s.urgent.Load() == nil {
+	if sl := w.slot; sl.stride > firstStride && !w.s.fakeClock && !sl.charging && w.s.urgent.Load() == nil {
 		return Stream{sl, w.s}
 	}
 	return Stream{}
@@ -317,10 +318,10 @@ func (w *Worker) stopCharging() {
 
 // forgetTask puts away what w should not keep, or show, while it has no task.
 func (w *Worker) forgetTask() {
-	w.Flush()
+	w.PublishCounts()
 	w.stopCharging()
 	w.s.slotless.remove(w)
-	w.task, w.repeated = nil, nil
+	w.task, w.reraised = nil, nil
 	w.status.task.Store(nil)
 	w.SetLabels(context.Background())
 }

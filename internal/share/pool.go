@@ -2,14 +2,17 @@ package share
 
 import "sync/atomic"
 
+// keptClasses is the room, a kilobyte, that a Pool's heap keeps when classes leave.
+const keptClasses = 64
+
 // A Class is an Account that competes in a Pool.
 type Class[T any] struct {
 	Account
 	Value T // read-only
 
 	// Guarded as the Pool is.
-	place   int   // 1 + its index in the heap, or 0
-	counted int64 // its part of poolClock.weights
+	heapIndex int   // 1 + its index in the heap, or 0
+	counted   int64 // its part of poolClock.weights
 }
 
 // A Pool is a heap of the classes that have work. Its user guards it. The zero
@@ -49,9 +52,9 @@ func (p *Pool[T]) Len() int { return len(p.heap) }
 // Set says whether c has work.
 func (p *Pool[T]) Set(c *Class[T], busy bool) {
 	switch {
-	case busy && c.place == 0:
+	case busy && c.heapIndex == 0:
 		p.push(c)
-	case !busy && c.place != 0:
+	case !busy && c.heapIndex != 0:
 		p.remove(c)
 	}
 }
@@ -81,13 +84,13 @@ func raise(v *atomic.Int64, floor int64) int64 {
 func (p *Pool[T]) remove(c *Class[T]) {
 	p.clock.weights.Add(-c.counted)
 	c.busy.Store(false)
-	i, last := c.place-1, len(p.heap)-1
+	i, last := c.heapIndex-1, len(p.heap)-1
 	moved := p.heap[last]
-	p.heap[last], c.place = ranked[T]{}, 0
+	p.heap[last], c.heapIndex = ranked[T]{}, 0
 	if p.heap = p.heap[:last]; i < last {
 		p.up(p.down(i, moved), moved)
 	}
-	if cap(p.heap) > 64 && len(p.heap) < cap(p.heap)/4 {
+	if cap(p.heap) > keptClasses && len(p.heap) < cap(p.heap)/4 {
 		p.heap = append([]ranked[T](nil), p.heap...)
 	}
 }
@@ -135,4 +138,4 @@ func (p *Pool[T]) down(i int, r ranked[T]) int {
 	return i
 }
 
-func (p *Pool[T]) put(i int, r ranked[T]) { p.heap[i], r.class.place = r, i+1 }
+func (p *Pool[T]) put(i int, r ranked[T]) { p.heap[i], r.class.heapIndex = r, i+1 }

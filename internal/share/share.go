@@ -81,8 +81,8 @@ func (m *Meter) Switch(a *Account, now time.Duration) {
 	m.mu.Unlock()
 }
 
-// Settle charges the time up to now.
-func (m *Meter) Settle(now time.Duration) {
+// ChargeUpTo charges the time up to now.
+func (m *Meter) ChargeUpTo(now time.Duration) {
 	m.mu.Lock()
 	if now > m.since {
 		m.account.charge(now - m.since)

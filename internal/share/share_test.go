@@ -174,11 +174,11 @@ func TestMeterChargesEachMomentOnce(t *testing.T) {
 	var r rig
 	a, b := r.add(1, 0), r.add(1, 0)
 	r.meter.Switch(&a.Account, time.Second)
-	r.meter.Settle(3 * time.Second)
+	r.meter.ChargeUpTo(3 * time.Second)
 	assert.Equal(t, 2*time.Second, a.Used(), "while it runs")
-	r.meter.Settle(2 * time.Second) // by somebody who read the clock earlier
+	r.meter.ChargeUpTo(2 * time.Second) // by somebody who read the clock earlier
 	r.meter.Switch(&b.Account, 4*time.Second)
 	r.meter.Switch(nil, 5*time.Second)
-	r.meter.Settle(time.Hour)
+	r.meter.ChargeUpTo(time.Hour)
 	assert.Equal(t, []time.Duration{3 * time.Second, time.Second}, []time.Duration{a.Used(), b.Used()})
 }

@@ -20,6 +20,8 @@ import (
 	"sync"
 	"unsafe"
 	"weak"
+
+	"github.com/pilfer/pilfer/internal/prim"
 )
 
 // maxStrong is how many channels a node holds strongly: 28 KiB of them. Few
@@ -129,7 +131,7 @@ func closeOnce(done chan struct{}) {
 	mu := &closing[uintptr(addressOf(done))>>7%uintptr(len(closing))]
 	mu.Lock()
 	defer mu.Unlock()
-	if !isClosed(done) {
+	if !prim.IsClosed(done) {
 		close(done)
 	}
 }

@@ -22,7 +22,7 @@ type Context struct {
 	values context.Context // the nearest ancestor that is not a task's context
 	labels *Labels
 	above  *node           // the nearest ancestor's node; nil if values is all that can end c
-	done   <-chan struct{} // of the nearest ancestor that others than tasks can end
+	done   <-chan struct{} // of the nearest cancelable ancestor that is no task's context, or nil
 
 	own prim.Pointer[node] // nil or finishedEarly until c needs a node; anyone sets it, once
 }
@@ -60,37 +60,7 @@ type keySpy struct {
 func (*keySpy) Err() error          { return context.Canceled }
 func (s *keySpy) Value(key any) any { s.key = key; return nil }
 
-// A Parent is all that can end a Context from above.
-type Parent struct {
-	values context.Context
-	node   *node
-	done   <-chan struct{}
-}
-
-// ParentOf returns the Parent of the children of ctx. It looks through wrappers
-// that cannot be canceled by themselves, such as [context.WithValue].
-func ParentOf(ctx context.Context) Parent {
-	switch ctx := ctx.(type) {
-	case *Context:
-		return ctx.forChildren()
-	case *Timed:
-		return ctx.forChildren()
-	}
-	done := ctx.Done()
-	if done != nil {
-		if inner, ok := ctx.Value(innermost{}).(taskContext); ok && inner.Done() == done {
-			p := inner.forChildren()
-			p.values = ctx
-			return p
-		}
-	}
-	return Parent{values: ctx, done: done}
-}
-
 func (c *Context) forChildren() Parent { return Parent{c.values, c.node().forChildren(), c.done} }
-
-// Values returns the nearest ancestor that is not a task's context.
-func (p Parent) Values() context.Context { return p.values }
 
 // Init makes c a child of p.
 func (c *Context) Init(p Parent, labels *Labels) {
@@ -104,7 +74,7 @@ func (c *Context) Parent() Parent { return Parent{c.values, c.above, c.done} }
 func (c *Context) ParentCanEnd() bool { return c.above != nil || c.done != nil }
 
 // ParentEnded reports whether c's Parent has ended. It calls no code of the user's.
-func (c *Context) ParentEnded() bool { return c.above.ended() != nil || isClosed(c.done) }
+func (c *Context) ParentEnded() bool { return c.above.ended() != nil || prim.IsClosed(c.done) }
 
 // EndsWith reports whether c's Parent is known to end only when p does.
 func (c *Context) EndsWith(p Parent) bool { return c.above == p.node && c.done == p.done }
@@ -135,14 +105,6 @@ func (c *Context) node() *node {
 // above, which their return may lift at any moment: package context sets no timer
 // for a derived context whose parent claims an earlier deadline.
 func (c *Context) Deadline() (time.Time, bool) { return c.Parent().base().Deadline() }
-
-// base returns the nearest ancestor that is neither a task's context nor a wrapper of one.
-func (p Parent) base() context.Context {
-	if p.node != nil {
-		return p.node.base
-	}
-	return p.values
-}
 
 // Value implements [context.Context].
 func (c *Context) Value(key any) any {
@@ -201,18 +163,18 @@ func (c *Context) AfterFunc(f func()) (stop func() bool) {
 	}
 	return func() bool {
 		call.Stop()
-		return call.settled.CompareAndSwap(false, true)
+		return call.claimed.CompareAndSwap(false, true)
 	}
 }
 
 type callback struct {
 	Listener
 	f       func()
-	settled prim.Bool // set by the call or by stop, whichever comes first
+	claimed prim.Bool // set by the call or by stop, whichever comes first
 }
 
 func (c *callback) ContextEnded() {
-	if c.settled.CompareAndSwap(false, true) {
+	if c.claimed.CompareAndSwap(false, true) {
 		c.f()
 	}
 }
@@ -252,15 +214,3 @@ func (c *Context) HasChildren() bool {
 
 // Finisher returns a function that does as Finish does, without keeping c alive.
 func (c *Context) Finisher() func() { return c.node().finish }
-
-func isClosed(c <-chan struct{}) bool {
-	if c == nil {
-		return false
-	}
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}

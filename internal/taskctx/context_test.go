@@ -124,7 +124,6 @@ func TestLabelsGoBeforeTheParentsValues(t *testing.T) {
 	c.Init(taskctx.ParentOf(parent), &taskctx.Labels{Context: context.WithValue(background, key("label"), "own")})
 	assert.Equal(t, "own", c.Value(key("label")))
 	assert.Equal(t, "parent's", c.Value(key("other")))
-	assert.Equal(t, parent, childOf(c).Parent().Values())
 }
 
 func TestDeadlineIsTheEarlierOfItsOwnAndItsBases(t *testing.T) {

@@ -77,15 +77,15 @@ func TestExploreTree(t *testing.T) {
 	exploreChain(t, "Done against Finish and Cancel", func(c *chain) {
 		var done <-chan struct{}
 		explore.Parallel(c.bottom.Finish, c.cancel, func() { done = c.bottom.Done() })
-		explore.Assert(isClosed(done), "Done is open")
+		explore.Assert(prim.IsClosed(done), "Done is open")
 	})
 	exploreChain(t, "Err comes with a closed Done", func(c *chain) {
 		done := c.bottom.Done()
 		explore.Parallel(c.bottom.Finish, c.cancel, func() {
-			explore.Assert(c.bottom.Err() == nil || isClosed(done), "Err is set, but Done is open")
-			explore.Assert(!isClosed(done) || c.bottom.Err() != nil, "Done is closed, but Err is nil")
+			explore.Assert(c.bottom.Err() == nil || prim.IsClosed(done), "Err is set, but Done is open")
+			explore.Assert(!prim.IsClosed(done) || c.bottom.Err() != nil, "Done is closed, but Err is nil")
 		})
-		explore.Assert(isClosed(done), "Done is open")
+		explore.Assert(prim.IsClosed(done), "Done is open")
 	})
 	exploreChain(t, "Cancel against its own Finish", func(c *chain) {
 		var h hearer

@@ -42,7 +42,7 @@ type node struct {
 	ending   prim.Pointer[ending]
 	detached prim.Bool
 
-	mu        prim.Mutex // guards all below
+	mu        prim.Mutex // guards all below; taken before anchorShard.mu and closing
 	finished  bool
 	listeners list.List[*Listener]
 	done      chan struct{} // nil until asked for
@@ -123,7 +123,7 @@ func (n *node) ended() *ending {
 }
 
 // Listen has l's Notifier told when p ends, unless it has ended: then it returns false.
-func (p Parent) Listen(l *Listener) bool { return !isClosed(p.done) && p.attach(l) == nil }
+func (p Parent) Listen(l *Listener) bool { return !prim.IsClosed(p.done) && p.attach(l) == nil }
 
 func (p Parent) attach(l *Listener) *ending {
 	n, e := p.lockAttached()
@@ -146,7 +146,7 @@ func (p Parent) lockAttached() (*node, *ending) {
 			switch done := base.Done(); {
 			case done == nil:
 				return nil, nil
-			case isClosed(done): // and so perhaps the channel of other contexts too
+			case prim.IsClosed(done): // and so perhaps the channel of other contexts too
 				return nil, endingOf(base)
 			}
 			n = anchorOf(base)

@@ -8,9 +8,9 @@ import (
 	"github.com/pilfer/pilfer/internal/share"
 )
 
-// A route is the [job.Host] of one job that has a tenant, a key, a limit on its delay
+// A jobHost is the [job.Host] of one job that has a tenant, a key, a limit on its delay
 // or an allowance. Other jobs pay nothing for any of these.
-type route struct {
+type jobHost struct {
 	// Set before the job is shared.
 	*epoch
 	job       *job.Job
@@ -27,15 +27,15 @@ type route struct {
 	delay      delayLimit
 }
 
-// route gives j, which p submits, its identity and its Host. It returns j's tenant, or nil.
-func (q *Queue) route(p *Producer, j *job.Job) *tenant {
+// assignHost gives j, which p submits, its identity and its Host. It returns j's tenant, or nil.
+func (q *Queue) assignHost(p *Producer, j *job.Job) *tenant {
 	opts := j.Options()
 	name, weight := q.engine.tenantFor(p.Worker, opts)
 	if name == "" && q.cfg.MaxDelay == 0 && (opts == nil || opts.Key == "") {
 		j.Submit(&q.epochs.uncounted, p.Worker)
 		return nil
 	}
-	r := &route{epoch: &q.epochs.uncounted, job: j}
+	r := &jobHost{epoch: &q.epochs.uncounted, job: j}
 	if name != "" {
 		r.tenant = q.joinTenant(name, weight, j.Level())
 	}
@@ -44,7 +44,7 @@ func (q *Queue) route(p *Producer, j *job.Job) *tenant {
 }
 
 // admit is Queue.admit by way of the tenant's bound and the key's line.
-func (r *route) admit(p *Producer) (err error) {
+func (r *jobHost) admit(p *Producer) (err error) {
 	if r.tenant != nil {
 		if err = r.takeTenantRoom(p); err != nil {
 			return err
@@ -63,7 +63,7 @@ func (r *route) admit(p *Producer) (err error) {
 }
 
 // leaveQueue is called when the job starts, and when it ends.
-func (r *route) leaveQueue() {
+func (r *jobHost) leaveQueue() {
 	r.delay.stop()
 	if r.tenantRoom.Load() && r.tenantRoom.Swap(false) {
 		r.tenant.room.Release()
@@ -71,14 +71,14 @@ func (r *route) leaveQueue() {
 }
 
 // Repeating implements [job.Host].
-func (r *route) Repeating() {
+func (r *jobHost) Repeating() {
 	if r.tenant != nil && !r.tenantRoom.Swap(true) {
 		r.tenant.room.Force()
 	}
 }
 
 // Enqueue implements [job.Host].
-func (r *route) Enqueue(j *job.Job, at job.Place, by *sched.Worker, fresh bool) bool {
+func (r *jobHost) Enqueue(j *job.Job, at job.LaneID, by *sched.Worker, fresh bool) bool {
 	var tenant *admit.Tenant[entry]
 	if r.tenant != nil && at&job.Exempt == 0 {
 		tenant = &r.moveTenant(at.Level()).tasks
@@ -91,20 +91,20 @@ func (r *route) Enqueue(j *job.Job, at job.Place, by *sched.Worker, fresh bool) 
 }
 
 // Ended implements [job.Host].
-func (r *route) Ended(by *sched.Worker) {
+func (r *jobHost) Ended(by *sched.Worker) {
 	r.leaveQueue()
 	if r.tenant != nil {
 		r.leaveTenants()
 	}
 	if r.allowance != nil {
-		r.engine.owners.release(r.allowance, true)
+		r.engine.creators.release(r.allowance, true)
 	}
 	defer r.epoch.Ended(by)
 	r.passTurn(by)
 }
 
 // Tenant implements [job.Host].
-func (r *route) Tenant() string {
+func (r *jobHost) Tenant() string {
 	if r.tenant == nil {
 		return ""
 	}
@@ -112,7 +112,7 @@ func (r *route) Tenant() string {
 }
 
 // Account implements [job.Host].
-func (r *route) Account(level int) *share.Account {
+func (r *jobHost) Account(level int) *share.Account {
 	if r.tenant == nil {
 		return r.Queue.Account(level)
 	}
@@ -121,7 +121,7 @@ func (r *route) Account(level int) *share.Account {
 
 // Suspended implements [job.Host]. A tenant's suspended tasks take up no more of the
 // lane's room than its own bound, so that they keep nobody else out.
-func (r *route) Suspended(level, slot, delta int) {
+func (r *jobHost) Suspended(level, slot, delta int) {
 	if r.tenant == nil {
 		r.Queue.Suspended(level, slot, delta)
 	} else if n := r.tenant.room.Suspend(delta); max(n, n-delta) <= r.cfg.TenantSize {

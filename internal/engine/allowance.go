@@ -20,10 +20,10 @@ import (
 	"github.com/pilfer/pilfer/internal/sched"
 )
 
-// An ownedError ends an admission that is to be tried again with an allowance.
-type ownedError struct{ worker *sched.Worker }
+// An startedByTaskError ends an admission that is to be tried again with an allowance.
+type startedByTaskError struct{ worker *sched.Worker }
 
-func (*ownedError) Error() string { return "pilfer: the producer belongs to a task" }
+func (*startedByTaskError) Error() string { return "pilfer: the producer belongs to a task" }
 
 type allowance struct {
 	worker *sched.Worker // read-only
@@ -31,72 +31,72 @@ type allowance struct {
 	users  int // guarded by owners.mu
 }
 
-type owners struct {
+type creators struct {
 	mu         sync.Mutex // guards allowances; nothing is locked under it
 	allowances map[*sched.Worker]*allowance
 
-	creatorsMu sync.Mutex // guards the next two
-	creators   map[uint64]uint64
-	nextLook   time.Time
+	lookMu      sync.Mutex // guards the next two
+	byGoroutine map[uint64]uint64
+	nextLook    time.Time
 }
 
 // lookFactor keeps the time for which Creators stops the world under 1%.
 const lookFactor = 100
 
-// find implements admit.Env.Owner.
-func (o *owners) find(further bool) (settled bool, err error) {
+// find implements admit.Env.FindCreator.
+func (o *creators) find(further bool) (final bool, err error) {
 	if prim.Exploring {
 		return true, nil
 	}
 	id, creators := park.Creator(), map[uint64]uint64(nil)
 	if further {
-		creators, settled = o.creatorsWith(park.Goroutine())
+		creators, final = o.look(park.Goroutine())
 	}
 	for ; id != 0; id = creators[id] { // up through the goroutines that are still there
 		if w := sched.InMidTask(id); w != nil {
-			return true, &ownedError{w}
+			return true, &startedByTaskError{w}
 		}
 	}
-	return settled, nil
+	return final, nil
 }
 
-// creatorsWith returns the creator of every goroutine, and whether the given one is
+// look returns the creator of every goroutine, and whether the given one is
 // among them. It is not if it is new, and the last look was too recent for another.
-func (o *owners) creatorsWith(id uint64) (map[uint64]uint64, bool) {
-	o.creatorsMu.Lock()
-	defer o.creatorsMu.Unlock()
-	if _, known := o.creators[id]; !known && !time.Now().Before(o.nextLook) {
+func (o *creators) look(id uint64) (map[uint64]uint64, bool) {
+	o.lookMu.Lock()
+	defer o.lookMu.Unlock()
+	if _, known := o.byGoroutine[id]; !known && !time.Now().Before(o.nextLook) {
 		began := time.Now()
-		o.creators = park.Creators()
+		o.byGoroutine = park.Creators()
 		o.nextLook = time.Now().Add(lookFactor * time.Since(began))
 	}
-	_, known := o.creators[id]
-	return o.creators, known
+	_, known := o.byGoroutine[id]
+	return o.byGoroutine, known
 }
 
 // useAllowance returns nil if err says that p belongs to a task, and that has room in
 // its allowance for j. p may then force its way in. Otherwise it returns why not.
 func (q *Queue) useAllowance(p *Producer, j *job.Job, err error) error {
-	owned, ok := err.(*ownedError) //nolint:errorlint // It is never wrapped.
+	owned, ok := err.(*startedByTaskError) //nolint:errorlint // It is never wrapped.
 	if !ok {
 		return err
 	}
-	o := &q.engine.owners
+	o := &q.engine.creators
 	a, request := o.join(q, owned.worker), q.request(p, j.Options())
 	if err := q.waited.acquire(&a.room, &request); err != nil {
 		o.release(a, false)
 		return err
 	}
-	r, routed := j.Host().(*route)
-	if !routed {
-		r = &route{epoch: j.Host().(*epoch), job: j}
+	r, special := j.Host().(*jobHost)
+	if !special {
+		r = &jobHost{epoch: j.Host().(*epoch), job: j}
 		j.SetHost(r)
 	}
 	r.allowance, p.forced = a, true
 	return nil
 }
 
-func (o *owners) join(q *Queue, w *sched.Worker) *allowance {
+func (o *creators) join(q *Queue, w *sched.Worker) *allowance {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	a := o.allowances[w]
@@ -112,7 +112,7 @@ func (o *owners) join(q *Queue, w *sched.Worker) *allowance {
 	return a
 }
 
-func (o *owners) release(a *allowance, hasRoom bool) {
+func (o *creators) release(a *allowance, hasRoom bool) {
 	if hasRoom {
 		a.room.Release()
 	}

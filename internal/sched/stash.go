@@ -29,15 +29,15 @@ func (st *Stash[T]) Put(v *T) {
 // StashOf returns w's Stash for T. A program uses few types, and each hit moves
 // one place forward, so a search by type assertion beats a map.
 func StashOf[T any](w *Worker) *Stash[T] {
-	for i, entry := range w.scratch {
+	for i, entry := range w.stashes {
 		if st, ok := entry.(*Stash[T]); ok {
 			if i > 1 {
-				w.scratch[i-1], w.scratch[i] = entry, w.scratch[i-1]
+				w.stashes[i-1], w.stashes[i] = entry, w.stashes[i-1]
 			}
 			return st
 		}
 	}
 	st := new(Stash[T])
-	w.scratch = append(w.scratch, st)
+	w.stashes = append(w.stashes, st)
 	return st
 }

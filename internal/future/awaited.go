@@ -32,10 +32,10 @@ func Raise(a Awaited, by *sched.Worker, rank int) {
 	}
 }
 
-// A Lender is a running task whose own rank may be raised while it waits. It is told
+// A Waiter is a running task whose own rank may be raised while it waits. It is told
 // what it waits for before its rank is read. So a rank that is raised at the same
 // time is passed on by one side or the other.
-type Lender interface {
+type Waiter interface {
 	// Awaits says that a wait for n's Cell begins or ends. Meanwhile it may list n.
 	Awaits(n *list.Node[*Cell], waiting bool)
 }

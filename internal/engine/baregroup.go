@@ -3,7 +3,7 @@ package engine
 // Bare members.
 //
 // Most members of a group have no options, and are simply run. Such a member needs no
-// job: its entry has its function and its group's Batch. Whatever else may befall it
+// job: its entry has its function and its group's BareGroup. Whatever else may befall it
 // (to be skipped, dropped, raised, watched, or let through a pause) is rare, and begins
 // with a sweep that gives every bare member of the lane a job.
 //
@@ -38,8 +38,8 @@ const (
 // A MemberFunc is the function of a group's member.
 type MemberFunc = func(context.Context) error
 
-// A Batch is what the bare members of one group have in common. It is their [sched.Traits].
-type Batch struct {
+// A BareGroup is what the bare members of one group have in common. It is their [sched.Traits].
+type BareGroup struct {
 	// Read-only after Init.
 	origin origin
 	task   sched.Task
@@ -47,13 +47,13 @@ type Batch struct {
 	group  Group
 
 	ctx  prim.Pointer[taskctx.Context] // the group sets it while no member is left
-	rank prim.Int32                    // that has been lent to the group, or 0; likewise under its lock
+	rank prim.Int32                    // that has been lent to the group, or 0; the group sets it under its lock
 	long bool                          // the lane was, at the last look; guarded by that lock
 }
 
-// A Group is what a Batch needs of its group.
+// A Group is what a BareGroup needs of its group.
 type Group interface {
-	future.Lender
+	future.Waiter
 	// Left is [job.Body.Ended] for a bare member.
 	Left(by *sched.Worker, err error) future.Listeners
 	// NewMember returns the job and the Body for a bare member. It takes no lock.
@@ -63,13 +63,15 @@ type Group interface {
 }
 
 // Init readies b for members of q.
-func (b *Batch) Init(q *Queue, g Group) { b.origin.batch, b.task.Traits, b.queue, b.group = b, b, q, g }
+func (b *BareGroup) Init(q *Queue, g Group) {
+	b.origin.bareGroup, b.task.Traits, b.queue, b.group = b, b, q, g
+}
 
 // SetContext sets the members' context.
-func (b *Batch) SetContext(ctx *taskctx.Context) { b.ctx.Store(ctx) }
+func (b *BareGroup) SetContext(ctx *taskctx.Context) { b.ctx.Store(ctx) }
 
 // SetRank sets the rank that has been lent to the group.
-func (b *Batch) SetRank(rank int) {
+func (b *BareGroup) SetRank(rank int) {
 	if int(b.rank.Load()) != rank {
 		b.rank.Store(int32(rank))
 	}
@@ -78,23 +80,23 @@ func (b *Batch) SetRank(rank int) {
 // TryGo queues fn as a bare member if it can without waiting, and reports whether it
 // has. n counts the group's members. It calls no code of the user's, and the caller
 // must call Queued afterwards.
-func (b *Batch) TryGo(w *sched.Worker, fn MemberFunc, n int64, try bool) bool {
+func (b *BareGroup) TryGo(w *sched.Worker, fn MemberFunc, n int64, try bool) bool {
 	q := b.queue
-	if !q.quickGo || q.needsJob(w) || w.Inside() && w.Task().Rank() > admit.Normal || b.Rank() > admit.Normal {
+	if !q.directPush || q.needsJob(w) || w.Inside() && w.Task().Rank() > admit.Normal || b.Rank() > admit.Normal {
 		return false
 	}
 	lane := q.normal
 	if lane.Watching() {
 		return false
 	}
-	if n%measureEvery == 0 && b.long != (lane.Backlog() >= shortLane) {
+	if n%measureEvery == 0 && b.long != (lane.ApproxLen() >= shortLane) {
 		b.long = !b.long
 	}
 	if b.long {
 		return false
 	}
 	e := entry{fn: *(*func())(unsafe.Pointer(&fn)), origin: &b.origin} // every func value is one pointer
-	if w = w.Of(q.engine.sched); w == nil {
+	if w = w.RootIn(q.engine.sched); w == nil {
 		if e.stamp = q.stamp(lane.Position()); !lane.TryPush(e) {
 			return false
 		}
@@ -108,7 +110,7 @@ func (b *Batch) TryGo(w *sched.Worker, fn MemberFunc, n int64, try bool) bool {
 }
 
 // Queued follows a TryGo that returned true. awaited says whether a running task waits for the group.
-func (b *Batch) Queued(awaited bool) {
+func (b *BareGroup) Queued(awaited bool) {
 	q := b.queue
 	q.notify()
 	if b.ctx.Load().ParentCanEnd() && q.normal.Cancelable() || awaited && q.env.Paused.Load() {
@@ -117,13 +119,13 @@ func (b *Batch) Queued(awaited bool) {
 }
 
 // GiveJobs sees to it that every member that has not started has a job, or is about to be adopted.
-func (b *Batch) GiveJobs() {
+func (b *BareGroup) GiveJobs() {
 	if q := b.queue; q.hasBare.Load() {
 		q.sweep(q.normal, nil)
 	}
 }
 
-// sweep is lane.Sweep that buries the dead, and gives the bare members jobs. Unless
+// sweep is lane.Sweep that removes the dead entries, and gives the bare members jobs. Unless
 // take is nil it is called, under locks, for each live entry, and says whether to remove it.
 func (q *Queue) sweep(lane *admit.Lane[entry], take func(entry) bool) {
 	type adoption struct {
@@ -136,7 +138,7 @@ func (q *Queue) sweep(lane *admit.Lane[entry], take func(entry) bool) {
 		q.hasBare.Store(false)
 	}
 	lane.Sweep(func(e entry) (entry, admit.Verdict) {
-		if b := e.batch(); b != nil {
+		if b := e.bareGroup(); b != nil {
 			j, body := b.group.NewMember(e.memberFunc())
 			j.Init(body, nil, b.ctx.Load(), false)
 			j.Submit(&b.queue.epochs.uncounted, nil)
@@ -145,7 +147,7 @@ func (q *Queue) sweep(lane *admit.Lane[entry], take func(entry) bool) {
 		}
 		switch {
 		case e.dead():
-			return e, admit.Bury
+			return e, admit.Remove
 		case take != nil && take(e):
 			return e, admit.Take
 		}
@@ -160,7 +162,7 @@ func (q *Queue) sweep(lane *admit.Lane[entry], take func(entry) bool) {
 func (e entry) memberFunc() MemberFunc { return *(*MemberFunc)(unsafe.Pointer(&e.fn)) }
 
 // run is job.Job.Run for a bare member.
-func (b *Batch) run(w *sched.Worker, e entry) {
+func (b *BareGroup) run(w *sched.Worker, e entry) {
 	q, ctx, fn := b.queue, b.ctx.Load(), e.memberFunc()
 	w.SetLabels(ctx.Labels().Context)
 	w.Begin(&b.task)
@@ -194,7 +196,7 @@ func (b *Batch) run(w *sched.Worker, e entry) {
 	returned = true
 }
 
-func (b *Batch) fail(w *sched.Worker, ctx context.Context, err error, crashed bool) {
+func (b *BareGroup) fail(w *sched.Worker, ctx context.Context, err error, crashed bool) {
 	outcome := task.Failed
 	if !crashed && job.IsCancellation(ctx, err) {
 		outcome = task.Canceled
@@ -209,28 +211,28 @@ func (b *Batch) fail(w *sched.Worker, ctx context.Context, err error, crashed bo
 	}
 }
 
-func (b *Batch) abort() { b.ctx.Load().Cancel(context.Canceled, errShutDown) }
+func (b *BareGroup) abort() { b.ctx.Load().Cancel(context.Canceled, errShutDown) }
 
-// Awaits implements [future.Lender].
-func (b *Batch) Awaits(n *list.Node[*future.Cell], waiting bool) { b.group.Awaits(n, waiting) }
+// Awaits implements [future.Waiter].
+func (b *BareGroup) Awaits(n *list.Node[*future.Cell], waiting bool) { b.group.Awaits(n, waiting) }
 
 // Context implements [sched.Traits].
-func (b *Batch) Context() context.Context { return b.ctx.Load() }
+func (b *BareGroup) Context() context.Context { return b.ctx.Load() }
 
 // Labels implements [sched.Traits].
-func (b *Batch) Labels() context.Context { return b.ctx.Load().Labels().Context }
+func (b *BareGroup) Labels() context.Context { return b.ctx.Load().Labels().Context }
 
 // Rank implements [sched.Traits].
-func (b *Batch) Rank() int { return max(admit.Normal, int(b.rank.Load())) }
+func (b *BareGroup) Rank() int { return max(admit.Normal, int(b.rank.Load())) }
 
 // Inside implements [sched.Traits].
-func (*Batch) Inside() bool { return true }
+func (*BareGroup) Inside() bool { return true }
 
 // Account implements [sched.Traits].
-func (b *Batch) Account() *share.Account { return b.queue.normal.Account() }
+func (b *BareGroup) Account() *share.Account { return b.queue.normal.Account() }
 
 // Suspended implements [sched.Traits].
-func (b *Batch) Suspended(slot, delta int) { b.queue.normal.Suspend(slot, delta) }
+func (b *BareGroup) Suspended(slot, delta int) { b.queue.normal.Suspend(slot, delta) }
 
 // Span implements [sched.Traits].
-func (b *Batch) Span() timeline.Span { return timeline.Span{Queue: b.queue.cfg.Name} }
+func (b *BareGroup) Span() timeline.Span { return timeline.Span{Queue: b.queue.cfg.Name} }
