@@ -182,6 +182,8 @@ func TestCanceledTaskLeavesItsKeysLine(t *testing.T) {
 	withKeyRig(t, "dropped", runtime.QueueConfig{Size: 1, Overflow: runtime.DropOldest}, func(t *testing.T, r *keyRig) {
 		r.q.Pause()
 		first, _ := r.add(t, "dropped"), r.add(t, "next")
+		_, err := trySubmit(background, r.q, mustNotRun(t), onKey)
+		assert.ErrorIs(t, err, runtime.ErrQueueFull, "a full line drops nothing")
 		submit(t, r.q, succeed)
 		assert.ErrorIs(t, errOf(first), task.ErrDropped)
 		r.q.Resume()

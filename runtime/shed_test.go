@@ -162,6 +162,28 @@ func TestWorkThatATaskSubmittedOrAwaitsIsNeverShed(t *testing.T) {
 	}
 }
 
+func TestNothingIsShedWhileATaskFlushes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := newRuntime(t, runtime.Config{Workers: 1})
+		q := newQueue(t, rt, runtime.QueueConfig{MaxDelay: runtime.Duration(time.Second)})
+		time.AfterFunc(time.Hour, occupy(t, rt, 1).open)
+		f := submit(t, q, succeed)
+		require.NoError(t, submitThenWait(newRuntime(t, runtime.Config{}), q.Flush))
+		assert.NoError(t, errOf(f))
+	})
+}
+
+func TestFlushFromOutsideStopsNoShedding(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := newRuntime(t, runtime.Config{Workers: 1})
+		q := newQueue(t, rt, runtime.QueueConfig{MaxDelay: runtime.Duration(time.Second)})
+		time.AfterFunc(time.Hour, occupy(t, rt, 1).open)
+		f := submit(t, q, succeed)
+		require.NoError(t, q.Flush(background))
+		assert.ErrorIs(t, errOf(f), task.ErrShed)
+	})
+}
+
 func TestTaskIsShedOnceNoTaskWaitsForIt(t *testing.T) {
 	shedAfterASecond(t, "the waiter gives up", func(t *testing.T, rt *runtime.Runtime, to executor) {
 		held := occupy(t, rt, 1)
