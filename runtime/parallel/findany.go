@@ -19,34 +19,41 @@ import "github.com/pilfer/pilfer/runtime"
 // when workers need work, so its tries must not wait for each other.
 func FindAny[R any](w *runtime.Worker, n int, try func(w *runtime.Worker, i int) (R, bool)) (result R, found bool) {
 	mustCount("FindAny", n)
-	if n == 0 {
-		return result, false
+	outer, nested := w.Context().(*search)
+	if !nested {
+		return share(w, 0, n, try)
 	}
-	parent := w.Context()
-	if outer, ok := parent.(*search); ok && n == 1 {
-		// A forced move has no other try to stop, and needs no context of its own.
-		if w.Checkpoint(); !outer.stopped() {
-			if r, hit := try(w, 0); hit {
-				return r, true
-			}
+	// While the tries run one after another, a hit has no other to stop, and the
+	// context of the search around them serves.
+	for i := 0; i < n && !outer.stopped(); i++ {
+		if n-i > 1 && w.Hungry() {
+			return share(w, i, n, try)
 		}
-		return result, false
+		if r, hit := try(w, i); hit {
+			return r, true
+		}
+		w.Checkpoint()
 	}
+	return result, false
+}
+
+// share tries [lo, hi) with the help of other workers, under a search of its own.
+func share[R any](w *runtime.Worker, lo, hi int, try func(*runtime.Worker, int) (R, bool)) (R, bool) {
 	f := &finder[R]{try: try}
-	f.begin(parent)
+	f.begin(w.Context())
 	defer f.end()
 	_ = runtime.DoContext(&f.search, func(w *runtime.Worker) error {
 		if f.owner = w; f.outer == nil {
-			f.tryAll(w, n)
+			f.tryAll(w, hi)
 		} else {
-			f.tryRange(w, 0, n)
+			f.tryRange(w, lo, hi)
 		}
 		return nil
 	})
 	return f.result, f.found
 }
 
-// A finder is one call of FindAny.
+// A finder is one call of share.
 type finder[R any] struct {
 	search
 	try   func(*runtime.Worker, int) (R, bool) // read-only

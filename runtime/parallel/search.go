@@ -8,8 +8,8 @@ import (
 
 // A search is the context of the tries of one call of [FindAny].
 //
-// There is one for every node of a tree, so it must cost far less than
-// [context.WithCancel], which locks its parent twice. A search does not register
+// Every node of a tree asks whether it was stopped, and any may make a search, so
+// both must cost far less than with [context.WithCancel]. A search does not register
 // with the one around it: it looks up to see if it was stopped. To spare it that
 // walk, the root counts the searches that have stopped while other workers may
 // still be beneath them. Nearly always there is none.
