@@ -118,9 +118,9 @@ func TestTreeStartsTasksByItsDepthNotItsSize(t *testing.T) {
 func TestTreeHoldsGoroutinesAndMemoryByItsDepth(t *testing.T) {
 	for kind, branch := range branchings {
 		t.Run(kind, func(t *testing.T) {
-			rt := newRuntime(t, runtime.Config{Workers: 2})
+			rt := newRuntime(t, runtime.Config{Workers: 1}) // a second would make garbage while the heap is measured
 			goroutines, heap := goruntime.NumGoroutine(), liveHeap()
-			depth := fjScale(15, 12)
+			depth := fjScale(14, 12)
 			var leaves atomic.Int32
 			var visit func(ctx context.Context, below int) error
 			visit = func(ctx context.Context, below int) error {
@@ -129,7 +129,7 @@ func TestTreeHoldsGoroutinesAndMemoryByItsDepth(t *testing.T) {
 				}
 				if leaves.Add(1)%(1<<depth/4) == 1 {
 					assert.Less(t, goruntime.NumGoroutine()-goroutines, 300)
-					assert.Less(t, liveHeap()-heap, int64(2<<20))
+					assert.Less(t, liveHeap()-heap, int64(1<<20))
 				}
 				return nil
 			}
