@@ -163,6 +163,19 @@ func memberModels(opts ...task.Option) []model {
 				explore.Assert(errors.Is(g.Wait(), context.Canceled), "Wait returned another error")
 			})
 		}},
+		{name: "the parent task is canceled against Wait in a pause", long: true, play: func(r *rig) {
+			var g group
+			var end explore.Event
+			parent := r.start(nil, func(ctx context.Context) { g = group{r.rt.NewGroup(ctx, opts...), r}; end.Wait() })
+			r.rt.Pause()
+			g.add(nil, nil)
+			g.Context().Done() // which gives it a node of its own
+			explore.Parallel(func() { parent.Cancel() }, func() {
+				explore.Assert(errors.Is(g.Wait(), context.Canceled), "Wait returned another error")
+			})
+			explore.Coast()
+			end.Set()
+		}},
 		{name: "they are raised against a thief", config: runtime.Config{Workers: 2, QueueSize: 2, Policy: runtime.Strict}, long: true, play: func(r *rig) {
 			var gate explore.Event
 			g := r.group(opts...)
