@@ -82,11 +82,11 @@ func TestExploreDeques(t *testing.T) {
 		s.consumer(0)
 		s.consumer(1)
 	})
-	exploreStage(t, "a thief that runs long leaves its loot to others", setting{}, func(s *stage) {
+	exploreStage(t, "a thief that runs long leaves the rest to others", setting{}, func(s *stage) {
 		s.parent(0, 1, 2, 3)()
 		wakes, seen := s.woken, false
 		explore.Parallel(func() { seen = s.set.Pending() }, func() { s.take(1); s.take(0) })
-		explore.Assert(seen || s.woken != wakes, "a worker may sleep beside the loot")
+		explore.Assert(seen || s.woken != wakes, "a worker may sleep beside a stolen task")
 		s.settle()
 		s.consumer(0)
 	})

@@ -147,7 +147,7 @@ func TestExploreBlock(t *testing.T) {
 			r.submit(func(w *Worker) { r.block(w, ran.Wait) })
 			r.submit(ran.setOn)
 		}},
-		{name: "one watcher covers two calls", slots: 1, play: func(r *rig) {
+		{name: "one passLent covers two calls", slots: 1, play: func(r *rig) {
 			var ran event
 			r.submit(func(w *Worker) {
 				r.submit(ran.setOn)

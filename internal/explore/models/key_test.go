@@ -122,6 +122,16 @@ func TestExploreTenants(t *testing.T) {
 			f = r.submit(nil, tenant)
 			race(&gate, func() { f.Cancel() })
 		}},
+		{name: "a drain against a producer at the bound", long: true, play: func(r *rig) {
+			var gate explore.Event
+			q := r.queue(cfg)
+			r.start(&gate, nil)
+			r.submitTo(background, q, nil, tenant)
+			explore.Go(r.close)
+			explore.Parallel(func() { r.submitTo(background, q, nil, tenant) })
+			explore.Coast()
+			gate.Set()
+		}},
 		{name: "Close against a producer at the bound", play: func(r *rig) {
 			var gate explore.Event
 			q := r.queue(cfg)

@@ -91,6 +91,53 @@ func (r *rig) abort() {
 	explore.Assert(err == nil || errors.Is(err, context.Canceled), "Shutdown: %v", err)
 }
 
+func TestExploreRetry(t *testing.T) {
+	// failOnce starts a task whose first attempt fails at the gate. Its second follows at once, and does as b does.
+	failOnce := func(r *rig, gate *explore.Event, b body) (f future) {
+		explore.SetUp(func() {
+			var err error
+			failed := false
+			f, err = runtime.Submit(background, r.rt, func(ctx context.Context) (int, error) {
+				if gate.Wait(); !failed {
+					failed = true
+					return 0, errFirst
+				}
+				r.call(ctx, b)
+				return 1, nil
+			}, task.WithRetry(task.Retry{Attempts: 2}), tenant)
+			r.count(err)
+			r.futures = append(r.futures, f)
+		})
+		return f
+	}
+	// A task that fails for good has run, which its body does not count.
+	countFailure := func(r *rig, f future) {
+		if settle(); f.Outcome() == task.Failed {
+			r.ran++
+		}
+	}
+	exploreEach(t, []model{
+		{name: "against Cancel", long: true, play: func(r *rig) {
+			var gate explore.Event
+			f := failOnce(r, &gate, untilEnded)
+			race(&gate, func() { f.Cancel() })
+			countFailure(r, f)
+		}},
+		{name: "against the drain", long: true, play: func(r *rig) {
+			var gate explore.Event
+			f := failOnce(r, &gate, nil)
+			race(&gate, r.close)
+			await(f)
+		}},
+		{name: "against an abort", long: true, play: func(r *rig) {
+			var gate explore.Event
+			f := failOnce(r, &gate, untilEnded)
+			race(&gate, r.abort)
+			countFailure(r, f)
+		}},
+	})
+}
+
 func TestExploreQueue(t *testing.T) {
 	// flush checks that the tasks accepted so far have ended when Flush returns.
 	flush := func(r *rig, q *runtime.Queue) {
@@ -137,6 +184,12 @@ func TestExploreQueue(t *testing.T) {
 			explore.Parallel(func() { r.submitTo(background, q, nil, after) }, func() { must(q.Close()) })
 			explore.Coast()
 			gate.Set()
+		}},
+		{name: "a drop against a worker and Cancel", long: true, play: func(r *rig) {
+			q := r.queue(runtime.QueueConfig{Overflow: runtime.DropOldest})
+			f := r.submitTo(background, q, nil)
+			explore.Parallel(func() { r.submitTo(background, q, nil) }, func() { f.Cancel() })
+			must(q.Flush(background))
 		}},
 		{name: "Clear against a worker and Cancel", long: true, play: func(r *rig) {
 			q := r.queue(runtime.QueueConfig{})
