@@ -54,8 +54,8 @@ func (w *Worker) endSlice() {
 	}
 }
 
-// offerSlot reports whether it has lent w's slot to tasks that had not started.
-func (w *Worker) offerSlot() (lent bool) {
+// offerSlot reports whether others have had w's slot.
+func (w *Worker) offerSlot() (yielded bool) {
 	s := w.s
 	if !w.needsSlot() || w.slot == nil && !w.adopt() {
 		return false
@@ -80,11 +80,11 @@ func (w *Worker) offerSlot() (lent bool) {
 			next.owed = !resuming && s.slotless.findSuspended() != nil
 		}
 	}
-	if next.owed || resuming || s.surplus(sl) {
+	if yielded = next.owed || resuming || s.surplus(sl); yielded {
 		sl.turn = next
 		w.yield()
 	}
-	return next.loan
+	return yielded
 }
 
 // yield passes w's slot on, and waits for its turn among the resumers.
