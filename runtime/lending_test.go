@@ -196,6 +196,8 @@ func TestResumersGoByPriority(t *testing.T) {
 
 func TestUrgentJobGoesBeforeLowOnesThatHaveStarted(t *testing.T) {
 	const lowJobs, steps = 4, 20_000
+	fjProcs(t, 1) // or Low jobs would rightly go on while the system holds up the urgent one's thread
+
 	synctest.Test(t, func(t *testing.T) { // where slices are counted in steps
 		rt := newRuntime(t, runtime.Config{Workers: 1, Policy: runtime.Strict})
 		var stop atomic.Bool

@@ -105,7 +105,7 @@ var successions = map[string]func(ctx context.Context, rt *runtime.Runtime, next
 	"a member of a group that is waited for later": func(ctx context.Context, rt *runtime.Runtime, next func(context.Context) error) {
 		g := rt.NewGroup(ctx)
 		g.Go(next)
-		go func() { _ = g.Wait() }()
+		_ = rt.Go(background, func() { _ = g.Wait() })
 	},
 }
 
