@@ -39,6 +39,10 @@ const (
 	streamPause = 32000
 	// briskStride is the count of a slot that such a stream feeds: a task in 1.5 µs.
 	briskStride = 64
+	// littleSteal is the length of a stolen fork up to which its owner, who pays some
+	// five cache misses for the theft, would have been as quick alone. A thief that finds
+	// nothing after one pauses for streamPause too, or it would rob each of a series.
+	littleSteal = 4 * time.Microsecond
 
 	// The Workers that turn to searching after a task are at most one for each
 	// slotsPerSearcher, as in Go's own scheduler, or minSearchers. More would only
@@ -143,7 +147,8 @@ func (w *Worker) search(round int) bool {
 	switch sl := w.slot; {
 	case sl.wokeOutsider:
 		w.yieldToWoken()
-	case round == 0 && sl.stride >= briskStride:
+	case round == 0 && (sl.stride >= briskStride || w.stoleLittle):
+		w.stoleLittle = false
 		w.PublishResults()
 		prim.Spin(streamPause)
 	default:

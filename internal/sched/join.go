@@ -200,13 +200,12 @@ func (w *Worker) stealFrom(victim *Worker) bool {
 	w.slot.countdown--
 	w.begin(f.task, nil)
 	w.SetLabels(f.task.Labels())
-	if w.s.cfg.RanHalf == nil {
-		w.runStolen(f, true)
-		return true
-	}
 	task, start := f.task, w.s.cfg.Clock.Now()-w.TimeSuspensions(true)
 	w.runStolen(f, true)
-	w.s.cfg.RanHalf(task, w.s.cfg.Clock.Now()-w.TimeSuspensions(false)-start)
+	took := w.s.cfg.Clock.Now() - w.TimeSuspensions(false) - start
+	if w.stoleLittle = took < littleSteal; w.s.cfg.RanHalf != nil {
+		w.s.cfg.RanHalf(task, took)
+	}
 	return true
 }
 

@@ -45,6 +45,8 @@ type Worker struct {
 	blocking  bool             // within the call of Block
 	status    status
 
+	stoleLittle bool // its last steal since its last pause was not worth it: see search
+
 	timing        bool // see TimeSuspensions
 	timeSuspended time.Duration
 
