@@ -105,7 +105,8 @@ var successions = map[string]func(ctx context.Context, rt *runtime.Runtime, next
 	"a member of a group that is waited for later": func(ctx context.Context, rt *runtime.Runtime, next func(context.Context) error) {
 		g := rt.NewGroup(ctx)
 		g.Go(next)
-		_ = rt.Go(background, func() { _ = g.Wait() })
+		// Immediate, or thousands of groups would be open at once.
+		_, _ = trySubmit(background, rt, func(context.Context) error { return g.Wait() }, task.WithPriority(task.Immediate))
 	},
 }
 
