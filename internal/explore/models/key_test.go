@@ -122,6 +122,11 @@ func TestExploreTenants(t *testing.T) {
 			f = r.submit(nil, tenant)
 			race(&gate, func() { f.Cancel() })
 		}},
+		{name: "two of them and a child without one under Fair", config: runtime.Config{Workers: 2, QueueSize: 2, Policy: runtime.Fair}, long: true, play: func(r *rig) {
+			var gate explore.Event
+			r.start(&gate, func(context.Context) { r.mustGo(nil) })
+			race(&gate, func() { r.submit(nil, tenant); r.submit(nil, task.WithTenant("u", 1)) })
+		}},
 		{name: "a drain against a producer at the bound", long: true, play: func(r *rig) {
 			var gate explore.Event
 			q := r.queue(cfg)
