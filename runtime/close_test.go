@@ -105,6 +105,28 @@ func TestClosedQueueFinishesWhatItAcceptedAndThenGoes(t *testing.T) {
 	}
 }
 
+func TestErrorsNameTheClosedQueueOrTheFullTenant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := newRuntime(t, runtime.Config{Workers: 1})
+		q := newQueue(t, rt, runtime.QueueConfig{Name: "mail", TenantSize: 1, Overflow: runtime.Refuse})
+		periodic := submit(t, q, succeed, task.WithDelay(time.Hour), task.WithPeriod(time.Hour))
+		hold := occupy(t, rt, 1)
+		submit(t, q, succeed, task.WithTenant("acme", 1))
+		_, err := trySubmit(background, q, succeed, task.WithTenant("acme", 1))
+		assert.EqualError(t, err, `pilfer: queue is full for tenant "acme"`)
+		hold.open()
+
+		q.Close()
+		g := q.NewGroup(background)
+		g.Go(succeed)
+		_, err = trySubmit(background, q, succeed)
+		for _, err := range []error{err, q.TryGo(noop), g.Wait(), errOf(periodic)} {
+			assert.ErrorIs(t, err, runtime.ErrClosed)
+			assert.ErrorContains(t, err, `queue "mail" is closed`)
+		}
+	})
+}
+
 func TestCloseEndsPeriodicTasks(t *testing.T) {
 	for state, fn := range map[string]func(context.Context) error{"waiting": succeed, "running": sleeping(time.Minute), "queued": nil} {
 		inBubble(t, state, func(t *testing.T) {

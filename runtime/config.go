@@ -77,6 +77,7 @@ type Config struct {
 	// Around, unless nil, wraps each attempt, on its goroutine. e is its Started event.
 	// The task and its forks see the context given to run, which should be derived from
 	// ctx, and what Around returns is the attempt's error. It makes Go as costly as Submit.
+	// To cancel that context on return is to cancel the children that outlive the task.
 	//
 	// A panic or Goexit in the task unwinds through Around, and one in Around is the
 	// task's. run calls the task only the first time, and only on that goroutine;

@@ -33,7 +33,7 @@ func Example_withTenant() {
 	// Output:
 	// noisy <nil>
 	// noisy <nil>
-	// noisy pilfer: queue is full
+	// noisy pilfer: queue is full for tenant "noisy"
 	// quiet <nil>
 }
 

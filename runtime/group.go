@@ -45,18 +45,25 @@ func (g *Group) SetLimit(n int) { g.g.SetLimit(n) }
 // So that nesting cannot deadlock, Go stops waiting for room, and fn is accepted
 // without it, if members that tasks added are waiting at the limit, or if a task in
 // [Group.Wait] has no other member left to wait for.
-func (g *Group) Go(fn func(context.Context) error) { g.g.Go(fn, false) }
+func (g *Group) Go(fn func(context.Context) error) { g.made().Go(fn, false) }
 
 // TryGo is [Group.Go] that returns false in place of waiting, which is no error
 // of the group's. It also returns false if fn is skipped or refused otherwise.
-func (g *Group) TryGo(fn func(context.Context) error) bool { return g.g.Go(fn, true) }
+func (g *Group) TryGo(fn func(context.Context) error) bool { return g.made().Go(fn, true) }
 
 // Context returns the members' context, for the code that feeds them. The first
 // error cancels it, and is its cause. After a Wait that returns nil, the group goes
 // on with a new one.
-func (g *Group) Context() context.Context { return g.g.Context() }
+func (g *Group) Context() context.Context { return g.made().Context() }
 
 // Wait returns the group's first error, or nil, once every member that started
 // has returned and the rest have been skipped. A task that calls it lends its
 // slot meanwhile. A group that has not failed may be used again.
 func (g *Group) Wait() error { return g.g.Wait() }
+
+func (g *Group) made() *group.Group {
+	if g.g.IsZero() {
+		panic("pilfer: the zero Group has no runtime to run members on; make one with NewGroup")
+	}
+	return &g.g
+}

@@ -26,7 +26,7 @@ func TestMigratingFromErrgroup(t *testing.T) {
 	inBubble(t, "the zero Group is not usable", func(t *testing.T) {
 		var g runtime.Group
 		g.SetLimit(-1)
-		assert.Panics(t, func() { g.Go(succeed) })
+		assert.PanicsWithValue(t, "pilfer: the zero Group has no runtime to run members on; make one with NewGroup", func() { g.Go(succeed) })
 	})
 	inBubble(t, "an error skips members, and fails TryGo", func(t *testing.T) {
 		rt := newRuntime(t, runtime.Config{Workers: 1})

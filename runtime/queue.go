@@ -32,7 +32,7 @@ type QueueConfig struct {
 
 	// MaxConcurrent, unless zero, bounds the tasks that have started and not
 	// returned, those that wait included. With 1 the queue is serial: its tasks
-	// of equal priority run in order, and none may wait for a later one.
+	// of equal priority and tenant run in order, and none may wait for a later one.
 	MaxConcurrent int `json:"maxConcurrent,omitempty"`
 
 	// Overflow says what becomes of a task when the queue is full.

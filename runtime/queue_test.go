@@ -221,3 +221,18 @@ func TestClearCancelsAllOfAQueueThatIsNotRunning(t *testing.T) {
 		})
 	}
 }
+
+func TestClearCountsTheMembersThatEndWithTheFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := newQueue(t, newRuntime(t, runtime.Config{}), runtime.QueueConfig{Name: "q"})
+		q.Pause()
+		plain, keyed := q.NewGroup(background), q.NewGroup(background, task.WithKey("k"))
+		for range 5 {
+			plain.Go(mustNotRun(t))
+			keyed.Go(mustNotRun(t))
+		}
+		assert.Equal(t, 10, q.Clear())
+		assert.ErrorIs(t, plain.Wait(), context.Canceled)
+		assert.ErrorIs(t, keyed.Wait(), context.Canceled)
+	})
+}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -35,6 +36,30 @@ func TestTenantsShareTimeByWeightUnderEveryPolicy(t *testing.T) {
 				c.assertShares(2, map[string]float64{"long": float64(weights[0]) / float64(weights[0]+weights[1])})
 			})
 		}
+	}
+}
+
+func TestTenantsShareThePlacesOfALimitedQueue(t *testing.T) {
+	for name, blocker := range map[string]task.Option{"a tenant": asFlooder, "no tenant": {}} {
+		inBubble(t, name, func(t *testing.T) {
+			q := newQueue(t, newRuntime(t, runtime.Config{Workers: 2}), runtime.QueueConfig{Name: "q", MaxConcurrent: 2})
+			var blocked, computed atomic.Int64
+			for range 400 {
+				submit(t, q, func(context.Context) error {
+					runtime.Blocking(func() { time.Sleep(100 * time.Millisecond) })
+					blocked.Add(100)
+					return nil
+				}, blocker)
+				submit(t, q, func(context.Context) error {
+					time.Sleep(10 * time.Millisecond)
+					computed.Add(10)
+					return nil
+				}, asModest)
+			}
+			time.Sleep(3 * time.Second)
+			assert.InEpsilon(t, blocked.Load(), computed.Load(), 0.15)
+			q.Clear()
+		})
 	}
 }
 

@@ -237,7 +237,7 @@ func TestNilFutureAndFirstOfNothingNameTheCause(t *testing.T) {
 
 func TestGroupContextEndsWithTheFirstError(t *testing.T) {
 	inBubble(t, "an error", func(t *testing.T) {
-		g := newRuntime(t, runtime.Config{}).NewGroup(context.WithValue(background, contextKey{}, "value"))
+		g := newRuntime(t, runtime.Config{Workers: 2}).NewGroup(context.WithValue(background, contextKey{}, "value"))
 		ctx := g.Context()
 		assert.Equal(t, "value", ctx.Value(contextKey{}))
 		g.Go(untilCanceled)

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -43,8 +44,9 @@ type Event struct {
 }
 
 // LogEvents returns an observer that logs to logger: failures and timeouts as
-// errors, retries as warnings, and all else at the debug level.
+// errors, retries as warnings, and all else at the debug level. A nil logger is the default one.
 func LogEvents(logger *slog.Logger) func(Event) {
+	logger = cmp.Or(logger, slog.Default())
 	return func(e Event) {
 		level := slog.LevelDebug
 		switch {

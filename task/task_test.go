@@ -127,6 +127,14 @@ func TestLogEventsChoosesLevelAndFields(t *testing.T) {
 	}
 }
 
+func TestLogEventsWithoutALoggerUsesTheDefault(t *testing.T) {
+	var out bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&out, nil)))
+	task.LogEvents(nil)(task.Event{Kind: task.Retried})
+	assert.Contains(t, out.String(), "task retried")
+}
+
 func TestLogEventsAllocatesNothingBelowTheLoggersLevel(t *testing.T) {
 	observe := task.LogEvents(slog.New(slog.NewTextHandler(io.Discard, nil)))
 	assert.Zero(t, testing.AllocsPerRun(100, func() { observe(task.Event{Kind: task.Started, Name: "name"}) }))

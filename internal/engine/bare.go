@@ -59,8 +59,7 @@ func (q *Queue) goSlow(p *Producer, e entry) (err error) {
 	if _, owned := err.(*startedByTaskError); owned { //nolint:errorlint // It is never wrapped.
 		return q.goAsJob(p, e.fn)
 	}
-	q.CountRefusal()
-	return err
+	return q.Refuse(err)
 }
 
 // needsJob reports whether a bare function of w's needs an identity, a tenant, a
@@ -173,12 +172,13 @@ func (f *feed) stream(w *sched.Worker, fn func()) (next entry, ok bool) {
 // runBare runs a bare function that is sampled, recorded or from a named queue.
 func (q *Queue) runBare(w *sched.Worker, e entry) {
 	q.beginBare(w)
+	defer e.epoch().leave(1)
+	if q.lanes.Limited() {
+		defer q.lanes.Done()
+		defer chargeSuspensions(w, q.bare.Account(), w.TimeSuspensions(+1))
+	}
 	returned := false
 	defer func() {
-		defer e.epoch().leave(1)
-		if q.lanes.Limited() {
-			defer q.lanes.Done()
-		}
 		if !returned {
 			q.failBare(w.Capture(recover()))
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/pilfer/pilfer/internal/metrics"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/share"
 )
 
 // An entry is a task in a lane: a bare function from Go, a bare member, or a job. It
@@ -143,7 +144,16 @@ func (q *Queue) runJob(w *sched.Worker, e entry) {
 	if special {
 		r.leaveQueue()
 	}
+	if q.lanes.Limited() {
+		defer chargeSuspensions(w, j.Account(), w.TimeSuspensions(+1))
+	}
 	j.Run(w, e.stamp)
+}
+
+// chargeSuspensions follows a task under MaxConcurrent, where tenants compete for places
+// and a task keeps its place while it waits. before is the result of TimeSuspensions(+1).
+func chargeSuspensions(w *sched.Worker, a *share.Account, before time.Duration) {
+	a.Owe(w.TimeSuspensions(-1) - before)
 }
 
 func (f *feed) HasChildren() bool         { return f.picker.HasChildren() }

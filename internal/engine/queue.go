@@ -105,6 +105,7 @@ func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
 	q.bare.queue, q.bare.task.Traits = q, &q.bare
 	q.stats.Init(e.clock, q.depth, stripes)
 	q.env = job.Env{Runtime: &e.shared, Clock: e.clock, Queue: cfg.Name, Ordered: q.lanes.Limited(), Stats: &q.stats}
+	q.env.ErrClosed = job.Canceled(queueClosedError(cfg.Name))
 	q.stamped = q.env.Observed() || e.policy == admit.Ageing
 	q.asJobs = q.env.Observed() || cfg.MaxDelay > 0
 	if isMain {
@@ -125,25 +126,21 @@ func (q *Queue) Engine() *Engine { return q.engine }
 func (q *Queue) Env() *job.Env { return &q.env }
 
 // Clear cancels the queue's tasks that are not running, and returns how many there were.
-func (q *Queue) Clear() int { return q.cancelAll(context.Canceled) }
-
-func (q *Queue) cancelAll(err error) (n int) {
+// It counts them first, since the end of one may take others with it.
+func (q *Queue) Clear() int {
 	q.Hold()
 	defer q.Release()
-	// Deferred tasks go first, and the newest first, or canceling one's dependency
-	// would hide it from the count.
-	deferred, queued := q.env.Deferred.All(), q.takeAll()
+	queued, deferred := q.takeAll(), q.env.Deferred.All()
+	n := len(queued)
+	for _, j := range deferred {
+		if j.Waiting() {
+			n++
+		}
+	}
+	// The newest go first, so that none is blamed on its dependency.
 	slices.Reverse(deferred)
-	defer list.Each(queued, func(e entry) {
-		if q.discard(e, err) {
-			n++
-		}
-	})
-	list.Each(deferred, func(j *job.Job) {
-		if j.Stop(err, job.UnlessRunning) {
-			n++
-		}
-	})
+	defer list.Each(queued, func(e entry) { q.discard(e, context.Canceled) })
+	list.Each(deferred, func(j *job.Job) { j.Stop(context.Canceled, job.UnlessRunning) })
 	return n
 }
 
@@ -167,25 +164,25 @@ func (q *Queue) takeAll() (taken []entry) {
 	return taken
 }
 
-// discard ends the task of an entry that has been removed, and reports whether it
-// was still to be ended. A periodic task that is dropped or shed only loses a run.
-func (q *Queue) discard(e entry, err error) bool {
+// discard ends the task of an entry that has been removed. A periodic task that is
+// dropped or shed only loses a run.
+func (q *Queue) discard(e entry, err error) {
 	if e.job == nil {
 		q.stats.Count(nil, task.Canceled)
 		if err == job.ErrDropped { //nolint:errorlint // Only an eviction passes this very value.
 			q.stats.Dropped.Add(1)
 		}
 		e.epoch().leave(1)
-		return true
+		return
 	}
 	if e.job.EntryRemoved() {
 		q.laneAt(e.laneID()).RemoveDead(1)
 	}
 	if (err == job.ErrDropped || err == job.ErrShed) && e.job.Periodic() { //nolint:errorlint // Likewise.
 		e.job.Skip(err)
-		return true
+	} else {
+		e.job.Stop(err, job.UnlessRunning)
 	}
-	return e.job.Stop(err, job.UnlessRunning)
 }
 
 // Close refuses outside work, ends q's periodic tasks and lifts its own pause. Once
@@ -201,10 +198,18 @@ func (q *Queue) Close() {
 	defer q.epochs.close()
 	list.Each(q.env.Deferred.All(), func(j *job.Job) {
 		if j.Periodic() {
-			j.Stop(errShutDown, job.UnlessRunning)
+			j.Stop(q.env.ErrClosed, job.UnlessRunning)
 		}
 	})
 }
+
+// A queueClosedError names a closed queue. It matches admit.ErrClosed, whose text speaks of the runtime.
+type queueClosedError string
+
+func (name queueClosedError) Error() string {
+	return fmt.Sprintf("pilfer: queue %q is closed", string(name))
+}
+func (queueClosedError) Unwrap() error { return admit.ErrClosed }
 
 // wakeProducers ends the waits that closing the lanes does not.
 func (q *Queue) wakeProducers() {

@@ -39,8 +39,7 @@ func (q *Queue) request(p *Producer, opts *spec.Spec) admit.Request {
 // fails if parent has ended.
 func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body job.Body, opts *spec.Spec, own *taskctx.Context) error {
 	if err := parent.Err(); err != nil {
-		q.CountRefusal()
-		return err
+		return q.Refuse(err)
 	}
 	j.Init(body, opts, own, true)
 	t := q.assignHost(p, j)
@@ -51,8 +50,7 @@ func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body jo
 // PrepareMember is Prepare for a job that shares ctx with others. See [Queue.ParentFor].
 func (q *Queue) PrepareMember(p *Producer, j *job.Job, body job.Body, opts *spec.Spec, ctx *taskctx.Context) error {
 	if err := ctx.Err(); err != nil {
-		q.CountRefusal()
-		return err
+		return q.Refuse(err)
 	}
 	j.Init(body, opts, ctx, false)
 	q.assignHost(p, j)
@@ -67,15 +65,19 @@ func (q *Queue) Submit(p *Producer, j *job.Job) (err error) {
 		err = q.admit(p, j, nil)
 	}
 	if err != nil {
-		q.refuse(j)
+		return q.refuseJob(j, err)
 	}
-	return err
+	return nil
 }
 
-// CountRefusal counts a submission that was refused, in the totals if q is gone.
-func (q *Queue) CountRefusal() {
+// Refuse counts a submission that was refused with err, in the totals if q is gone. It
+// returns err, or one that names q if q alone is closed.
+func (q *Queue) Refuse(err error) error {
 	counters := &q.stats
 	if e := q.engine; q.env.Closed.Load() {
+		if err == admit.ErrClosed && !e.Closing() { //nolint:errorlint // It is not wrapped yet.
+			err = queueClosedError(q.cfg.Name)
+		}
 		e.queuesMu.Lock()
 		defer e.queuesMu.Unlock()
 		if q.gone {
@@ -83,13 +85,15 @@ func (q *Queue) CountRefusal() {
 		}
 	}
 	counters.Rejected.Add(1)
+	return err
 }
 
-// refuse undoes Prepare, and whatever j has taken since.
-func (q *Queue) refuse(j *job.Job) {
-	q.CountRefusal()
+// refuseJob is Refuse that undoes Prepare, and whatever j has taken since.
+func (q *Queue) refuseJob(j *job.Job, err error) error {
+	err = q.Refuse(err)
 	j.Refused()
 	j.Host().Ended(nil)
+	return err
 }
 
 // admit puts j in a lane or among the deferred jobs. Unless accepted is nil, it is
@@ -279,8 +283,7 @@ func (q *Queue) RunInPlace(p *Producer, j *job.Job) error {
 		defer e.life.addInPlace(j)()
 	}
 	if e.shared.Closing.Load() && (!w.Serves(e.sched) || e.shared.Aborted.Load()) {
-		q.refuse(j)
-		return admit.ErrClosed
+		return q.refuseJob(j, admit.ErrClosed)
 	}
 	q.stats.Accepted.Add(1)
 	// Go does not tell a goroutine's labels, so those of the caller's context stand

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/pilfer/pilfer/internal/admit"
@@ -186,6 +188,8 @@ func (r *jobHost) takeTenantRoom(p *Producer) error {
 	}
 	if err == nil {
 		r.tenantRoom.Store(true)
+	} else if errors.Is(err, admit.ErrFull) {
+		err = fmt.Errorf("%w for tenant %q", err, t.key.name)
 	}
 	return err
 }

@@ -70,6 +70,9 @@ func (g *Group) Init(ctx context.Context, q *engine.Queue, opts *spec.Spec, err 
 	g.bare.SetContext(g.ctx)
 }
 
+// IsZero reports whether Init is still to be called.
+func (g *Group) IsZero() bool { return g.queue == nil }
+
 // Context returns the members' context.
 func (g *Group) Context() context.Context {
 	ctx := g.lockWithContext()

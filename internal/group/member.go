@@ -85,8 +85,7 @@ func (m *member) submit(p *engine.Producer, ctx *taskctx.Context, placed bool) e
 	g := m.group
 	if !placed && !p.Worker.Inside() {
 		if err := m.awaitPlace(ctx); err != nil {
-			g.queue.CountRefusal()
-			return err
+			return g.queue.Refuse(err)
 		}
 		placed = true
 	}

@@ -95,11 +95,11 @@ func (j *Job) stop(err error, r StopWhen) (listeners future.Listeners, stopped, 
 
 // endCanceled is end for a job that is not running.
 func (j *Job) endCanceled(by *sched.Worker, err error) future.Listeners {
-	switch {
+	switch env := j.host.Env(); {
 	case !j.ownCtx:
 	case j.attempts == 0:
 		j.ctx.Discard() // its entry and its future may last
-	case err != j.host.Env().Runtime.ErrShutDown: //nolint:errorlint // Only the drain passes this very value.
+	case err != env.Runtime.ErrShutDown && err != env.ErrClosed: //nolint:errorlint // Only a drain passes these very values.
 		j.ctx.Cancel(context.Canceled, err) // for the children of earlier attempts, which a drain lets finish
 	}
 	return j.end(nil, by, task.Canceled, j.plan.interrupted(err))

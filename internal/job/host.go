@@ -53,6 +53,8 @@ type Env struct {
 	Ordered bool // see Host.Expedite
 	Stats   *metrics.Queue
 
+	ErrClosed error // what periodic jobs end with once Closed is set
+
 	// The queue writes these.
 	Paused prim.Bool
 	Closed prim.Bool // which ends periodic jobs

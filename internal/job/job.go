@@ -193,8 +193,10 @@ func (j *Job) advance(from state, by *sched.Worker) future.Listeners {
 	switch {
 	case j.rare != nil && j.rare.cancelErr != nil:
 		cancelErr = j.rare.cancelErr
-	case j.plan.waits() && env.Runtime.Closing.Load() && j.notDue(), j.Periodic() && env.Closed.Load():
+	case j.plan.waits() && env.Runtime.Closing.Load() && j.notDue():
 		cancelErr = env.Runtime.ErrShutDown
+	case j.Periodic() && env.Closed.Load():
+		cancelErr = env.ErrClosed
 	case j.plan.waits():
 		j.setState(waiting)
 		j.state.Unlock()
@@ -298,6 +300,9 @@ func (j *Job) Created() time.Duration { return j.created }
 
 // Queued reports whether j is in a lane, or on its way into one for the first time.
 func (j *Job) Queued() bool { return isQueued(j.state.Load()) }
+
+// Waiting reports whether j waits outside the lanes.
+func (j *Job) Waiting() bool { return j.state.Load() == waiting }
 
 // Running reports whether an attempt is under way.
 func (j *Job) Running() bool { return j.state.Load() == running }

@@ -104,13 +104,13 @@ func (q *Queue) Probe(ctx context.Context, w *sched.Worker, s Stamp, fn func()) 
 	}
 	if s.Sampled() {
 		// All that can wait comes after the task, whose start it would delay.
-		depth, start, suspended := q.depth(), q.clock.Now(), w.TimeSuspensions(true)
+		depth, start, suspended := q.depth(), q.clock.Now(), w.TimeSuspensions(+1)
 		defer func() {
 			took := q.clock.Now() - start
 			q.notePeak(depth)
 			q.queueWait.Record(s.Age(start), s.weight())
 			q.runTime.Record(took, s.weight())
-			q.AddTime(max(took-(w.TimeSuspensions(false)-suspended), 0) * time.Duration(s.weight()))
+			q.AddTime(max(took-(w.TimeSuspensions(-1)-suspended), 0) * time.Duration(s.weight()))
 		}()
 	}
 	fn()

@@ -155,7 +155,7 @@ func (w *Worker) beginSuspension(takesRoom bool) (span suspension) {
 		w.task.Suspended(w.home, +1)
 	}
 	span.rec, span.start = w.s.beginSpan()
-	if w.timing {
+	if w.timing > 0 {
 		span.left = w.s.cfg.Clock.Now()
 	}
 	w.PublishCounts()
@@ -173,7 +173,7 @@ func (w *Worker) endSuspension(span suspension) {
 		w.s.slotless.addRunning(w)
 	}
 	w.status.suspended.Store(false)
-	if w.timing {
+	if w.timing > 0 {
 		w.timeSuspended += w.s.cfg.Clock.Now() - span.left
 	}
 	if span.takesRoom {
@@ -182,10 +182,10 @@ func (w *Worker) endSuspension(span suspension) {
 	w.EndSpan(span.rec, span.start, timeline.Span{Kind: timeline.Suspend})
 }
 
-// TimeSuspensions has w add up the time for which it is suspended, or stop doing so.
-// It returns the sum so far.
-func (w *Worker) TimeSuspensions(on bool) time.Duration {
-	w.timing = on
+// TimeSuspensions has w add up the time for which it is suspended, from a call with +1
+// until one with -1. Such pairs may nest. It returns the sum so far.
+func (w *Worker) TimeSuspensions(delta int32) time.Duration {
+	w.timing += delta
 	return w.timeSuspended
 }
 

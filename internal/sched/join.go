@@ -200,9 +200,9 @@ func (w *Worker) stealFrom(victim *Worker) bool {
 	w.slot.countdown--
 	w.begin(f.task, nil)
 	w.SetLabels(f.task.Labels())
-	task, start := f.task, w.s.cfg.Clock.Now()-w.TimeSuspensions(true)
+	task, start := f.task, w.s.cfg.Clock.Now()-w.TimeSuspensions(+1)
 	w.runStolen(f, true)
-	took := w.s.cfg.Clock.Now() - w.TimeSuspensions(false) - start
+	took := w.s.cfg.Clock.Now() - w.TimeSuspensions(-1) - start
 	if w.stoleLittle = took < littleSteal; w.s.cfg.RanHalf != nil {
 		w.s.cfg.RanHalf(task, took)
 	}

@@ -47,7 +47,7 @@ type Worker struct {
 
 	stoleLittle bool // its last steal since its last pause was not worth it: see search
 
-	timing        bool // see TimeSuspensions
+	timing        int32 // see TimeSuspensions
 	timeSuspended time.Duration
 
 	// Children is for the Source: where the present task's submissions are.

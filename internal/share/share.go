@@ -50,6 +50,10 @@ func (a *Account) charge(d time.Duration) {
 	}
 }
 
+// Owe counts d against a's share among its peers, as time that it has kept from them
+// without using it.
+func (a *Account) Owe(d time.Duration) { a.virtual.Add(int64(d) / a.weight.Load()) }
+
 // Compare returns a negative number if a should go before b, a positive one if b
 // should, and 0 if they are one class or do not compete. Either may be nil.
 func Compare(a, b *Account) int64 {
