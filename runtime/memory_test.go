@@ -2,6 +2,7 @@ package runtime_test
 
 import (
 	"context"
+	"errors"
 	goruntime "runtime"
 	"sync"
 	"testing"
@@ -148,6 +149,7 @@ func TestTasksLeaveNothingInALongLivedContext(t *testing.T) {
 	root, cancel := context.WithCancel(background)
 	defer cancel()
 	asksDone := func(ctx context.Context) error { _ = ctx.Done(); return nil }
+	var reused *runtime.Group
 	for name, one := range map[string]func(*runtime.Runtime) error{
 		"asks for Done": func(rt *runtime.Runtime) error { return errOf(submitIn(root, t, rt, asksDone)) },
 		"timed": func(rt *runtime.Runtime) error {
@@ -161,6 +163,15 @@ func TestTasksLeaveNothingInALongLivedContext(t *testing.T) {
 			g := rt.NewGroup(root)
 			g.Go(asksDone)
 			return g.Wait()
+		},
+		"context of a group that nobody waits for": func(rt *runtime.Runtime) error {
+			return asksDone(rt.NewGroup(root).Context())
+		},
+		"context of a group that is used again": func(rt *runtime.Runtime) error {
+			if reused == nil {
+				reused = rt.NewGroup(root)
+			}
+			return errors.Join(asksDone(reused.Context()), reused.Wait())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

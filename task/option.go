@@ -107,6 +107,8 @@ func WithPeriod(d time.Duration) Option {
 
 // WithTimeout ends each attempt's context with [context.DeadlineExceeded], d
 // after the attempt starts. Nothing stops a function that ignores its context.
+// It ends the task's children too, but is lifted when the attempt returns, so they do
+// not see it as their Deadline.
 func WithTimeout(d time.Duration) Option {
 	if d <= 0 {
 		return invalid("WithTimeout", fmt.Errorf("%v is not positive", d))

@@ -38,18 +38,18 @@ type Group struct {
 
 	// Guarded by mu, and seldom written.
 	err     error
-	limit   *limit       // nil until a limit is set
-	forcing *admit.Latch // of the callers that wait for room, or nil: see forceAdmit
+	cleanup *runtime.Cleanup // finishes ctx when the Group is collected; or nil
+	limit   *limit           // nil until a limit is set
+	forcing *admit.Latch     // of the callers that wait for room, or nil: see forceAdmit
 
-	mu          prim.Mutex       // guards the fields down to rank; taken before any other lock
-	ctx         *taskctx.Context // the members'; nil between a Wait and the next Go
-	entered     int64            // members, ever, from the start of their Go
-	entering    int32            // those that are not yet accepted
-	collectable bool             // ctx will be finished when the Group is collected
-	members     []*member        // the accepted ones that have jobs, and some that have ended
-	idle        *future.Cell     // resolved when no member is left; nil unless somebody waits
-	firstIdle   future.Cell
-	waits       list.List[*future.Cell] // what the bare members wait for
+	mu        prim.Mutex       // guards the fields down to rank; taken before any other lock
+	ctx       *taskctx.Context // the members'; nil between a Wait and the next Go
+	entered   int64            // members, ever, from the start of their Go
+	entering  int32            // those that are not yet accepted
+	members   []*member        // the accepted ones that have jobs, and some that have ended
+	idle      *future.Cell     // resolved when no member is left; nil unless somebody waits
+	firstIdle future.Cell
+	waits     list.List[*future.Cell] // what the bare members wait for
 
 	rank    int32      // of the most urgent task that waits; guarded by mu
 	awaited prim.Bool  // a running task waits; written under mu
@@ -76,10 +76,12 @@ func (g *Group) IsZero() bool { return g.queue == nil }
 // Context returns the members' context.
 func (g *Group) Context() context.Context {
 	ctx := g.lockWithContext()
-	err := g.err
+	err, covered := g.err, g.cleanup != nil
 	g.mu.Unlock()
 	if err != nil {
 		ctx.Cancel(context.Canceled, err)
+	} else if !covered && ctx.ParentCanEnd() {
+		g.finishWhenCollected(ctx)
 	}
 	return ctx
 }
@@ -87,7 +89,7 @@ func (g *Group) Context() context.Context {
 // lockWithContext takes mu and returns ctx, making it if there is none.
 func (g *Group) lockWithContext() *taskctx.Context {
 	if g.mu.Lock(); g.ctx == nil {
-		g.ctx, g.collectable = new(taskctx.Context), false
+		g.ctx = new(taskctx.Context)
 		g.ctx.Init(g.firstCtx.Parent(), g.firstCtx.Labels())
 		g.bare.SetContext(g.ctx)
 	}
@@ -197,7 +199,10 @@ func (g *Group) finish() error {
 	if err == nil {
 		g.ctx = nil
 	}
-	g.members = nil
+	if g.cleanup != nil {
+		g.cleanup.Stop()
+	}
+	g.members, g.cleanup = nil, nil
 	g.mu.Unlock()
 	if ctx != nil && err == nil {
 		ctx.Finish()
@@ -205,15 +210,16 @@ func (g *Group) finish() error {
 	return err
 }
 
-// finishWhenCollected is for a group whose members have all ended, leaving tasks
-// beneath its context, while nobody waits. Perhaps nobody ever will, and a task
-// that goes on through such groups for ever must build no chain of contexts.
+// finishWhenCollected is for a group that may have something beneath ctx, while nobody
+// waits. Perhaps nobody ever will, and ctx must not stay in its parent for ever.
 func (g *Group) finishWhenCollected(ctx *taskctx.Context) {
+	if prim.Exploring || g.queue.Env().Clock.Fake() { // a cleanup would run outside a testing/synctest bubble
+		return
+	}
+	finish := ctx.Finisher()
 	g.mu.Lock()
-	first := g.pending() == 0 && g.ctx == ctx && !g.collectable
-	g.collectable = g.collectable || first
-	g.mu.Unlock()
-	if first && !prim.Exploring && !g.queue.Env().Clock.Fake() { // a cleanup would run outside a testing/synctest bubble
-		runtime.AddCleanup(g, func(finish func()) { finish() }, ctx.Finisher())
+	defer g.mu.Unlock()
+	if g.ctx == ctx && g.cleanup == nil {
+		g.cleanup = new(runtime.AddCleanup(g, func(finish func()) { finish() }, finish))
 	}
 }

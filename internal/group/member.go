@@ -166,7 +166,12 @@ func (g *Group) leave(m *member, by *sched.Worker) future.Listeners {
 		g.mu.Lock()
 		return g.applyAndUnlock(by)
 	case at == 0 && ctx.HasChildren():
-		g.finishWhenCollected(ctx)
+		g.mu.Lock()
+		last := g.pending() == 0 && g.cleanup == nil
+		g.mu.Unlock()
+		if last {
+			g.finishWhenCollected(ctx)
+		}
 	}
 	return future.Listeners{}
 }
