@@ -1,5 +1,5 @@
-// Pargzip compresses a file, or its standard input, on all cores. It writes to
-// its standard output a stream that gzip -d reads.
+// Pargzip compresses a file on all cores; with none, or -, its standard input.
+// It writes to its standard output a stream that gzip -d reads.
 //
 // Usage:
 //
@@ -97,7 +97,7 @@ func copyInput(z *gz.Writer, files []string, stdin io.Reader) error {
 const readSize = 256 << 10
 
 func readInput(w io.Writer, files []string, in io.Reader) error {
-	if len(files) > 0 {
+	if len(files) > 0 && files[0] != "-" {
 		f, err := os.Open(files[0])
 		if err != nil {
 			return err

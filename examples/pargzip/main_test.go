@@ -37,7 +37,7 @@ func TestGzipReadsTheOutput(t *testing.T) {
 		require.NoError(t, os.WriteFile(file, input, 0o600))
 		var fromFile, fromStdin bytes.Buffer
 		require.Zero(t, run(t.Context(), []string{file}, nil, &fromFile, t.Output()))
-		require.Zero(t, run(t.Context(), nil, iotest.HalfReader(bytes.NewReader(input)), &fromStdin, t.Output()))
+		require.Zero(t, run(t.Context(), []string{"-"}, iotest.HalfReader(bytes.NewReader(input)), &fromStdin, t.Output()))
 		assert.True(t, bytes.Equal(fromFile.Bytes(), fromStdin.Bytes()))
 
 		gunzip := exec.CommandContext(t.Context(), "gzip", "-d")

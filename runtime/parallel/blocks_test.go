@@ -127,6 +127,15 @@ func TestPrefixSumHasTheSameBitsOnAnyNumberOfWorkers(t *testing.T) {
 	})
 }
 
+func TestPrefixSumOfWeightsNeverFalls(t *testing.T) {
+	rng, weights := newRand(t), make([]float32, 1<<19)
+	for i := range weights {
+		weights[i] = max(rng.Float32()-0.5, 0)
+	}
+	newPool(t, 2).do(t, func(w *runtime.Worker) { weights = append(weights, parallel.PrefixSum(w, weights)) })
+	assert.True(t, slices.IsSorted(weights))
+}
+
 func TestForWithSharesNoStateAndReturnsThemAll(t *testing.T) {
 	type state struct {
 		inUse atomic.Bool

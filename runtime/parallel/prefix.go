@@ -23,7 +23,8 @@ const prefixBlock = 1 << 14
 // as they do in a loop.
 //
 // The order of the additions depends only on len(s), so floats have the same
-// bits on any number of workers. They may differ from those of a running sum.
+// bits on any number of workers. They may differ from those of a running sum,
+// but like those never fall unless an element is negative.
 func PrefixSum[S ~[]E, E number](w *runtime.Worker, s S) (total E) {
 	if len(s) <= 4*prefixBlock {
 		return runningSum(s, 0)
@@ -39,8 +40,8 @@ func PrefixSum[S ~[]E, E number](w *runtime.Worker, s S) (total E) {
 	}
 	For(w, blocks, func(w *runtime.Worker, _ int) {
 		b := int(o.taken.Add(1) - 1)
-		lo, hi := o.add(b, addUp(block(b)))
-		For(w, hi-lo, func(_ *runtime.Worker, i int) { runningSum(block(lo+i), o.values[lo+i]) })
+		lo, hi := o.add(b, runningSum(block(b), 0))
+		For(w, hi-lo, func(_ *runtime.Worker, i int) { addTo(block(lo+i), o.values[lo+i]) })
 	})
 	return o.total
 }
@@ -87,14 +88,12 @@ func runningSum[E number](s []E, sum E) E {
 	return sum
 }
 
-// addUp keeps four sums, so that an addition need not wait for the last.
-func addUp[E number](s []E) E {
-	var a, b, c, d E
+// addTo adds x to each element, unrolled likewise.
+func addTo[E number](s []E, x E) {
 	for ; len(s) >= 4; s = s[4:] {
-		a, b, c, d = a+s[0], b+s[1], c+s[2], d+s[3]
+		s[0], s[1], s[2], s[3] = s[0]+x, s[1]+x, s[2]+x, s[3]+x
 	}
-	for _, x := range s {
-		a += x
+	for i := range s {
+		s[i] += x
 	}
-	return (a + b) + (c + d)
 }

@@ -84,3 +84,15 @@ func Sum[S ~[]E, E ~float32 | ~float64](w *runtime.Worker, s S) E {
 	}
 	return addUp(s)
 }
+
+// addUp keeps four sums, so that an addition need not wait for the last.
+func addUp[E number](s []E) E {
+	var a, b, c, d E
+	for ; len(s) >= 4; s = s[4:] {
+		a, b, c, d = a+s[0], b+s[1], c+s[2], d+s[3]
+	}
+	for _, x := range s {
+		a += x
+	}
+	return (a + b) + (c + d)
+}

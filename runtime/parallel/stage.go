@@ -60,7 +60,8 @@ type Stage[E any] struct {
 // Calls of deliver never overlap, and each happens before the next. The stage
 // fails when ctx ends or a callback fails. If fn fails for an item, the items
 // before it are still delivered, and none after it. A callback's panic becomes a
-// [task.PanicError], and its Goexit [task.ErrGoexit].
+// [task.PanicError], and its Goexit [task.ErrGoexit]. A failure does not end ctx,
+// so a long callback should watch [Stage.Context].
 func NewStage[E, R any](ctx context.Context, limit int,
 	fn func(w *runtime.Worker, e E) (R, error), deliver func(w *runtime.Worker, r R) error,
 ) (*Stage[E], error) {
