@@ -75,7 +75,7 @@ func (s *Scheduler) takeFree() *slot {
 // having none. They require mu.
 func (s *Scheduler) markHeld(sl *slot) {
 	sl.since = s.cfg.Clock.Now()
-	sl.turn, sl.nextYield = turn{}, sl.since+yieldInterval
+	sl.turn, sl.nextYield = turn{}, sl.since+firstYield
 	if !s.fakeClock {
 		// This reading serves as a checkpoint, so that the first task starts at once.
 		sl.now, sl.stride = sl.since, sl.stride/2
