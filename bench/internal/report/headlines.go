@@ -59,7 +59,7 @@ func lossReason(w *harness.Workload) string {
 	case "loops/small":
 		return "`For` pays an atomic operation for each item, and here an item is one addition"
 	case "loops/findany", "loops/findnone":
-		return "Each `FindAny` sets up a context and a loop, and here a node is a few instructions"
+		return "Go allocates the closure for each `FindAny`, and here a node is a few instructions"
 	case "fib", "skynet", "queens":
 		return "Below its tuned cut-off, the peer does not fork at all"
 	default:
