@@ -183,7 +183,7 @@ func (b *BareGroup) run(w *sched.Worker, e entry) {
 		if !returned {
 			err = job.FailureError(w.Capture(recover()))
 		}
-		b.fail(w, ctx, err, !returned)
+		b.fail(ctx, w, err, !returned)
 	}()
 	switch {
 	case ctx.Err() != nil:
@@ -196,7 +196,7 @@ func (b *BareGroup) run(w *sched.Worker, e entry) {
 	returned = true
 }
 
-func (b *BareGroup) fail(w *sched.Worker, ctx context.Context, err error, crashed bool) {
+func (b *BareGroup) fail(ctx context.Context, w *sched.Worker, err error, crashed bool) {
 	outcome := task.Failed
 	if !crashed && job.IsCancellation(ctx, err) {
 		outcome = task.Canceled

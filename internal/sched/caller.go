@@ -44,7 +44,7 @@ func (s *Scheduler) Visit(outer *Worker, task *Task, body func(*Worker)) {
 		w = s.newWorker()
 		w.caller = true
 	}
-	w.task, w.outer = task, outer
+	w.task, w.outer, w.nextYield = task, outer, 0
 	if outer != nil {
 		w.root = outer.root
 	} else {

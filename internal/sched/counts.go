@@ -39,7 +39,7 @@ func (w *Worker) stats() *slotStats {
 // PublishCounts publishes w's private counts.
 func (w *Worker) PublishCounts() {
 	c := &w.counts
-	if !build.Stats || *c == (counts{issued: w.countdown}) {
+	if !build.Stats || c.issued == w.countdown && c.nested == 0 && c.failedSteals == 0 && c.counter == nil {
 		return
 	}
 	t := w.stats()

@@ -19,7 +19,7 @@ func (s *Scheduler) Census() Census {
 	defer s.unlock()
 	return Census{
 		s.live, len(s.sleepers), len(s.free), s.resumers.overdrawn.Len(),
-		s.overdraft.alarm.set || s.checkpointAlarm.set || s.elastic.alarm.set,
+		s.overdraft.alarm.set || s.checkpointAlarm.set || s.elastic.alarm.set || s.lingerAlarm.set,
 	}
 }
 

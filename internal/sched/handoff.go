@@ -119,8 +119,7 @@ func (w *Worker) handBack() bool {
 	}
 	w.next = nil
 	w.forgetTask()
-	// A lingering Worker looks for itself among the sleepers, so it is never a spare.
-	if len(sl.spares) == maxSpares || s.cfg.Linger != 0 {
+	if len(sl.spares) == maxSpares {
 		w.handTo(next)
 		return w.stopWorking(true) && w.awaitWork()
 	}

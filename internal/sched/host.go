@@ -17,8 +17,9 @@ const (
 	// A yield takes a few microseconds, about 1% of this.
 	yieldInterval = 500 * time.Microsecond
 
-	// firstYield is that time for a slot that has just been idle. Most bursts are over by
-	// then, and the host runs anyway. At 90% load it cuts a task's median wait to a third.
+	// firstYield is that time for a slot that has just been idle, and for a caller of Visit.
+	// Most bursts are over by then, and the host runs anyway. It cuts to a third a task's
+	// median wait at 90% load, and the short loops that miss their second core.
 	firstYield = 4 * yieldInterval
 
 	// A long yield shows that the host has goroutines that run as long as they
@@ -33,8 +34,11 @@ const (
 var running atomic.Int32
 
 // yieldToGo lets the rest of the process run, if the time next has come and Workers
-// may be holding every P. It sets next, and returns the time afterwards.
+// may be holding every P. It sets next, which is zero at first, and returns the time afterwards.
 func (s *Scheduler) yieldToGo(now time.Duration, next *time.Duration) time.Duration {
+	if *next == 0 {
+		*next = now + firstYield
+	}
 	if now < *next || s.fakeClock {
 		return now
 	}

@@ -90,6 +90,17 @@ func (s *Scheduler) wake() {
 	s.unlock()
 }
 
+// wakeBeside is wake for a caller that goes on computing.
+//
+// Go keeps the goroutine that was woken last for the waker's P, and another P that wants it
+// first sleeps, for 50 µs or more on Linux. So an empty goroutine takes that place.
+func (s *Scheduler) wakeBeside() {
+	s.wake()
+	if !prim.Exploring {
+		go func() {}()
+	}
+}
+
 // notifyIfWork is the Worker's second step.
 func (s *Scheduler) notifyIfWork() {
 	if s.idle.needsWake() && s.hasWork() {
@@ -161,7 +172,9 @@ func (w *Worker) search(round int) bool {
 func (w *Worker) stopSearching() {
 	w.searching = false
 	w.s.idle.add(-oneSearcher)
-	w.s.notifyIfWork()
+	if w.s.idle.needsWake() && w.s.hasWork() {
+		w.s.wakeBeside()
+	}
 }
 
 // sleep gives up w's slot and waits for another. It returns false if w is to exit instead.
@@ -176,11 +189,7 @@ func (w *Worker) sleep() bool {
 // awaitWork is the wait of a sleeper or a spare. It returns false if w is to exit.
 func (w *Worker) awaitWork() bool {
 	rec, start := w.s.beginSpan()
-	if w.s.cfg.Linger == 0 {
-		w.signal.Wait()
-	} else if !w.linger() {
-		return false
-	}
+	w.signal.Wait()
 	w.EndSpan(rec, start, timeline.Span{Kind: timeline.Park})
 	return w.beginWork()
 }
@@ -220,6 +229,7 @@ func (s *Scheduler) addSleeper(w *Worker) bool {
 	wanted := len(s.sleepers) < s.Slots()+extraSleepers && w.pinned == (len(s.cfg.CPUs) > 0)
 	if wanted {
 		s.sleepers = append(s.sleepers, w)
+		s.linger(w)
 	}
 	return wanted
 }
@@ -236,27 +246,3 @@ func (s *Scheduler) keepSleepers(n int) {
 // extraSleepers is how many sleepers are kept beyond one for each slot, so that
 // tasks that wait in small batches do not pay for a new goroutine each time.
 const extraSleepers = 16
-
-// linger waits for w's signal, or gives up being a sleeper and returns false.
-func (w *Worker) linger() bool {
-	s := w.s
-	if w.lingering == nil {
-		w.lingering = time.NewTimer(s.cfg.Linger)
-	} else {
-		w.lingering.Reset(s.cfg.Linger)
-	}
-	defer w.lingering.Stop()
-	if w.signal.WaitOr(nil, w.lingering.C) {
-		return true
-	}
-	s.mu.Lock()
-	i := slices.Index(s.sleepers, w)
-	if i >= 0 {
-		s.sleepers = slices.Delete(s.sleepers, i, i+1)
-	}
-	s.unlock()
-	if i < 0 { // woken just now
-		w.signal.Wait()
-	}
-	return i < 0
-}

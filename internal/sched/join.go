@@ -77,7 +77,9 @@ func (w *Worker) Offer(f *Frame) {
 	}
 	f.owner, f.task, f.ctx = w, w.task, w.ctx
 	w.forks.Push(f)
-	w.s.Notify()
+	if w.s.idle.needsWake() {
+		w.s.wakeBeside()
+	}
 }
 
 // Retract takes f back and returns true, unless a thief has it.

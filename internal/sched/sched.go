@@ -98,6 +98,7 @@ type Scheduler struct {
 	overdraft       overdraft
 	checkpointAlarm alarm
 	elastic         elastic
+	lingerAlarm     alarm
 }
 
 // New returns an idle Scheduler.
@@ -163,6 +164,7 @@ func (s *Scheduler) stop() {
 	s.overdraft.alarm.stop()
 	s.checkpointAlarm.stop()
 	s.elastic.alarm.stop()
+	s.lingerAlarm.stop()
 	s.keepSleepers(0)
 	if s.live == 0 {
 		close(s.done)

@@ -62,9 +62,8 @@ type Worker struct {
 	reraised *Failure // the last that Reraise raised
 	listing  listing
 
-	lingering *time.Timer
-	thread    *affinity.Pinned // nil unless pinned
-	cpu       int
+	thread *affinity.Pinned // nil unless pinned
+	cpu    int
 
 	goroutine atomic.Uint64 // anyone reads
 
@@ -75,6 +74,7 @@ type Worker struct {
 	handed    *slot              // set by its holder before the signal; the Worker takes it
 	granted   prim.Pointer[slot] // set under Scheduler.mu; the Worker takes it
 	resumer   resumer            // guarded by Scheduler.mu
+	exitAt    time.Duration      // guarded by Scheduler.mu: see linger
 	nextWoken *Worker            // belongs to whoever is waking the Worker
 	started   bool               // set by the first of those
 	pinned    bool               // read-only: counted in Scheduler.pinned

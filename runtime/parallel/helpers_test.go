@@ -29,8 +29,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("rapid.checks", checks); err != nil {
 		panic(err)
 	}
-	// The shared runtime of the examples keeps its workers for a moment.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/pilfer/pilfer/internal/sched.(*Worker).linger"))
+	goleak.VerifyTestMain(m)
 }
 
 // A pool runs test code inside a task.
