@@ -216,12 +216,15 @@ func TestQueueTimeIsTheTimeOnWorkers(t *testing.T) {
 		inBubble(t, policy.String(), func(t *testing.T) {
 			rt := newRuntime(t, runtime.Config{Workers: 2, Policy: policy})
 			q := newQueue(t, rt, runtime.QueueConfig{})
-			for range 10 {
-				require.NoError(t, submitThenWait(q, sleeping(time.Second), task.WithTenant("a", 1)))
-				require.NoError(t, submitThenWait(q, sleeping(time.Second)))
-				require.NoError(t, submitThenWait(rt, lending(time.Second)))
+			done := func(err error) {
+				require.NoError(t, err)
+				synctest.Wait() // so that the next task wakes a worker, and all are timed
 			}
-			synctest.Wait()
+			for range 10 {
+				done(submitThenWait(q, sleeping(time.Second), task.WithTenant("a", 1)))
+				done(submitThenWait(q, sleeping(time.Second)))
+				done(submitThenWait(rt, lending(time.Second)))
+			}
 			queues := rt.Stats().Queues
 			assert.InDelta(t, 20, queues[1].Time.Seconds(), 0.1)
 			assert.InDelta(t, 0, queues[0].Time.Seconds(), 0.1, "a lent slot is not used")

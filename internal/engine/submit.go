@@ -219,6 +219,9 @@ func (q *Queue) pushLocked(p *Producer, lane *admit.Lane[entry], v admit.Item[en
 	if v.Task.job != nil {
 		opts = v.Task.job.Options()
 	}
+	if q.engine.sched.NeedsWake() { // as in wake
+		q.stats.SampleAll()
+	}
 	r := q.request(p, opts)
 	evicts := q.cfg.Overflow == DropOldest
 	r.Force = r.Force || r.Inside && !r.Try && !evicts

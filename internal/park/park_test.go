@@ -54,6 +54,9 @@ func TestCreatorsAreFoundAtAnyDepthUnderAnyLabels(t *testing.T) {
 }
 
 func TestCreatorsAreFoundInEveryFormatOfTraceback(t *testing.T) {
+	if exec.Command(os.Args[0], "-test.list=^$").Run() != nil {
+		t.Skip("the test binary cannot start itself, as under an emulator")
+	}
 	for _, setting := range []string{"GODEBUG=tracebackancestors=10", "GODEBUG=tracebacklabels=1", "GOTRACEBACK=system"} {
 		child := exec.Command(os.Args[0], "-test.v", "-test.run=TestCreatorsAreFoundAtAnyDepth|TestGoroutineIs|TestTimers")
 		child.Env = append(os.Environ(), setting)
