@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"context"
 	"fmt"
+	goruntime "runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,13 @@ import (
 
 // In a bubble the clock stands still, and the runtime counts 32 checkpoints as 100 µs.
 const checkpointsInAMillisecond = 320
+
+// useOneThread makes counts of checkpoints exact. On several threads, one task goes on
+// counting while the system keeps another's thread waiting.
+func useOneThread(t *testing.T) {
+	before := goruntime.GOMAXPROCS(1)
+	t.Cleanup(func() { goruntime.GOMAXPROCS(before) })
+}
 
 // A slicedBacklog is long tasks that reach checkpoints.
 type slicedBacklog struct {
@@ -78,6 +86,7 @@ func TestTimeSlicingStartsFewOfABacklog(t *testing.T) {
 
 // Every 35 ms of the backlog's work a probe is sent from outside. It must start within 5 ms.
 func TestSmallAndUrgentTasksGetThroughASlicedBacklog(t *testing.T) {
+	useOneThread(t)
 	backlog := max(scaled(20), 6)
 	for name, probe := range map[string]struct {
 		named  bool
@@ -115,6 +124,7 @@ func TestSmallAndUrgentTasksGetThroughASlicedBacklog(t *testing.T) {
 }
 
 func TestSmallTasksPassALongOneOfTheirOwnClass(t *testing.T) {
+	useOneThread(t)
 	synctest.Test(t, func(t *testing.T) {
 		rt := newRuntime(t, runtime.Config{Workers: 1})
 		var served atomic.Int32

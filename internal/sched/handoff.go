@@ -46,6 +46,9 @@ func (w *Worker) wait(takesRoom bool, register func() bool) {
 	if !register() {
 		w.Ready(nil)
 	}
+	if !takesRoom {
+		w.status.suspended.Store(true) // only now is it sure of its thief's slot
+	}
 	w.signal.Wait()
 	w.endSuspension(span)
 }
@@ -151,6 +154,7 @@ type suspension struct {
 func (w *Worker) beginSuspension(takesRoom bool) (span suspension) {
 	span.takesRoom, span.home = takesRoom, w.home
 	if takesRoom {
+		w.status.suspended.Store(true)
 		w.task.Suspended(w.home, +1)
 	}
 	span.rec, span.start = w.s.beginSpan()
@@ -159,7 +163,6 @@ func (w *Worker) beginSuspension(takesRoom bool) (span suspension) {
 	}
 	w.PublishCounts()
 	w.stopCharging()
-	w.status.suspended.Store(true)
 	w.s.slotless.suspend(w)
 	return span
 }
