@@ -247,12 +247,12 @@ func TestStreamOfNewTenantsStarvesNoOldOne(t *testing.T) {
 }
 
 // fanOut returns a task that submits 100 children, the first time that it runs.
-func fanOut(q *runtime.Queue, child func(context.Context) error) func(context.Context) error {
+func fanOut(q *runtime.Queue, child func(context.Context) error, opts ...task.Option) func(context.Context) error {
 	var once sync.Once
 	return func(ctx context.Context) error {
 		once.Do(func() {
 			for range 100 {
-				_, _ = trySubmit(ctx, q, child)
+				_, _ = trySubmit(ctx, q, child, opts...)
 			}
 		})
 		return nil
@@ -283,6 +283,15 @@ func TestFloodingTenantLocksNobodyOut(t *testing.T) {
 			},
 			"with children": func(q *runtime.Queue) (func(context.Context) error, task.Option) {
 				return fanOut(q, sleeping(length)), task.Option{}
+			},
+			"with delayed children": func(q *runtime.Queue) (func(context.Context) error, task.Option) {
+				return fanOut(q, succeed, task.WithDelay(time.Second)), task.Option{}
+			},
+			"with children that retry": func(q *runtime.Queue) (func(context.Context) error, task.Option) {
+				return fanOut(q, failBoom, task.WithRetry(task.Retry{Attempts: 2, Backoff: time.Second})), task.Option{}
+			},
+			"with children that have a key": func(q *runtime.Queue) (func(context.Context) error, task.Option) {
+				return fanOut(q, lending(time.Second), task.WithKey("k")), task.Option{}
 			},
 		} {
 			inBubble(t, fmt.Sprint(overflow, ", ", name), func(t *testing.T) {

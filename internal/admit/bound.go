@@ -8,6 +8,7 @@ type Bound struct {
 	size      int64      // read-only
 	taken     prim.Int64 // anyone adds; an outside producer only under mu
 	suspended prim.Int64 // see Suspend; anyone adds
+	exempt    prim.Int64 // see Exempt; anyone adds
 	line      line[struct{}]
 }
 
@@ -38,6 +39,12 @@ func (b *Bound) Suspend(delta int) int {
 	n := b.suspended.Add(int64(delta))
 	b.serve()
 	return int(n)
+}
+
+// Exempt adds delta to the places that are taken but keep no producer out.
+func (b *Bound) Exempt(delta int) {
+	b.exempt.Add(int64(delta))
+	b.serve()
 }
 
 func (b *Bound) serve() {
@@ -78,8 +85,11 @@ func (b *Bound) RefuseClosed() {
 
 func (b *Bound) lock()               { b.line.mu.Lock() }
 func (b *Bound) put(struct{})        { b.Force() }
-func (b *Bound) hasRoom() bool       { return b.taken.Load()+b.line.env.charged(b.suspended.Load()) < b.size }
 func (b *Bound) onlySuspended() bool { return b.line.env.charged(b.suspended.Load()) >= b.size }
+
+func (b *Bound) hasRoom() bool {
+	return b.taken.Load()-b.exempt.Load()+b.line.env.charged(b.suspended.Load()) < b.size
+}
 
 func (b *Bound) unlock(bool) {
 	woken, _ := b.line.serve()

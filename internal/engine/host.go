@@ -19,6 +19,9 @@ func (q *Queue) laneAt(at job.LaneID) *admit.Lane[entry] {
 // Tenant implements [job.Host].
 func (*Queue) Tenant() string { return "" }
 
+// Deferred implements [job.Host].
+func (*Queue) Deferred(int) {}
+
 // Repeating implements [job.Host].
 func (*Queue) Repeating() {}
 

@@ -70,6 +70,17 @@ func (r *jobHost) leaveQueue() {
 	}
 }
 
+// Deferred implements [job.Host]. A tenant's tasks may submit without bound, but take up
+// no more of MaxDeferred than the tenant's own bound, so that they keep nobody else out.
+func (r *jobHost) Deferred(delta int) {
+	if r.tenant == nil {
+		return
+	}
+	if n := int(r.tenant.deferred.Add(int64(delta))); max(n, n-delta) > r.cfg.TenantSize {
+		r.engine.deferred.Exempt(delta)
+	}
+}
+
 // Repeating implements [job.Host].
 func (r *jobHost) Repeating() {
 	if r.tenant != nil && !r.tenantRoom.Swap(true) {

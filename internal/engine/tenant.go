@@ -22,6 +22,8 @@ type tenant struct {
 	tasks  admit.Tenant[entry]
 	room   admit.Bound // its jobs that have not started, and the suspended ones
 
+	deferred prim.Int64 // its jobs with a place in Engine.deferred; anyone adds
+
 	// Guarded by tenants.mu.
 	jobs int
 	idle list.Node[*tenant]

@@ -15,6 +15,7 @@ func (j *Job) repeat(wait time.Duration) {
 	member, _ := j.body.(Member)
 	resting := member != nil && wait > 0 && member.ReleasePlace()
 	j.host.Env().Runtime.Room.Force()
+	j.host.Deferred(+1)
 	j.host.Repeating()
 	j.state.Lock()
 	j.setState(preparing)
