@@ -185,3 +185,27 @@ func TestTasksLeaveNothingInALongLivedContext(t *testing.T) {
 		})
 	}
 }
+
+func TestKeptFutureKeepsNothingThatCameLater(t *testing.T) {
+	t.Run("flushes", func(t *testing.T) {
+		q := newQueue(t, newRuntime(t, runtime.Config{}), runtime.QueueConfig{})
+		kept := submit(t, q, succeed)
+		assertFlat(t, func(n int, check func()) {
+			for range n {
+				require.NoError(t, q.Flush(background))
+			}
+			check()
+		})
+		goruntime.KeepAlive(kept)
+	})
+	t.Run("a task with its key", func(t *testing.T) {
+		rt, key := newRuntime(t, runtime.Config{}), task.WithKey("k")
+		rt.Pause()
+		submit(t, rt, succeed, key)
+		kept := submit(t, rt, succeed, key)
+		later := weak.Make(submit(t, rt, succeed, key))
+		rt.Resume()
+		afterCollections(t, "the later task is still reachable", func() bool { return later.Value() == nil })
+		goruntime.KeepAlive(kept)
+	})
+}

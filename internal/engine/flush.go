@@ -20,7 +20,7 @@ type epoch struct {
 	*Queue               // read-only
 	origin origin        // read-only
 	done   chan struct{} // closed when left reaches zero; nil if the epoch counts nothing
-	next   *epoch        // set before the queue gives up its count
+	next   *epoch        // set before the queue gives up its count; cleared by whoever takes the last
 
 	// left is the tasks that have not ended, plus one while the queue still adds to the
 	// epoch, plus one for each epoch before it that is not done. Anyone changes it, but
@@ -105,11 +105,14 @@ func (e *epoch) Ended(*sched.Worker) {
 
 // leave takes back n counts. e may be nil.
 func (e *epoch) leave(n int) {
-	for ; e != nil && n > 0 && e.left.Add(-int64(n)) == 0; e, n = e.next, 1 {
-		if e.next == nil {
+	for e != nil && n > 0 && e.left.Add(-int64(n)) == 0 {
+		next := e.next
+		e.next = nil // or a future that is kept would keep every later epoch
+		if next == nil {
 			e.remove()
 		}
 		close(e.done)
+		e, n = next, 1
 	}
 }
 

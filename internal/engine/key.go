@@ -181,6 +181,7 @@ func (r *jobHost) begin(by *sched.Worker) {
 // passTurn follows the end or refusal of r's job.
 func (r *jobHost) passTurn(by *sched.Worker) {
 	if room := r.turn.room; room != nil {
+		r.turn.room = nil // it is part of the line, which leads to other jobs
 		defer room.Release()
 	}
 	shard := r.turn.shard
