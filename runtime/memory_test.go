@@ -209,3 +209,16 @@ func TestKeptFutureKeepsNothingThatCameLater(t *testing.T) {
 		goruntime.KeepAlive(kept)
 	})
 }
+
+func TestGroupThatNobodyWaitsForIsCollected(t *testing.T) {
+	type request struct{ group *runtime.Group }
+	type key struct{}
+	rt := newRuntime(t, runtime.Config{})
+	r := new(request)
+	ctx, cancel := context.WithCancel(context.WithValue(background, key{}, r))
+	r.group = rt.NewGroup(ctx) // whose context leads back to it
+	_ = r.group.Context().Done()
+	cancel()
+	gone := weak.Make(r)
+	afterCollections(t, "the group is still reachable", func() bool { return gone.Value() == nil })
+}

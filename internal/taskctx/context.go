@@ -12,6 +12,7 @@ import (
 	"context"
 	"fmt"
 	"time"
+	"weak"
 
 	"github.com/pilfer/pilfer/internal/prim"
 )
@@ -212,5 +213,13 @@ func (c *Context) HasChildren() bool {
 	return n != nil && n != finishedEarly
 }
 
-// Finisher returns a function that does as Finish does, without keeping c alive.
-func (c *Context) Finisher() func() { return c.node().finish }
+// Finisher returns a function that does as Finish does. It keeps nothing alive, since
+// c's values or its cause may lead to the object whose cleanup it is.
+func (c *Context) Finisher() func() {
+	own := weak.Make(c.node())
+	return func() {
+		if n := own.Value(); n != nil {
+			n.finish()
+		}
+	}
+}
