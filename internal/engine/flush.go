@@ -20,7 +20,7 @@ type epoch struct {
 	*Queue               // read-only
 	origin origin        // read-only
 	done   chan struct{} // closed when left reaches zero; nil if the epoch counts nothing
-	next   *epoch        // set before the queue gives up its count; cleared by whoever takes the last
+	next   *epoch        // set before the queue gives up its count; cleared by whoever brings left to zero
 
 	// left is the tasks that have not ended, plus one while the queue still adds to the
 	// epoch, plus one for each epoch before it that is not done. Anyone changes it, but

@@ -64,7 +64,7 @@ type keyTurn struct {
 	shard  *keyShard // nil unless it has the turn or is in line
 	line   *keyLine  // behind the job that has the turn, or nil; or the one that it is in
 	inLine list.Node[*jobHost]
-	room   *admit.Bound // where it has a place while it is in line
+	room   *admit.Bound // where it has a place while it is in line; its producer sets it, and passTurn clears it, without the lock
 	pass   *admit.Latch // with which it waits for room while it has the turn
 	forcer admit.Forcer // its producer's
 
