@@ -39,6 +39,7 @@ type Snapshot struct {
 	ActiveWorkers    int `json:"activeWorkers"`
 	IdleWorkers      int `json:"idleWorkers"`
 	SuspendedWorkers int `json:"suspendedWorkers"` // started tasks and halves that have lent their slot
+	BlockedWorkers   int `json:"blockedWorkers"`   // those of them that blocked without saying so, and were replaced
 
 	Forks        uint64        `json:"forks"`
 	Steals       uint64        `json:"steals"`
@@ -115,8 +116,9 @@ type Task struct {
 	Age       time.Duration `json:"ageNs"`     // since this attempt started
 }
 
-// A Tenant is a tenant that has work in a queue. It is forgotten soon after its
-// last task, and its Time with it.
+// A Tenant is one tenant of one queue. It is remembered for a minute after its
+// last task or refusal. Its counters start again from zero if it returns after
+// it has been forgotten.
 type Tenant struct {
 	_ [0]func()
 
@@ -125,6 +127,14 @@ type Tenant struct {
 	Weight int           `json:"weight"`
 	Queued int           `json:"queued"` // tasks that have not started
 	Time   time.Duration `json:"timeNs"` // the workers' time that its tasks have used
+
+	Submitted uint64 `json:"submitted"` // accepted
+	Rejected  uint64 `json:"rejected"`  // refused for want of room, by a context or by shutdown
+	Shed      uint64 `json:"shed"`      // accepted, but not started within MaxDelay
+
+	// Full says that the tenant is at a bound of its own, so that its next task
+	// may be refused even though the queue has room.
+	Full bool `json:"full"`
 }
 
 // Worker is one worker's part of a [Snapshot]. A worker here is a slot, the
