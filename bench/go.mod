@@ -34,6 +34,8 @@ require (
 	github.com/prometheus/client_model v0.6.3 // indirect
 	github.com/prometheus/common v0.72.0 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
+	github.com/pilfer/pilfer/examples/pargzip v0.0.0
+	github.com/pilfer/pilfer/stats/prom v0.0.0
 	go.uber.org/atomic v1.12.0 // indirect
 	go.uber.org/multierr v1.9.0 // indirect
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
@@ -41,3 +43,7 @@ require (
 	golang.org/x/text v0.44.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 )
+
+replace github.com/pilfer/pilfer/stats/prom => ../stats/prom
+
+replace github.com/pilfer/pilfer/examples/pargzip => ../examples/pargzip

@@ -21,7 +21,7 @@ import (
 // startService builds and starts the example.
 func startService(t *testing.T, args ...string) (service *exec.Cmd, address string) {
 	program := filepath.Join(t.TempDir(), "service")
-	output, err := exec.CommandContext(t.Context(), "go", "build", "-C", "../../..", "-o", program, "./examples/service").CombinedOutput()
+	output, err := exec.CommandContext(t.Context(), "go", "build", "-C", "../../../examples/service", "-o", program, ".").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 
 	service = exec.CommandContext(t.Context(), program, append(args, "-addr", "127.0.0.1:0")...)
