@@ -65,6 +65,13 @@ type Queue struct {
 	Paused bool   `json:"paused"` // by itself or with the runtime
 	Full   bool   `json:"full"`   // some priority has no room for outside work
 
+	TenantSize int `json:"tenantSize"` // the bound for one tenant at each priority; 0 if unbounded
+
+	// External marks a bound that a program keeps in front of its runtime, such as
+	// one on uploads, and appends to a snapshot so that the live page shows it. It
+	// is no part of the totals, and the liveness check ignores it.
+	External bool `json:"external,omitempty"`
+
 	Submitted uint64 `json:"submitted"`
 	Completed uint64 `json:"completed"`
 	Failed    uint64 `json:"failed"`
@@ -114,6 +121,7 @@ type Task struct {
 	Tenant    string        `json:"tenant"`
 	Suspended bool          `json:"suspended"` // it has lent its slot, to wait or to block
 	Age       time.Duration `json:"ageNs"`     // since this attempt started
+	Goroutine uint64        `json:"goroutine"` // its number in a goroutine dump; 0 if that is not known
 }
 
 // A Tenant is one tenant of one queue. It is remembered for a minute after its
@@ -130,6 +138,7 @@ type Tenant struct {
 
 	Submitted uint64 `json:"submitted"` // accepted
 	Rejected  uint64 `json:"rejected"`  // refused for want of room, by a context or by shutdown
+	Throttled uint64 `json:"throttled"` // the part of Rejected that a bound of its own refused
 	Shed      uint64 `json:"shed"`      // accepted, but not started within MaxDelay
 
 	// Full says that the tenant is at a bound of its own, so that its next task
