@@ -37,7 +37,8 @@ func (s Snapshot) writeSummary(w io.Writer) {
 		state = "paused"
 	}
 	fmt.Fprintf(w, "runtime %q: %s, up %v\n", s.Name, state, brief(s.Uptime))
-	fmt.Fprintf(w, "workers: %d active, %d idle, %d suspended\n", s.ActiveWorkers, s.IdleWorkers, s.SuspendedWorkers)
+	fmt.Fprintf(w, "workers: %d active, %d idle, %d suspended%s\n", s.ActiveWorkers, s.IdleWorkers, s.SuspendedWorkers,
+		ifAny(s.BlockedWorkers, "of them blocked"))
 	fmt.Fprintf(w, "waiting: %d queued, %d deferred, %d timers%s\n", s.Depth, s.Deferred, s.PendingTimers,
 		ifAny(s.Producers, "producers"))
 	fmt.Fprintf(w, "trouble: %d retried, %d panicked, %d dropped%s%s\n", s.Retried, s.Panicked, s.Dropped,
@@ -116,9 +117,13 @@ func (s Snapshot) writeRunning(w io.Writer) {
 }
 
 func (s Snapshot) writeTenants(w io.Writer) {
-	row(w, "busiest tenants", "queue", "weight", "queued", "time used")
+	row(w, "tenant", "queue", "state", "weight", "queued", "submitted", "rejected", "throttled", "shed", "time used")
 	for _, t := range s.Tenants {
-		row(w, cell(t.Name), cell(t.Queue), t.Weight, t.Queued, brief(t.Time))
+		state := "open"
+		if t.Full {
+			state = "full"
+		}
+		row(w, cell(t.Name), cell(t.Queue), state, t.Weight, t.Queued, t.Submitted, t.Rejected, t.Throttled, t.Shed, brief(t.Time))
 	}
 }
 

@@ -75,7 +75,7 @@ func TestNamesCannotDisturbTheTables(t *testing.T) {
 // stuckSnapshot has a full priority, started tasks and a tenant, which are all given the name.
 func stuckSnapshot(name string) stats.Snapshot {
 	return stats.Snapshot{
-		Producers: 5, Shed: 6, Expired: 7,
+		SuspendedWorkers: 31, BlockedWorkers: 30, Producers: 5, Shed: 6, Expired: 7,
 		Queues: []stats.Queue{{
 			Name: "mail", Size: 32, Full: true, Shed: 6, Expired: 7, Time: time.Minute, Oldest: 20 * time.Second,
 			Levels: []stats.Level{{Priority: "low"}, {Priority: "high", Queued: 1, Suspended: 31, Producers: 5, Full: true}},
@@ -84,12 +84,16 @@ func stuckSnapshot(name string) stats.Snapshot {
 			{ID: 9, Name: name, Queue: "mail", Tenant: name, Suspended: true, Age: 20 * time.Second},
 			{Queue: "mail", Age: time.Millisecond},
 		},
-		Tenants: []stats.Tenant{{Name: name, Queue: "mail", Weight: 4, Queued: 1, Time: 3 * time.Second}},
+		Tenants: []stats.Tenant{{
+			Name: name, Queue: "mail", Weight: 4, Queued: 1, Time: 3 * time.Second,
+			Submitted: 72, Rejected: 253, Throttled: 250, Shed: 6, Full: true,
+		}},
 	}
 }
 
 func TestTablesShowWhatIsStuck(t *testing.T) {
 	text := stuckSnapshot("acme").String()
+	assert.Contains(t, text, "31 suspended, 30 of them blocked\n")
 	assert.Contains(t, text, "0 timers, 5 producers\ntrouble: 0 retried, 0 panicked, 0 dropped, 6 shed, 7 expired\n")
 	assert.Contains(t, text, `
   queue  time used  oldest task  dropped  shed  expired
@@ -102,8 +106,8 @@ func TestTablesShowWhatIsStuck(t *testing.T) {
           acme   9   mail    acme  suspended  20s
              -   -   mail       -    running  1ms
 
-  busiest tenants  queue  weight  queued  time used
-             acme   mail       4       1         3s
+  tenant  queue  state  weight  queued  submitted  rejected  throttled  shed  time used
+    acme   mail   full       4       1         72       253        250     6         3s
 `)
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	global "go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
@@ -17,23 +16,6 @@ import (
 	"github.com/pilfer/pilfer/stats/internal/export"
 	"github.com/pilfer/pilfer/task"
 )
-
-// Config says where spans and metrics go. The zero value sends them to
-// OpenTelemetry's global providers.
-type Config struct {
-	_ [0]func()
-
-	TracerProvider trace.TracerProvider
-	MeterProvider  metric.MeterProvider
-}
-
-func (c Config) tracer() trace.Tracer {
-	return cmp.Or(c.TracerProvider, global.GetTracerProvider()).Tracer(scope)
-}
-
-func (c Config) meter() metric.Meter {
-	return cmp.Or(c.MeterProvider, global.GetMeterProvider()).Meter(scope)
-}
 
 // Around returns a function for the Config.Around of the runtime with that name.
 //
@@ -46,6 +28,9 @@ func (c Config) meter() metric.Meter {
 // It also records each attempt in the histograms pilfer.task.wait and
 // pilfer.task.duration, which have neither names of tasks nor tenants.
 func Around(cfg Config, runtime string) (func(context.Context, task.Event, func(context.Context) error) error, error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
 	meter := cfg.meter()
 	seconds := func(name, description string) (metric.Float64Histogram, error) {
 		return meter.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description),

@@ -20,6 +20,8 @@ var runtimeMetrics = []reading[stats.Snapshot]{
 		func(s *stats.Snapshot) float64 { return float64(s.IdleWorkers) }},
 	{amount, "pilfer.workers.suspended", "{worker}", "Started tasks and halves that wait with their slot lent.",
 		func(s *stats.Snapshot) float64 { return float64(s.SuspendedWorkers) }},
+	{amount, "pilfer.workers.blocked", "{worker}", "Suspended workers that blocked without saying so, and were replaced.",
+		func(s *stats.Snapshot) float64 { return float64(s.BlockedWorkers) }},
 	{counter, "pilfer.workers.busy", "s", "Time that workers were not asleep.",
 		func(s *stats.Snapshot) float64 { return s.Busy.Seconds() }},
 	{counter, "pilfer.forks", "{fork}", "Forks, stolen or not.",
@@ -76,9 +78,20 @@ var levelMetrics = []reading[stats.Level]{
 		func(l *stats.Level) float64 { return float64(export.Bit(l.Full)) }},
 }
 
+// A snapshot lists only the busiest tenants and the most refused, however many there are.
 var tenantMetrics = []reading[stats.Tenant]{
-	{counter, "pilfer.tenant.time", "s", "Workers' time that one of the busiest tenants used since it last had no work.",
+	{counter, "pilfer.tenant.submitted", "{task}", "The tenant's tasks that were accepted.",
+		func(t *stats.Tenant) float64 { return float64(t.Submitted) }},
+	{counter, "pilfer.tenant.rejected", "{task}", "The tenant's submissions that were refused.",
+		func(t *stats.Tenant) float64 { return float64(t.Rejected) }},
+	{counter, "pilfer.tenant.throttled", "{task}", "Refused submissions that met a bound of the tenant's own.",
+		func(t *stats.Tenant) float64 { return float64(t.Throttled) }},
+	{counter, "pilfer.tenant.shed", "{task}", "The tenant's tasks that did not start within MaxDelay.",
+		func(t *stats.Tenant) float64 { return float64(t.Shed) }},
+	{counter, "pilfer.tenant.time", "s", "Workers' time that the tenant's tasks used.",
 		func(t *stats.Tenant) float64 { return t.Time.Seconds() }},
-	{amount, "pilfer.tenant.queued", "{task}", "Tasks of one of the busiest tenants that have not started.",
+	{amount, "pilfer.tenant.queued", "{task}", "The tenant's tasks that have not started.",
 		func(t *stats.Tenant) float64 { return float64(t.Queued) }},
+	{gauge, "pilfer.tenant.full", "", "1 while the tenant is at a bound of its own.",
+		func(t *stats.Tenant) float64 { return float64(export.Bit(t.Full)) }},
 }

@@ -26,6 +26,8 @@ var runtimeMetrics = []metric[stats.Snapshot]{
 		func(s *stats.Snapshot) int { return s.IdleWorkers }),
 	gauge("workers_suspended", "Started tasks and halves that wait with their slot lent.",
 		func(s *stats.Snapshot) int { return s.SuspendedWorkers }),
+	gauge("workers_blocked", "Suspended workers that blocked without saying so, and were replaced.",
+		func(s *stats.Snapshot) int { return s.BlockedWorkers }),
 	counter("forks_total", "Forks, with or without a worker slot.",
 		func(s *stats.Snapshot) uint64 { return s.Forks }),
 	counter("steals_total", "Successful steals.",
@@ -94,14 +96,24 @@ var levelMetrics = []metric[stats.Level]{
 		func(l *stats.Level) bool { return l.Full }),
 }
 
-// A snapshot lists at most ten tenants, however many there are.
+// A snapshot lists only the busiest tenants and the most refused, however many there are.
 var tenantMetrics = []metric[stats.Tenant]{
-	counter("tenant_time_seconds_total", "Workers' time that one of the busiest tenants used since it last had no work.",
+	counter("tenant_tasks_submitted_total", "The tenant's tasks that were accepted.",
+		func(t *stats.Tenant) uint64 { return t.Submitted }),
+	counter("tenant_tasks_rejected_total", "The tenant's submissions that were refused.",
+		func(t *stats.Tenant) uint64 { return t.Rejected }),
+	counter("tenant_tasks_throttled_total", "Refused submissions that met a bound of the tenant's own.",
+		func(t *stats.Tenant) uint64 { return t.Throttled }),
+	counter("tenant_tasks_shed_total", "The tenant's tasks that did not start within MaxDelay.",
+		func(t *stats.Tenant) uint64 { return t.Shed }),
+	counter("tenant_time_seconds_total", "Workers' time that the tenant's tasks used.",
 		func(t *stats.Tenant) float64 { return t.Time.Seconds() }),
-	gauge("tenant_tasks_queued", "Tasks of one of the busiest tenants that have not started.",
+	gauge("tenant_tasks_queued", "The tenant's tasks that have not started.",
 		func(t *stats.Tenant) int { return t.Queued }),
-	gauge("tenant_weight", "The weight of one of the busiest tenants.",
+	gauge("tenant_weight", "The tenant's weight.",
 		func(t *stats.Tenant) int { return t.Weight }),
+	flag("tenant_full", "Whether the tenant is at a bound of its own.",
+		func(t *stats.Tenant) bool { return t.Full }),
 }
 
 var workerMetrics = []metric[stats.Worker]{

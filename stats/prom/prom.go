@@ -2,7 +2,7 @@
 //
 // Every metric has the label "runtime". Those of tasks and queues also have
 // "queue", and those of workers "worker"; those of a queue's priorities and of
-// the busiest tenants add "priority" and "tenant". A name that is not valid UTF-8,
+// its listed tenants add "priority" and "tenant". A name that is not valid UTF-8,
 // or that starts with a double quote, appears as a quoted Go string, so that names
 // that differ always give labels that differ.
 package prom
@@ -30,7 +30,8 @@ type Config struct {
 var validPrefix = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
 
 // NewCollector returns a collector that takes one snapshot of each source at
-// each scrape, and costs nothing in between. The sources' names must differ.
+// each scrape, and costs nothing in between. A source is usually a runtime. It
+// returns an error if one is nil, or if two have one name.
 //
 // Collectors of different runtimes can share a registry, so a runtime that comes
 // and goes can have its own, to register and unregister.

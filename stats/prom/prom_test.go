@@ -36,7 +36,7 @@ func sample(name string) fixed {
 	run.Record(100*time.Hour, 1)
 	return fixed{
 		Name: name, Uptime: time.Minute, Paused: true, Deferred: 2, PendingTimers: 3,
-		ActiveWorkers: 4, IdleWorkers: 5, SuspendedWorkers: 6,
+		ActiveWorkers: 4, IdleWorkers: 5, SuspendedWorkers: 6, BlockedWorkers: 48,
 		Forks: 7, Steals: 8, FailedSteals: 9, Parks: 10, Busy: 11 * time.Second,
 		Queues: []stats.Queue{{
 			Name: "q", Size: 12, Full: true, Submitted: 13, Completed: 14, Failed: 15, Canceled: 16,
@@ -45,7 +45,10 @@ func sample(name string) fixed {
 			Shed: 31, Expired: 32, Producers: 33, Time: 34 * time.Second, Oldest: 35 * time.Second,
 			Levels: []stats.Level{{Priority: "low", Queued: 36, Suspended: 37, Producers: 38, Full: true}},
 		}},
-		Tenants: []stats.Tenant{{Name: "t", Queue: "q", Weight: 39, Queued: 41, Time: 42 * time.Second}},
+		Tenants: []stats.Tenant{{
+			Name: "t", Queue: "q", Weight: 39, Queued: 41, Time: 42 * time.Second,
+			Submitted: 44, Rejected: 45, Throttled: 46, Shed: 47, Full: true,
+		}},
 		Running: []stats.Task{{ID: 43, Name: "invoice-4711", Queue: "q"}},
 		Workers: []stats.Worker{{
 			CPU: 24, Active: true, Tasks: 25, Forks: 26, Steals: 27, FailedSteals: 28, Parks: 29, Busy: 30 * time.Second,
@@ -77,7 +80,7 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 	for labels, values := range map[string]map[string]string{
 		`{runtime="r"}`: {
 			"uptime_seconds": "60", "paused": "1", "closing": "0", "tasks_deferred": "2", "timers_pending": "3",
-			"workers_active": "4", "workers_idle": "5", "workers_suspended": "6", "forks_total": "7",
+			"workers_active": "4", "workers_idle": "5", "workers_suspended": "6", "workers_blocked": "48", "forks_total": "7",
 			"steals_total": "8", "failed_steals_total": "9", "parks_total": "10", "busy_seconds_total": "11",
 		},
 		`{queue="q",runtime="r"}`: {
@@ -93,7 +96,9 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 			"priority_tasks_queued": "36", "priority_tasks_suspended": "37", "priority_producers_waiting": "38", "priority_full": "1",
 		},
 		`{queue="q",runtime="r",tenant="t"}`: {
-			"tenant_weight": "39", "tenant_tasks_queued": "41", "tenant_time_seconds_total": "42",
+			"tenant_weight": "39", "tenant_tasks_queued": "41", "tenant_time_seconds_total": "42", "tenant_full": "1",
+			"tenant_tasks_submitted_total": "44", "tenant_tasks_rejected_total": "45", "tenant_tasks_throttled_total": "46",
+			"tenant_tasks_shed_total": "47",
 		},
 		`{runtime="r",worker="0"}`: {
 			"worker_cpu": "24", "worker_active": "1", "worker_retired": "0", "worker_tasks_total": "25",
@@ -194,6 +199,7 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 		{"9_", []stats.Source{sample("a")}, `prom: Prefix "9_"`},
 		{"", nil, "prom: no source"},
 		{"", []stats.Source{sample("a"), nil}, "prom: source 1 is nil"},
+		{"", []stats.Source{(*runtime.Runtime)(nil)}, "prom: source 0 is nil"},
 		{"", []stats.Source{sample("a"), sample("a")}, `prom: two runtimes are named "a"`},
 	} {
 		_, err := prom.NewCollector(prom.Config{Prefix: tc.prefix}, tc.sources...)

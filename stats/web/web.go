@@ -12,6 +12,7 @@ import (
 	"net/http"
 
 	"github.com/pilfer/pilfer/stats"
+	"github.com/pilfer/pilfer/stats/internal/export"
 )
 
 // JSON returns a handler that answers with src's [stats.Snapshot].
@@ -27,7 +28,7 @@ func writeJSON[T stats.Snapshot | pageData](w http.ResponseWriter, value T) {
 // readOnly wraps a handler of src in what all of them share. It panics if src is
 // nil, so that the mistake shows at start-up and not at the first request.
 func readOnly(src stats.Source, serve http.HandlerFunc) http.Handler {
-	if src == nil {
+	if src == nil || export.IsNilPointer(src) {
 		panic("web: nil source")
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

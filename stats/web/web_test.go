@@ -79,5 +79,6 @@ func TestPageIsSelfContainedAndHoldsNoNames(t *testing.T) {
 
 func TestBadArgumentsPanicAtSetUp(t *testing.T) {
 	assert.PanicsWithValue(t, "web: nil source", func() { web.Page(nil) })
+	assert.PanicsWithValue(t, "web: nil source", func() { web.JSON((*fake)(nil)) })
 	assert.PanicsWithValue(t, "web: Liveness limit is 0s, must be positive", func() { web.Liveness(new(fake), 0) })
 }

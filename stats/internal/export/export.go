@@ -4,6 +4,7 @@ package export
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,7 +29,7 @@ func Runtimes(sources []stats.Source) ([]string, error) {
 	}
 	var labels []string
 	for i, src := range sources {
-		if src == nil {
+		if src == nil || IsNilPointer(src) {
 			return nil, fmt.Errorf("source %d is nil", i)
 		}
 		name := src.Stats().Name
@@ -38,6 +39,13 @@ func Runtimes(sources []stats.Source) ([]string, error) {
 		labels = append(labels, Label(name))
 	}
 	return labels, nil
+}
+
+// IsNilPointer reports whether an interface holds a nil pointer, as it does when a
+// *Runtime is passed before it has been made. Such an interface is not itself nil.
+func IsNilPointer[I any](value I) bool {
+	v := reflect.ValueOf(value)
+	return v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // Bit returns 1 for true and 0 for false.
