@@ -3,6 +3,7 @@ package runtime
 import (
 	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // Split returns fn(left) and fn(right), computed in parallel if a worker is free.
@@ -97,6 +98,9 @@ func (f *frame[R, H]) Run(thief *sched.Worker) {
 // fork offers second, calls first, and then runs second or waits for its thief.
 // If skip is not nil and accepts first's result, an unstolen second is not run.
 func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip func(L) bool) (L, R) {
+	if m := measure.Current(); m != nil {
+		return forkMeasured[L, R](m, w, first, second, skip)
+	}
 	c := w.core()
 	frames := sched.StashOf[frame[R, H]](c)
 	f := frames.Take()
@@ -137,6 +141,18 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 	f.half, f.result = *new(H), *new(R)
 	frames.Put(f)
 	c.Reraise(failure)
+	return left, right
+}
+
+// forkMeasured is fork under workspan.Measure, which runs the halves in turn.
+func forkMeasured[L, R any, H half[R]](m *measure.Meter, w *Worker,
+	first func(*Worker) L, second H, skip func(L) bool,
+) (left L, right R) {
+	m.Join(func() { left = first(w) }, func() {
+		if skip == nil || !skip(left) {
+			right = second.run(w)
+		}
+	})
 	return left, right
 }
 

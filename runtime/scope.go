@@ -4,12 +4,15 @@ import (
 	"sync/atomic"
 
 	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // A Scope is a fork with any number of children. See [WithScope].
 type Scope struct {
 	call   sched.Call // read-only
 	closed atomic.Bool
+
+	measured *measure.Scope // read-only; nil except under workspan.Measure
 }
 
 // WithScope calls body, and returns once it and all the children spawned in s
@@ -17,12 +20,15 @@ type Scope struct {
 func WithScope(w *Worker, body func(s *Scope)) {
 	mustHave(body != nil)
 	c := w.core()
-	s := &Scope{call: c.Call()}
+	s := &Scope{call: c.Call(), measured: measure.BeginScope()}
 	defer s.closed.Store(true)
 	defer w.enterPhase(w.enterPhase(inOwnCall))
 	c.Scope(func(*sched.Worker) {
 		body(s)
 		w.enterPhase(inSecondHalf) // the children that are left have Workers of their own
+		if s.measured != nil {
+			s.measured.Join()
+		}
 	})
 }
 
@@ -38,6 +44,10 @@ func (s *Scope) Spawn(w *Worker, fn func(*Worker)) {
 	c := w.core()
 	if s.closed.Load() || c.Call() != s.call || !c.InScope() {
 		panic("pilfer: Scope.Spawn was called from outside the scope")
+	}
+	if s.measured != nil {
+		s.measured.Spawn(fn, func() { action(fn).Run(c) })
+		return
 	}
 	c.Spawn(action(fn))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/internal/cause"
 	"github.com/pilfer/pilfer/runtime/internal/helpers"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // A Mode says what a run does when a node fails.
@@ -43,7 +44,11 @@ func (g *Graph) Run(w *runtime.Worker, mode Mode) (*Report, error) {
 		records:  make([]record, g.size()),
 		began:    time.Now(),
 	}
-	helpers.New(r.work).Run(w)
+	if m := measure.Current(); m != nil {
+		r.measured(m, w)
+	} else {
+		helpers.New(r.work).Run(w)
+	}
 	return r.report(), r.err()
 }
 

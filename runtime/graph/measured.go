@@ -1,0 +1,33 @@
+package graph
+
+import (
+	"fmt"
+
+	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
+)
+
+// measured is a run under workspan.Measure. It takes the nodes by id, and so each
+// after its dependencies, and starts each from the longest chain through those.
+func (r *run) measured(m *measure.Meter, w *runtime.Worker) {
+	site := m.Here()
+	chains := make([]measure.Chain, r.size())
+	fork := m.Fork()
+	for n := id(0); int(n) < len(chains) && !r.stopped.Load(); n++ {
+		start, ready := fork.Start(), true
+		for _, d := range r.dependencies(n) {
+			start, ready = measure.Longer(start, chains[d]), ready && r.records[d].outcome == Succeeded
+		}
+		where := func() measure.Site {
+			node := site
+			if r.names != nil { // numbered nodes are many, and all run the same function
+				node.What = fmt.Sprintf("in node %q", r.nodeName(n))
+			}
+			return node
+		}
+		if ready {
+			chains[n] = fork.BranchAfter(start, where, func() { r.execute(w, n) })
+		}
+	}
+	fork.Join()
+}
