@@ -7,6 +7,7 @@ replace github.com/pilfer/pilfer => ../..
 replace github.com/pilfer/pilfer/stats/prom => ../../stats/prom
 
 require (
+	github.com/hashicorp/golang-lru/v2 v2.0.7
 	github.com/prometheus/client_golang v1.25.0
 	github.com/pilfer/pilfer v0.0.0
 	github.com/pilfer/pilfer/stats/prom v0.0.0

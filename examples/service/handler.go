@@ -17,6 +17,8 @@ import (
 // statusClientGone is nginx's code for a client that hung up. Only the metrics see it.
 const statusClientGone = 499
 
+var errSlowUpload = refuse(http.StatusRequestTimeout, "the deadline passed during the upload")
+
 // serveThumbnail answers POST /thumbnail.
 //
 // An upload in memory is being received, is in the runtime's queue, or is with a
@@ -67,15 +69,16 @@ func (s *service) make(w http.ResponseWriter, r *http.Request) (thumbnail, error
 
 // admit receives the upload and queues the work. A slow client holds no worker.
 func (s *service) admit(ctx context.Context, w http.ResponseWriter, r *http.Request, req request) (*task.Future[thumbnail], error) {
-	if !s.uploads.begin(req.priority, req.tenant) {
-		return nil, refuse(http.StatusTooManyRequests, "overloaded: too many uploads at once")
-	}
-	defer s.uploads.end(req.priority, req.tenant)
-	upload, err := s.receive(ctx, w, r)
-	if err != nil {
+	who := uploader{req.priority, req.tenant}
+	if err := s.uploads.begin(who); err != nil {
 		return nil, err
 	}
-	if err := checkImage(upload, s.settings.MaxPixels); err != nil {
+	upload, err := s.receive(ctx, w, r)
+	if err == nil {
+		err = checkImage(upload, s.settings.MaxPixels)
+	}
+	defer s.uploads.end(who, err) // The upload keeps its place while it waits for room in the queue.
+	if err != nil {
 		return nil, err
 	}
 	var tenant task.Option
@@ -98,7 +101,7 @@ func (s *service) receive(ctx context.Context, w http.ResponseWriter, r *http.Re
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); err == nil || tooLarge {
 		return upload, err
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, refuse(http.StatusRequestTimeout, "the deadline passed during the upload")
+		return nil, errSlowUpload
 	}
 	return nil, refuse(http.StatusBadRequest, "reading the upload: %v", err)
 }

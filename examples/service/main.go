@@ -104,9 +104,10 @@ func serve(ctx context.Context, s settings, log *slog.Logger) error {
 	if err := errors.Join(server.Shutdown(grace), rt.Shutdown(grace)); err != nil {
 		return fmt.Errorf("requests were still open after the grace of %v", s.Grace)
 	}
-	n := svc.Stats()
+	n := rt.Stats()
+	uploads, _ := svc.uploads.stats()
 	log.Info("stopped", "accepted", n.Submitted, "completed", n.Completed, "failed", n.Failed,
-		"canceled", n.Canceled, "rejected", n.Rejected)
+		"canceled", n.Canceled, "rejected", n.Rejected, "rejectedUploads", uploads.Rejected)
 	return nil
 }
 

@@ -24,12 +24,8 @@ func (s *service) routes() (http.Handler, error) {
 		Name: "thumbnail_responses_total",
 		Help: "Answers to requests for thumbnails, by HTTP status.",
 	}, []string{"code"})
-	rejectedUploads := prometheus.NewCounterFunc(prometheus.CounterOpts{
-		Name: "thumbnail_uploads_rejected_total",
-		Help: "Requests refused because too many uploads were being received.",
-	}, func() float64 { return float64(s.uploads.stats().Rejected) })
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(tasks, responses, rejectedUploads,
+	registry.MustRegister(tasks, responses, s.uploads,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	mux := http.NewServeMux()
@@ -38,7 +34,7 @@ func (s *service) routes() (http.Handler, error) {
 	mux.Handle("GET /stats", web.JSON(s))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /readyz", web.Readiness(s))
-	// No healthy task outlives its request by much. Slow clients are no reason to restart.
+	// No healthy task outlives its request by much.
 	mux.Handle("GET /livez", web.Liveness(s.rt, max(time.Duration(s.settings.Timeout), time.Minute)))
 	mux.HandleFunc("/debug/pprof/", pprof.Index)
 	mux.HandleFunc("/debug/pprof/cmdline", pprof.Cmdline)

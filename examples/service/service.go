@@ -17,7 +17,7 @@ type service struct {
 	rt       *pilfer.Runtime
 	settings settings
 	log      *slog.Logger
-	uploads  uploads
+	uploads  *uploads
 
 	mu       sync.Mutex     // guards the rest
 	closing  bool           // drain has been called
@@ -26,15 +26,16 @@ type service struct {
 }
 
 func newService(rt *pilfer.Runtime, s settings, log *slog.Logger) *service {
-	return &service{rt: rt, settings: s, log: log, uploads: uploads{limit: s.MaxUploads, byTenant: map[uploader]int{}}}
+	return &service{rt: rt, settings: s, log: log, uploads: newUploads(s.MaxUploads)}
 }
 
-// Stats returns the runtime's snapshot, with the uploads as one more queue. Of
-// their counts only the refusals add to the totals: the others become tasks.
+// Stats returns the runtime's snapshot, with the uploads as an external queue. The
+// totals stay the runtime's, so they agree with its metrics.
 func (s *service) Stats() stats.Snapshot {
-	snapshot, uploads := s.rt.Stats(), s.uploads.stats()
+	snapshot := s.rt.Stats()
+	uploads, refused := s.uploads.stats()
 	snapshot.Queues = append(snapshot.Queues, uploads)
-	snapshot.Rejected += uploads.Rejected
+	snapshot.Tenants = append(snapshot.Tenants, refused...)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

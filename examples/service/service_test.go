@@ -32,9 +32,9 @@ func TestRefusedUploadsShow(t *testing.T) {
 		f.post("", smallPNG)
 
 		s := f.page()
-		assert.EqualValues(t, 2, s.Rejected)
+		assert.Zero(t, s.Rejected, "the totals are the runtime's, as in its metrics")
 		assert.Equal(t, stats.Queue{
-			Name: "uploads", Size: 1, Full: true, PeakDepth: 1, Submitted: 1, Rejected: 2,
+			Name: "uploads", External: true, Size: 1, TenantSize: 1, Full: true, PeakDepth: 1, Submitted: 1, Rejected: 2,
 			Levels: []stats.Level{{Priority: "low"}, {Priority: "normal", Suspended: 1, Full: true}, {Priority: "high"}},
 		}, s.Queues[1])
 		assert.Equal(t, "saturated: queue \"uploads\" is full\n", f.get("/readyz").Body.String())
@@ -43,7 +43,6 @@ func TestRefusedUploadsShow(t *testing.T) {
 		client.Close()
 		<-slow
 		assert.Equal(t, http.StatusOK, f.get("/readyz").Code)
-		assert.EqualValues(t, 1, f.page().Queues[1].Completed)
 	})
 }
 

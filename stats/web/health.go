@@ -10,24 +10,27 @@ import (
 	"github.com/pilfer/pilfer/stats"
 )
 
-// Liveness returns a handler that answers 503 once work has been held up and
-// nothing has moved for limit, and otherwise 200. Work is held up while a queue
-// that is not paused has tasks in it, has producers that wait for room, or is
-// full, as it can be of suspended tasks alone. Movement is a task that starts,
-// completes, fails or times out, or a fork.
+// Liveness returns a handler that answers 503 once the runtime has been stuck for
+// limit, and otherwise 200. It is stuck in either of these cases:
+//
+//   - Work is held up, and no task starts, completes, fails, times out or forks. Work
+//     is held up while a queue that is not paused has tasks in it, has producers that
+//     wait for room, or is full, as it can be of suspended tasks alone.
+//   - Ever more workers block and are replaced, and no task completes, fails, times
+//     out or forks. A number of blocked workers that has stopped growing is healthy.
 //
 // The handler compares the snapshots that it takes for its requests, so the time
-// runs from the first request that finds the runtime stuck. Choose a limit above
-// the longest that healthy tasks can hold every worker, all of a queue's room, or
-// its every place under MaxConcurrent. Liveness panics if limit is not positive.
+// runs from the first request that finds the runtime stuck. Choose a limit above the
+// longest that a busy, healthy runtime can go without ending a task. Liveness panics
+// if src is nil or limit is not positive.
 func Liveness(src stats.Source, limit time.Duration) http.Handler {
 	if limit <= 0 {
 		panic(fmt.Sprintf("web: Liveness limit is %v, must be positive", limit))
 	}
-	dog := &watchdog{source: src, clock: func(*stats.Snapshot) time.Time { return time.Now() }}
+	dog := &watchdog{source: src, limit: limit, clock: func(*stats.Snapshot) time.Time { return time.Now() }}
 	return probe(src, func() error {
-		if _, still := dog.look(); still.length >= limit {
-			return fmt.Errorf("stalled: nothing has moved for %v, with %s", still.length.Round(time.Millisecond), still.heldUp)
+		if _, stall := dog.look(); stall.length > 0 {
+			return errors.New("stalled: " + stall.reason)
 		}
 		return nil
 	})

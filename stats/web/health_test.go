@@ -60,6 +60,7 @@ func TestLivenessFailsWhenNoWorkCanGetIn(t *testing.T) {
 		{stats.Queue{Depth: 1, Producers: 2, Full: true}, stalled + "3 waiting\n"},
 		{stats.Queue{Name: "mail", Full: true}, stalled + "queue \"mail\" full\n"},
 		{stats.Queue{Producers: 2, Full: true, Paused: true}, "ok\n"},
+		{stats.Queue{Depth: 1, Full: true, External: true}, "ok\n"},
 		{stats.Queue{Levels: []stats.Level{{Suspended: 5}}}, "ok\n"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -91,6 +92,36 @@ func TestLivenessFailsWhenSuspendedTasksHoldAllTheRoom(t *testing.T) {
 			close(release)
 			synctest.Wait()
 			assert.Equal(t, http.StatusOK, get(live).Code, overflow)
+		})
+	}
+}
+
+func TestLivenessFailsWhileBlockedWorkersPileUp(t *testing.T) {
+	for name, tc := range map[string]struct {
+		blocked []int // at looks that are 20 s apart
+		ending  bool
+		want    string // a letter for each look: ok or stalled
+	}{
+		"they grow":                 {[]int{1, 2, 3, 4, 5}, false, "oooss"},
+		"they grow now and then":    {[]int{1, 1, 2, 2, 3, 3}, false, "ooooss"},
+		"they stop growing":         {[]int{1, 2, 3, 4, 4, 4, 4, 4}, false, "ooosssoo"},
+		"they grow as tasks end":    {[]int{1, 2, 3, 4, 5}, true, "ooooo"},
+		"some are blocked for good": {[]int{0, 5, 5, 5, 5, 5}, false, "oooooo"},
+		"one more comes much later": {[]int{1, 1, 1, 1, 2, 2}, false, "oooooo"},
+		"they come and go":          {[]int{2, 1, 2, 1, 1, 1}, false, "oooooo"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			src, got := &fake{stats.Snapshot{Workers: make([]stats.Worker, 1)}}, ""
+			h := web.Liveness(src, time.Minute)
+			for _, src.BlockedWorkers = range tc.blocked {
+				src.Workers[0].Tasks++
+				if tc.ending {
+					src.Completed++
+				}
+				got += get(h).Body.String()[:1]
+				time.Sleep(20 * time.Second)
+			}
+			assert.Equal(t, tc.want, got, name)
 		})
 	}
 }

@@ -16,10 +16,16 @@ import (
 //go:embed page
 var pageFiles embed.FS
 
+// pageStallLimit says when the page speaks up, and is a matter of taste: long enough
+// that a healthy service stays green.
+const pageStallLimit = 3 * time.Second
+
 // Page returns a handler that serves a live view of src: what is wrong, then its
 // queues, started tasks, tenants, throughput, latency and workers. The page loads
 // nothing from elsewhere. While it is visible it asks its own URL, with the query
 // "json", for a snapshot once a second, so it works at any path and behind a proxy.
+//
+// The page shows a task's stack if the same server has net/http/pprof at /debug/pprof/.
 func Page(src stats.Source) http.Handler {
 	// The document is the same for every runtime. Names reach the browser as JSON
 	// alone, and the policy forbids the script to turn a string into markup.
@@ -28,12 +34,12 @@ func Page(src stats.Source) http.Handler {
 	policy := "default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; " +
 		"require-trusted-types-for 'script'; style-src " + digest(style) + "; script-src " + digest(script)
 
-	// A standstill is measured in uptime, as is every time on the page.
-	dog := &watchdog{source: src, clock: func(s *stats.Snapshot) time.Time { return s.Started.Add(s.Uptime) }}
+	// A stall is measured in uptime, as is every time on the page.
+	dog := &watchdog{source: src, limit: pageStallLimit, clock: func(s *stats.Snapshot) time.Time { return s.Started.Add(s.Uptime) }}
 	return readOnly(src, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Has("json") {
-			s, still := dog.look()
-			writeJSON(w, pageData{s, still.length})
+			s, stall := dog.look()
+			writeJSON(w, pageData{s, stall.length, stall.pileUp})
 			return
 		}
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
@@ -46,6 +52,7 @@ func Page(src stats.Source) http.Handler {
 type pageData struct {
 	stats.Snapshot
 	Stalled time.Duration `json:"stalledNs,omitempty"`
+	PileUp  bool          `json:"pileUp,omitempty"` // the stall is one of blocked workers
 }
 
 var importLine = regexp.MustCompile(`(?m)^import \{.*\} from "\./(.+)";$`)

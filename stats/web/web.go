@@ -5,6 +5,7 @@
 // All are read-only, answer GET and HEAD alone, and do no work between requests.
 // They do not authenticate, and they reveal the names of the runtime and of its
 // queues, tasks and tenants, so serve them where you would serve net/http/pprof.
+// Each constructor panics if its source is nil.
 package web
 
 import (
