@@ -17,14 +17,26 @@ tool() {
 	dir=$cache/$(go env GOVERSION)/${package##*/}@${1#*@}
 	if [[ ! -x $dir/${package##*/} ]]; then
 		echo "installing $1" >&2
-		# Debug information is not worth its time, but the standard library is
-		# left as the other steps need it.
-		GOBIN=$dir go install -gcflags=all=-dwarf=false -gcflags=std= -ldflags='-s -w' "$1" >&2 || return
+		GOBIN=$dir go install -gcflags=all=-dwarf=false -ldflags='-s -w' "$1" >&2 || return
 	fi
 	echo "$dir/${package##*/}"
 }
 
+# modules_here prints the directory of each module at or below the working directory.
+modules_here() {
+	find . \( -name '.?*' -o -name testdata \) -prune -o -name go.mod -print | sed 's|/go.mod$||; s|^\./||' | sort
+}
+
+# light_modules_here leaves out the modules that need a browser or take minutes to compile.
+# The rest are those that "go test ./..." covers, through internal/modules.
+light_modules_here() {
+	modules_here | grep -vxE 'bench|examples/natsworker|stats/web/browsertest'
+}
+
 # public_packages prints the packages that other modules may import.
 public_packages() {
-	go list -f '{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}' ./... | grep -Ev '/internal(/|$)'
+	local m
+	for m in $(light_modules_here); do
+		go list -C "$m" -f '{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}' ./... || exit
+	done | grep -Ev '/internal(/|$)'
 }
