@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pilfer/pilfer/internal/park"
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
@@ -84,11 +84,11 @@ func TestEveryKindOfForkIsACheckpoint(t *testing.T) {
 		rt := newRuntime(t, runtime.Config{Workers: 1})
 		fjRun(t, rt, func(w *runtime.Worker) {
 			var other atomic.Uint64
-			assert.NoError(t, rt.TryGo(func() { other.Store(park.Goroutine()) }))
+			assert.NoError(t, rt.TryGo(func() { other.Store(goroutine.ID()) }))
 			for other.Load() == 0 {
 				step(w)
 			}
-			assert.NotEqual(t, park.Goroutine(), other.Load(), "the task ran on the job's stack")
+			assert.NotEqual(t, goroutine.ID(), other.Load(), "the task ran on the job's stack")
 		})
 	}
 	fjEachFork(t, func(t *testing.T, fork fjFork) {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"go.uber.org/goleak"
 
-	"github.com/pilfer/pilfer/internal/park"
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
@@ -32,10 +32,10 @@ func fjDoFib(n int) (sum int) {
 func TestDoRunsOnTheCallersGoroutine(t *testing.T) {
 	var inside uint64
 	runtime.Do(func(w *runtime.Worker) {
-		inside = park.Goroutine()
+		inside = goroutine.ID()
 		assert.Equal(t, context.Background(), w.Context())
 	})
-	assert.Equal(t, park.Goroutine(), inside)
+	assert.Equal(t, goroutine.ID(), inside)
 }
 
 func TestDoNestsUnderManyCallers(t *testing.T) {
@@ -193,7 +193,7 @@ func TestDoLeavesNoGoroutine(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	var thief uint64
 	runtime.Do(func(w *runtime.Worker) {
-		fjSteal(w, fjSomeForks, func(*runtime.Worker) { thief = park.Goroutine() })
+		fjSteal(w, fjSomeForks, func(*runtime.Worker) { thief = goroutine.ID() })
 	})
 	fjEventually(t, "the thief has exited", func() bool { return fjAlive(thief) == 0 })
 	goleak.VerifyNone(t, before)

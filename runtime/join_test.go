@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pilfer/pilfer/internal/park"
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/runtime"
 )
 
@@ -157,11 +157,11 @@ func TestJoinerHelpsWithForksOfItsStolenHalf(t *testing.T) {
 		var joiner, helper uint64
 		offered, helped := make(chan struct{}), make(chan struct{})
 		fjRun(t, newRuntime(t, runtime.Config{Workers: 2}), func(w *runtime.Worker) {
-			joiner = park.Goroutine()
+			joiner = goroutine.ID()
 			fork(w, func(*runtime.Worker) { <-offered }, func(w *runtime.Worker) {
 				fork(w,
 					func(*runtime.Worker) { close(offered); <-helped },
-					func(*runtime.Worker) { helper = park.Goroutine(); close(helped) })
+					func(*runtime.Worker) { helper = goroutine.ID(); close(helped) })
 			})
 		})
 		assert.Equal(t, joiner, helper)
@@ -186,12 +186,12 @@ func TestJoinerLeavesOtherWorkToOtherGoroutines(t *testing.T) {
 				var joiner, other uint64
 				stolen, offered, ran := make(chan struct{}), make(chan struct{}), make(chan struct{})
 				wait := fjStart(t, rt, func(w *runtime.Worker) {
-					joiner = park.Goroutine()
+					joiner = goroutine.ID()
 					fork(w, func(*runtime.Worker) { <-offered }, func(*runtime.Worker) { close(stolen); <-ran })
 				})
 				<-stolen
 				fjRun(t, rt, func(w *runtime.Worker) {
-					offer(rt, w, func() { other = park.Goroutine(); close(ran) }, func() { close(offered); <-ran })
+					offer(rt, w, func() { other = goroutine.ID(); close(ran) }, func() { close(offered); <-ran })
 				})
 				wait()
 				assert.NotEqual(t, joiner, other)

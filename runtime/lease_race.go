@@ -5,7 +5,7 @@ package runtime
 import (
 	"sync/atomic"
 
-	"github.com/pilfer/pilfer/internal/park"
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/sched"
 )
 
@@ -38,7 +38,7 @@ func (w *Worker) core() *sched.Worker {
 	case expired:
 		panic("pilfer: a *Worker was used after the call that received it had returned")
 	}
-	if w.worker.Goroutine() != park.Goroutine() {
+	if w.worker.Goroutine() != goroutine.ID() {
 		panic("pilfer: a *Worker was used on another goroutine; a half's closure must use its own parameter, not the outer w")
 	}
 	return w.worker

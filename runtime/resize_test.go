@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pilfer/pilfer/internal/park"
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/runtime"
 )
 
@@ -30,7 +30,7 @@ func fjGather(t *testing.T, rt *runtime.Runtime, tasks int) *fjCrowd {
 	for range tasks {
 		require.NoError(t, rt.TryGo(func() {
 			c.mu.Lock()
-			c.goroutines = append(c.goroutines, park.Goroutine())
+			c.goroutines = append(c.goroutines, goroutine.ID())
 			c.mu.Unlock()
 			c.present.enter()
 			defer c.present.leave()

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/job"
-	"github.com/pilfer/pilfer/internal/park"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 )
@@ -48,9 +48,9 @@ func (o *creators) find(further bool) (final bool, err error) {
 	if prim.Exploring {
 		return true, nil
 	}
-	id, creators := park.Creator(), map[uint64]uint64(nil)
+	id, creators := goroutine.Creator(), map[uint64]uint64(nil)
 	if further {
-		creators, final = o.look(park.Goroutine())
+		creators, final = o.look(goroutine.ID())
 	}
 	for ; id != 0; id = creators[id] { // up through the goroutines that are still there
 		if w := sched.InMidTask(id); w != nil {
@@ -67,7 +67,7 @@ func (o *creators) look(id uint64) (map[uint64]uint64, bool) {
 	defer o.lookMu.Unlock()
 	if _, known := o.byGoroutine[id]; !known && !time.Now().Before(o.nextLook) {
 		began := time.Now()
-		o.byGoroutine = park.Creators()
+		o.byGoroutine = goroutine.Creators()
 		o.nextLook = time.Now().Add(lookFactor * time.Since(began))
 	}
 	_, known := o.byGoroutine[id]

@@ -15,7 +15,7 @@ import (
 // layers has the packages of the core, the lowest first. Each imports only from
 // the layers before its own, and from packages that stand outside the core.
 var layers = [][]string{
-	{"internal/local", "internal/share", "internal/park", "internal/taskctx", "internal/mpmc"},
+	{"internal/local", "internal/share", "internal/goroutine", "internal/taskctx", "internal/mpmc"},
 	{"internal/sched", "internal/admit"},
 	{"internal/future", "internal/sched/schedtest"},
 	{"internal/spec"},

@@ -5,11 +5,11 @@ package sched
 import (
 	"context"
 
-	"github.com/pilfer/pilfer/internal/park"
+	"github.com/pilfer/pilfer/internal/goroutine"
 )
 
 // current has the innermost Worker of each goroutine.
-var current park.Table[Worker]
+var current goroutine.Table[Worker]
 
 // Current returns the Worker that the calling goroutine works with, in any Scheduler, or nil.
 func Current() *Worker { return current.Get() }

@@ -10,8 +10,8 @@ import (
 	"github.com/pilfer/pilfer/affinity"
 	"github.com/pilfer/pilfer/deque"
 	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/local"
-	"github.com/pilfer/pilfer/internal/park"
 	"github.com/pilfer/pilfer/internal/policy"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/timeline"
@@ -139,7 +139,7 @@ func (w *Worker) main() {
 	s, returned := w.s, false
 	w.SetLabels(context.Background()) // not those of whoever woke it first
 	if !prim.Exploring {
-		w.goroutine.Store(park.Goroutine())
+		w.goroutine.Store(goroutine.ID())
 	}
 	s.roster.add(w)
 	defer func() {
@@ -334,7 +334,7 @@ func (w *Worker) Goroutine() uint64 { return w.goroutine.Load() }
 
 func (w *Worker) noteCaller() {
 	if build.Checked {
-		w.goroutine.Store(park.Goroutine())
+		w.goroutine.Store(goroutine.ID())
 	}
 }
 

@@ -17,12 +17,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pilfer/pilfer/internal/park"
+	"github.com/pilfer/pilfer/internal/goroutine"
 )
 
 var (
 	running atomic.Int32 // calls of Run under way; anyone reads
-	meters  park.Table[Meter]
+	meters  goroutine.Table[Meter]
 )
 
 // Current returns the calling goroutine's Meter, or nil. While nobody measures,

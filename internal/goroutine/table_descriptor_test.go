@@ -1,10 +1,11 @@
-//go:build (amd64 || arm64 || 386) && gc && !purego
+//go:build (386 || amd64 || arm || arm64 || loong64 || mips || mipsle || mips64 || mips64le || ppc64 || ppc64le || riscv64 || s390x || wasm) && gc && !purego
 
-package park
+package goroutine
 
 import (
 	"runtime"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -17,9 +18,9 @@ func TestDescriptorSurvivesAMoveOfTheStackOrTheThread(t *testing.T) {
 		runtime.GC()
 		assert.Equal(t, before, descriptor())
 	})
-	other := make(chan uintptr)
+	other := make(chan unsafe.Pointer)
 	go func() { other <- descriptor() }()
-	assert.NotEqual(t, before, <-other)
+	assert.True(t, before != <-other)
 }
 
 func TestKnownGoroutineNeitherLocksNorAllocates(t *testing.T) {

@@ -1,6 +1,6 @@
-//go:build !(amd64 || arm64 || 386) || !gc || purego
+//go:build !(386 || amd64 || arm || arm64 || loong64 || mips || mipsle || mips64 || mips64le || ppc64 || ppc64le || riscv64 || s390x || wasm) || !gc || purego
 
-package park
+package goroutine
 
 import (
 	"runtime"
@@ -24,7 +24,7 @@ func (t *Table[T]) Get() *T {
 	if n := runtime.Callers(2, pcs[:]); n < len(pcs) && !slices.Contains(pcs[:n], markAddress) {
 		return nil
 	}
-	id := Goroutine()
+	id := ID()
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return t.values[id]
@@ -32,7 +32,7 @@ func (t *Table[T]) Get() *T {
 
 // With calls body, during which Get returns v on the calling goroutine.
 func (t *Table[T]) With(v *T, body func()) {
-	id := Goroutine()
+	id := ID()
 	defer t.swap(id, t.swap(id, v))
 	markStack(body)
 }

@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-// func descriptor() uintptr
+// func descriptor() unsafe.Pointer
 TEXT ·descriptor(SB), NOSPLIT, $0-8
 	MOVD g, ret+0(FP)
 	RET

@@ -1,4 +1,4 @@
-package park
+package goroutine
 
 import (
 	"context"
@@ -25,8 +25,8 @@ func beneath(frames int, fn func()) {
 	beneath(frames-1, fn)
 }
 
-func TestGoroutineIsTheNumberInTheTraceback(t *testing.T) {
-	assert.True(t, strings.HasPrefix(string(debug.Stack()), fmt.Sprintf("goroutine %d ", Goroutine())))
+func TestIDIsTheNumberInTheTraceback(t *testing.T) {
+	assert.True(t, strings.HasPrefix(string(debug.Stack()), fmt.Sprintf("goroutine %d ", ID())))
 }
 
 func TestCreatorsAreFoundAtAnyDepthUnderAnyLabels(t *testing.T) {
@@ -40,11 +40,11 @@ func TestCreatorsAreFoundAtAnyDepthUnderAnyLabels(t *testing.T) {
 			assert.Subset(t, Creators(), want)
 			return
 		}
-		creator, done := Goroutine(), make(chan struct{})
+		creator, done := ID(), make(chan struct{})
 		go beneath(100*(left-1), func() {
 			defer close(done)
 			assert.Equal(t, creator, Creator())
-			want[Goroutine()] = creator
+			want[ID()] = creator
 			descend(left - 1)
 		})
 		<-done
@@ -58,11 +58,11 @@ func TestCreatorsAreFoundInEveryFormatOfTraceback(t *testing.T) {
 		t.Skip("the test binary cannot start itself, as under an emulator")
 	}
 	for _, setting := range []string{"GODEBUG=tracebackancestors=10", "GODEBUG=tracebacklabels=1", "GOTRACEBACK=system"} {
-		child := exec.Command(os.Args[0], "-test.v", "-test.run=TestCreatorsAreFoundAtAnyDepth|TestGoroutineIs|TestTimers")
+		child := exec.Command(os.Args[0], "-test.v", "-test.run=TestCreatorsAreFoundAtAnyDepth|TestIDIs|TestTimers|TestLocksAre|TestEachBubble")
 		child.Env = append(os.Environ(), setting)
 		out, err := child.CombinedOutput()
 		require.NoError(t, err, "%s\n%s", setting, out)
-		assert.Equal(t, 3, strings.Count(string(out), "--- PASS"), setting)
+		assert.Equal(t, 5, strings.Count(string(out), "\n--- PASS"), setting)
 	}
 }
 

@@ -2,8 +2,7 @@
 
 #include "textflag.h"
 
-// func descriptor() uintptr
+// func descriptor() unsafe.Pointer
 TEXT ·descriptor(SB), NOSPLIT, $0-4
-	MOVL (TLS), AX
-	MOVL AX, ret+0(FP)
+	MOVW g, ret+0(FP)
 	RET

@@ -1,6 +1,6 @@
-//go:build (amd64 || arm64 || 386) && gc && !purego
+//go:build (386 || amd64 || arm || arm64 || loong64 || mips || mipsle || mips64 || mips64le || ppc64 || ppc64le || riscv64 || s390x || wasm) && gc && !purego
 
-package park
+package goroutine
 
 import (
 	"sync"
@@ -8,10 +8,6 @@ import (
 
 	"github.com/pilfer/pilfer/internal/prim"
 )
-
-// descriptor returns the address of the calling goroutine's descriptor, which
-// never moves. It is only compared, never read through.
-func descriptor() uintptr
 
 // A Table gives each goroutine a *T of its own. The zero value is empty.
 //
@@ -44,7 +40,7 @@ const (
 // Get returns the argument of the innermost With on the calling goroutine, or nil.
 func (t *Table[T]) Get() *T {
 	if cells := t.cells.Load(); cells != nil {
-		if c, found := probe(*cells, descriptor()); found {
+		if c, found := probe(*cells, uintptr(descriptor())); found {
 			return c.entry.value.Load()
 		}
 	}
@@ -53,7 +49,7 @@ func (t *Table[T]) Get() *T {
 
 // With calls body, during which Get returns v on the calling goroutine.
 func (t *Table[T]) With(v *T, body func()) {
-	e := t.entryFor(descriptor())
+	e := t.entryFor(uintptr(descriptor()))
 	defer e.value.Store(e.value.Swap(v))
 	body()
 }

@@ -1,6 +1,6 @@
-//go:build !(amd64 || arm64 || 386) || !gc || purego
+//go:build !(386 || amd64 || arm || arm64 || loong64 || mips || mipsle || mips64 || mips64le || ppc64 || ppc64le || riscv64 || s390x || wasm) || !gc || purego
 
-package park
+package goroutine
 
 import (
 	"testing"

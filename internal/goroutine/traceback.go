@@ -1,11 +1,4 @@
-// Package park tells goroutines apart, so that code which is about to wait finds
-// the worker that it runs on.
-//
-// Go has no goroutine-local storage, and a context proves nothing, since contexts
-// cross goroutines. On amd64, arm64 and 386 a [Table] is keyed by the address of
-// the goroutine's descriptor, which three lines of assembly return. Elsewhere, and
-// under the build tag purego, it reads the stack, which takes microseconds.
-package park
+package goroutine
 
 import (
 	"bytes"
@@ -14,21 +7,42 @@ import (
 	"sync"
 )
 
-// headers recycles the buffers that runtime.Stack would send to the heap.
-var headers = sync.Pool{New: func() any { return new([32]byte) }}
+// A header is what the first line of a goroutine's traceback says, as in
+// "goroutine 7 [running, locked to thread, synctest bubble 2]:".
+type header struct {
+	id     uint64
+	locked bool
+	bubble BubbleID
+}
 
-// Goroutine returns the calling goroutine's number, from the line
-// "goroutine 7 [running]:" with which its traceback begins. That takes
-// microseconds, under a lock of Go's runtime.
-func Goroutine() uint64 {
-	buf := headers.Get().(*[32]byte)
+// headerSize has room for the longest line, which GOTRACEBACK=system gives.
+const headerSize = 192
+
+// headers recycles the buffers that runtime.Stack would send to the heap.
+var headers = sync.Pool{New: func() any { return new([headerSize]byte) }}
+
+// readHeader takes microseconds, under a lock of Go's runtime.
+func readHeader() header {
+	buf := headers.Get().(*[headerSize]byte)
 	defer headers.Put(buf)
-	id := numberAfter(buf[:runtime.Stack(buf[:], false)], "goroutine ")
+	line := buf[:runtime.Stack(buf[:], false)]
+	if end := bytes.IndexAny(line, "]{"); end >= 0 { // labels, which are any text, may follow
+		line = line[:end]
+	}
+	id := numberAfter(line, "goroutine ")
 	if id == 0 {
 		panic("pilfer: unknown traceback format")
 	}
-	return id
+	return header{
+		id:     id,
+		locked: bytes.Contains(line, []byte(", locked to thread")),
+		bubble: BubbleID(numberAfter(line, ", synctest bubble ")),
+	}
 }
+
+// ID returns the calling goroutine's number, as tracebacks show it. That takes
+// microseconds.
+func ID() uint64 { return readHeader().id }
 
 // Creator returns the number of the goroutine that started the caller, or 0.
 func Creator() uint64 { return creatorIn(traceback(false)) }
@@ -64,7 +78,10 @@ func creatorIn(traceback []byte) uint64 {
 
 // numberAfter returns the number that follows the first prefix in text, or 0.
 func numberAfter(text []byte, prefix string) uint64 {
-	_, text, _ = bytes.Cut(text, []byte(prefix))
+	_, text, found := bytes.Cut(text, []byte(prefix))
+	if !found {
+		return 0
+	}
 	digits := text[:len(text)-len(bytes.TrimLeft(text, "0123456789"))]
 	n, _ := strconv.ParseUint(string(digits), 10, 64)
 	return n

@@ -1,4 +1,4 @@
-package park
+package goroutine
 
 import (
 	"runtime"

@@ -1,0 +1,8 @@
+//go:build (mips64 || mips64le) && gc && !purego
+
+#include "textflag.h"
+
+// func descriptor() unsafe.Pointer
+TEXT ·descriptor(SB), NOSPLIT, $0-8
+	MOVV g, ret+0(FP)
+	RET
