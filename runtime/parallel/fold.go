@@ -139,33 +139,33 @@ const samplesPerBreakEven = 16
 // is stuck has no pace, so its indices are still taken.
 func (c *accumulatorCost) awaitWorthSplitting(w *runtime.Worker, victim *span) {
 	breakEven := c.breakEven()
-	if breakEven < chunkTime {
+	if breakEven < rangeTime {
 		return
 	}
-	// Progress shows only from chunk to chunk.
-	interval := max(breakEven/samplesPerBreakEven, 2*chunkTime)
+	// Progress shows only from range to range.
+	interval := max(breakEven/samplesPerBreakEven, 2*rangeTime)
 	for sample := 0; ; sample++ {
-		before, began := victim.unclaimed(), time.Since(epoch)
-		if before == 0 || victim.done.Load() {
+		before, began := victim.available(), time.Since(epoch)
+		if before == 0 {
 			return
 		}
 		// Before its second claim, the owner may still be in start.
-		starting := victim.claimed.Load() <= 1 && sample < samplesPerBreakEven
+		starting := victim.hi-victim.stolen-before <= victim.lo+1 && sample < samplesPerBreakEven
 		waitUnlessDone(w, victim, interval)
-		left, took := victim.unclaimed(), time.Since(epoch)-began
+		left, took := victim.available(), time.Since(epoch)-began
 		if !starting && float64(left)*float64(took) >= float64(before-left)*float64(breakEven) {
 			return
 		}
 	}
 }
 
-// waitUnlessDone waits for about d, and perhaps less if the owner of s leaves.
+// waitUnlessDone waits for about d, and perhaps less if nothing is left of s.
 func waitUnlessDone(w *runtime.Worker, s *span, d time.Duration) {
 	if d >= time.Millisecond { // Go may round a shorter sleep up to this.
 		runtime.Blocking(func() { time.Sleep(d) })
 		return
 	}
-	for ; d > 0 && !s.done.Load(); d -= watchTime {
+	for ; d > 0 && s.available() > 0; d -= watchTime {
 		s.watch()
 		w.Checkpoint()
 	}

@@ -31,6 +31,7 @@ type loop[R any] struct {
 	beforeSplit func(*runtime.Worker, *span)
 
 	limit limit
+	whole offer[R] // the caller's span
 }
 
 // A limit is the first index that a loop has no use for. Anyone lowers it, to 0
@@ -81,7 +82,7 @@ func gatherPaced[R any](w *runtime.Worker, n int,
 	l := runtime.Borrow[loop[R]](w)
 	l.drain, l.combine, l.beforeSplit = drain, combine, beforeSplit
 	defer func() {
-		*l = loop[R]{} // lest it keep the callbacks alive
+		l.drain, l.combine, l.beforeSplit, l.limit = nil, nil, nil, limit{} // lest it keep the callbacks alive
 		runtime.Return(w, l)
 	}()
 	if build.Race {
@@ -89,10 +90,10 @@ func gatherPaced[R any](w *runtime.Worker, n int,
 		// catches a callback that uses it even if nothing is stolen.
 		_, p := runtime.Join(w,
 			func(*runtime.Worker) (nothing struct{}) { return },
-			func(w *runtime.Worker) partial[R] { return l.run(w, 0, n) })
+			func(w *runtime.Worker) partial[R] { return l.run(w, &l.whole, 0, n) })
 		return p
 	}
-	return l.run(w, 0, n)
+	return l.run(w, &l.whole, 0, n)
 }
 
 // An offer is a span with its splitter. Workers recycle them, so that the
@@ -104,29 +105,34 @@ type offer[R any] struct {
 }
 
 func (o *offer[R]) split(w *runtime.Worker) partial[R] {
+	if o.span.available() == 0 { // as when nobody stole the splitter
+		return partial[R]{}
+	}
 	if o.span.hi-o.span.lo <= shortSpan {
 		o.span.watch()
 	}
 	return o.loop.help(w, &o.span)
 }
 
-// run owns the span [lo, hi), with its splitter on offer, and returns the result
-// of all of it.
-func (l *loop[R]) run(w *runtime.Worker, lo, hi int) partial[R] {
-	o := runtime.Borrow[offer[R]](w)
+// run makes o the span [lo, hi), and works through it with its splitter on offer.
+// It returns the result of the whole span.
+func (l *loop[R]) run(w *runtime.Worker, o *offer[R], lo, hi int) partial[R] {
 	if o.loop = l; o.splitter == nil {
 		o.splitter = o.split
 	}
 	s := &o.span
-	s.lo, s.hi, s.limit = lo, hi, &l.limit
-	defer func() {
-		o.span, o.loop = span{}, nil
-		runtime.Return(w, o)
-	}()
+	s.reset(lo, hi, &l.limit)
 	if hi-lo == 1 {
 		return l.own(w, s)
 	}
 	return l.merge(runtime.Join(w, func(w *runtime.Worker) partial[R] { return l.own(w, s) }, o.splitter))
+}
+
+// runStolen is run for the indices that a thief has taken.
+func (l *loop[R]) runStolen(w *runtime.Worker, lo, hi int) partial[R] {
+	o := runtime.Borrow[offer[R]](w)
+	defer runtime.Return(w, o)
+	return l.run(w, o, lo, hi)
 }
 
 // own returns the result of the indices of s that no thief takes.
@@ -134,7 +140,6 @@ func (l *loop[R]) own(w *runtime.Worker, s *span) partial[R] {
 	returned := false
 	defer l.abandonUnless(&returned)
 	p := l.drain(w, s)
-	s.done.Store(true)
 	returned = true
 	return p
 }
@@ -150,7 +155,7 @@ func (l *loop[R]) help(w *runtime.Worker, victim *span) partial[R] {
 		return partial[R]{}
 	}
 	upper, lower := runtime.Join(w,
-		func(w *runtime.Worker) partial[R] { return l.run(w, lo, hi) },
+		func(w *runtime.Worker) partial[R] { return l.runStolen(w, lo, hi) },
 		func(w *runtime.Worker) partial[R] { return l.help(w, victim) })
 	return l.merge(lower, upper)
 }

@@ -2,134 +2,99 @@ package parallel
 
 import (
 	"iter"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 )
 
 const (
 	// A batch is at most 1/batchShare of what is left of a span, and at most
-	// maxBatch indices. An atomic claim measured 7 ns, so a full batch costs
+	// maxBatch indices. An atomic claim measured 5 to 7 ns, so a full batch costs
 	// about 0.1 ns an index, and spans below 2*batchShare are not batched.
 	batchShare = 4096
 	maxBatch   = 64
 
-	// chunkTime is how long a chunk should take: several hundred times the
-	// claim and the clock reading that it costs.
-	chunkTime = 25 * time.Microsecond
-
-	// A chunk is at most 1/chunkShare of what is left of a span, so that most
-	// of a costly tail is still there to take when its cost shows.
-	chunkShare = 4
-
-	// After a cheap first index a chunk may have secondChunk, which spares a
-	// short loop two clock readings.
-	secondChunk = 32
-
-	// A thief watches a span of at most shortSpan indices for about watchCycles
-	// cycles, some watchTime, before it first splits it. A split costs both sides
-	// several cache misses, which is more than a span that ends so soon gains.
-	shortSpan   = 4096
-	watchCycles = 8192
-	watchTime   = 3 * time.Microsecond
+	// Before a thief first splits a span of at most shortSpan indices, it watches the
+	// span for about watchTime: watchLooks looks, watchPause cycles apart. A split costs
+	// both sides several cache misses, which is more than a span that ends so soon gains.
+	// Each look costs the owner one such miss, so there are few.
+	shortSpan  = 4096
+	watchTime  = 3 * time.Microsecond
+	watchLooks = 4
+	watchPause = 2048
 )
 
-// A span is a run of indices that its owner claims from the bottom while
-// thieves take from the top. Nothing unclaimed is private to the owner, so an
-// owner that is stuck in a callback holds up only what it has claimed.
+// A span is a run of indices. Its owner claims them from the bottom, while one
+// thief at a time claims them from the top. Nothing unclaimed is private to the
+// owner, so an owner that is stuck in a callback holds up only what it has claimed.
 //
-// The two sides mirror each other:
-//
-//	owner: raise claimed, then read taken
-//	thief: raise taken, then read claimed
-//
-// Atomics are sequentially consistent, so when the two counts overlap at least
-// one side sees it. A thief that does gives back what the owner has claimed. An
-// owner that does waits on mu for the thief's decision.
+// The two sides share one counter, which says how many indices are gone but not
+// which: each side knows where its own end is. A side adds the number that it
+// wants, and gets as many as were left. The claims thus add up to at most the
+// span's length, so the two ends cannot cross, and neither side ever waits.
 type span struct {
-	claimed atomic.Uint64 // indices from lo up; only the owner adds, perhaps too many
-	taken   atomic.Uint64 // indices from hi down; written under mu
-	mu      sync.Mutex
+	_       prim.Pad
+	claimed atomic.Uint64 // both sides add; it may pass the length
 
 	lo, hi int    // read-only
 	limit  *limit // read-only
-
-	_    [128]byte   // a thief polls done without disturbing claimed
-	done atomic.Bool // the owner has left
-	_    [64]byte
+	stolen int    // how many indices thieves have; only the span's splitter touches it
+	_      prim.Pad
 }
 
-// end returns the lowest index that thieves have taken, or are about to.
-func (s *span) end() int { return s.hi - int(s.taken.Load()) }
+// reset makes s the unclaimed indices [lo, hi). Nobody else may be using it.
+func (s *span) reset(lo, hi int, l *limit) {
+	s.claimed, s.lo, s.hi, s.limit, s.stolen = atomic.Uint64{}, lo, hi, l, 0
+}
 
-// claim takes up to n more indices for the owner and returns the end of its
-// claims. If that has not moved, the span is used up.
-func (s *span) claim(n int) int {
-	claimed := s.claimed.Add(uint64(n))
-	if claimed > uint64(s.end()-s.lo) {
-		return s.settle()
+// leftAfter returns how many indices are left when the counter has the given value.
+func (s *span) leftAfter(claimed uint64) int {
+	length := uint64(s.hi - s.lo)
+	return int(length - min(claimed, length))
+}
+
+// claim takes up to n indices. It returns how many it got, and how many it left.
+func (s *span) claim(n int) (got, left int) {
+	before := s.leftAfter(s.claimed.Add(uint64(n)) - uint64(n))
+	got = min(n, before)
+	return got, before - got
+}
+
+// available tells the splitter how many indices are unclaimed, or 0 if the loop
+// has no use for any of them.
+func (s *span) available() int {
+	left := s.leftAfter(s.claimed.Load())
+	if !s.limit.admits(s.hi - s.stolen - left) {
+		return 0
 	}
-	return s.lo + int(claimed)
+	return left
 }
 
-// settle cuts a claim that passed the end, once no thief is moving the end.
-func (s *span) settle() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.lo + int(min(s.claimed.Load(), uint64(s.end()-s.lo)))
-}
-
-// split takes the upper half of the unclaimed indices for a thief, even if
+// split takes the upper half of the available indices for the splitter, even if
 // there is only one. If there is none, lo equals hi.
 func (s *span) split() (lo, hi int) {
-	if s.done.Load() {
-		return 0, 0
+	hi = s.hi - s.stolen
+	if left := s.available(); left > 0 {
+		got, _ := s.claim(left - left/2)
+		s.stolen += got
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	hi = s.end()
-	firstUnclaimed := func() int { return s.lo + int(min(s.claimed.Load(), uint64(hi-s.lo))) }
-	next := firstUnclaimed()
-	if next == hi || !s.limit.admits(next) {
-		return 0, 0
-	}
-	lo = next + (hi-next)/2
-	s.taken.Store(uint64(s.hi - lo))
-	if next = firstUnclaimed(); next > lo {
-		lo = next
-		s.taken.Store(uint64(s.hi - lo))
-	}
-	return lo, hi
+	return s.hi - s.stolen, hi
 }
 
-// unclaimed returns how many indices neither side has taken, a moment ago.
-func (s *span) unclaimed() int {
-	length := uint64(s.end() - s.lo)
-	return int(length - min(s.claimed.Load(), length))
-}
-
-// watch gives the owner of a short span a moment to finish alone.
+// watch gives the owner about watchTime to finish alone.
 func (s *span) watch() {
-	for i := range watchCycles {
-		if i%64 == 0 && s.done.Load() {
-			return
-		}
+	for look := 0; look < watchLooks && s.available() > 0; look++ {
+		prim.Spin(watchPause)
 	}
 }
 
 // singly yields the owner's indices, claiming each just before it starts.
 func (s *span) singly(w *runtime.Worker) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for i := s.lo; i < s.hi; i++ {
-			s.claimed.Add(1) // claim(1), which is too large to inline
-			if i >= s.end() && i >= s.settle() {
-				return
-			}
-			if !s.limit.admits(i) || !yield(i) {
-				return
-			}
+		length, limit := uint64(s.hi-s.lo), s.limit
+		for i := s.lo; s.claimed.Add(1) <= length && limit.admits(i) && yield(i); i++ {
 			w.Checkpoint()
 		}
 	}
@@ -138,11 +103,11 @@ func (s *span) singly(w *runtime.Worker) iter.Seq[int] {
 // batched yields the owner's indices, claiming a few at once in a long span.
 func (s *span) batched(w *runtime.Worker) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for i, claimed := s.lo, s.lo; i < s.hi; i++ {
-			if i == claimed {
-				claimed = s.claim(max(1, min((s.end()-i)/batchShare, maxBatch)))
+		for i, got, left := s.lo, 0, s.hi-s.lo; ; i, got = i+1, got-1 {
+			if got == 0 {
+				got, left = s.claim(max(1, min(left/batchShare, maxBatch)))
 			}
-			if i >= claimed || !s.limit.admits(i) || !yield(i) {
+			if got == 0 || !s.limit.admits(i) || !yield(i) {
 				return
 			}
 			w.Checkpoint()
@@ -150,34 +115,28 @@ func (s *span) batched(w *runtime.Worker) iter.Seq[int] {
 	}
 }
 
-// chunks yields the owner's indices as ranges that take about chunkTime each.
-// It starts with a single index, since any one may be costly.
+// chunks yields the owner's indices as ranges, which a [grain] sizes.
 func (s *span) chunks(w *runtime.Worker) iter.Seq2[int, int] {
 	return func(yield func(lo, hi int) bool) {
-		grain, last := 1, time.Since(epoch) // last is when the last timed chunk ended
-		for lo := s.lo; lo < s.hi; {
-			size := max(1, min(grain, (s.end()-lo)/chunkShare))
-			hi := s.claim(size)
-			if hi <= lo || !s.limit.admits(lo) || !yield(lo, hi) {
+		g, last := grain{size: 1}, time.Since(epoch) // last is when the last timed range ended
+		for lo := s.lo; ; {
+			got, left := s.claim(g.next(s.leftAfter(s.claimed.Load())))
+			if got == 0 || !s.limit.admits(lo) || !yield(lo, lo+got) {
 				return
 			}
-			// Once chunkShare sets the size, chunks only shrink. Timing them would
+			// Once what is left sets the size, ranges only shrink. Timing them would
 			// cost a short loop more than its body.
-			if size == grain {
+			if got == g.size && left > 1 {
 				now := time.Since(epoch)
-				grain, last = nextGrain(size, now-last), now
+				g.record(now - last)
+				last = now
 			}
-			lo = hi
-			w.Checkpoint()
+			lo += got
+			if w.Checkpoint(); left == 0 {
+				return
+			}
 		}
 	}
-}
-
-// nextGrain returns the size for a chunk that follows one of the given size
-// and duration. It grows at most fourfold, since one fast chunk proves little.
-func nextGrain(size int, took time.Duration) int {
-	fitting := int64(size) * int64(chunkTime) / int64(max(took, 1))
-	return max(1, int(min(fitting, max(4*int64(size), secondChunk), 1<<30)))
 }
 
 // epoch lets [time.Since] read the monotonic clock alone.

@@ -4,7 +4,6 @@ import (
 	"math"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,28 +27,11 @@ func TestOwnerAndThiefShareASpanExactly(t *testing.T) {
 		})
 		<-started
 		claimedTo := lo
-		for hi := s.claim(step); hi > claimedTo; hi = s.claim(step) {
-			claimedTo = hi
+		for got, _ := s.claim(step); got > 0; got, _ = s.claim(step) {
+			claimedTo += got
 		}
 		thief.Wait()
 		require.Equal(t, claimedTo, takenFrom)
-	}
-}
-
-func TestGrainFollowsTheCost(t *testing.T) {
-	for _, tc := range []struct {
-		size int
-		took time.Duration
-		want int
-	}{
-		{1, 0, secondChunk},
-		{100, 0, 400},
-		{1000, chunkTime / 2, 2000},
-		{1000, 10 * chunkTime, 100},
-		{1000, time.Hour, 1},
-		{1 << 30, 0, 1 << 30},
-	} {
-		assert.Equal(t, tc.want, nextGrain(tc.size, tc.took), "%d in %v", tc.size, tc.took)
 	}
 }
 
