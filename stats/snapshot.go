@@ -138,12 +138,16 @@ type Tenant struct {
 
 	Submitted uint64 `json:"submitted"` // accepted
 	Rejected  uint64 `json:"rejected"`  // refused for want of room, by a context or by shutdown
-	Throttled uint64 `json:"throttled"` // the part of Rejected that a bound of its own refused
 	Shed      uint64 `json:"shed"`      // accepted, but not started within MaxDelay
 
 	// Full says that the tenant is at a bound of its own, so that its next task
 	// may be refused even though the queue has room.
 	Full bool `json:"full"`
+
+	// RefusedBy names the bound behind its last refusal for want of room: "tenant"
+	// for one of its own, "queue" for the queue's size, "deferred" for MaxDeferred, or
+	// "key" for the line of a key. It is empty if there has been none.
+	RefusedBy string `json:"refusedBy"`
 }
 
 // Worker is one worker's part of a [Snapshot]. A worker here is a slot, the

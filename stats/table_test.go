@@ -86,7 +86,7 @@ func stuckSnapshot(name string) stats.Snapshot {
 		},
 		Tenants: []stats.Tenant{{
 			Name: name, Queue: "mail", Weight: 4, Queued: 1, Time: 3 * time.Second,
-			Submitted: 72, Rejected: 253, Throttled: 250, Shed: 6, Full: true,
+			Submitted: 72, Rejected: 253, RefusedBy: "tenant", Shed: 6, Full: true,
 		}},
 	}
 }
@@ -106,8 +106,8 @@ func TestTablesShowWhatIsStuck(t *testing.T) {
           acme   9   mail    acme  suspended  20s
              -   -   mail       -    running  1ms
 
-  tenant  queue  state  weight  queued  submitted  rejected  throttled  shed  time used
-    acme   mail   full       4       1         72       253        250     6         3s
+  tenant  queue  state  weight  queued  submitted  rejected  last by  shed  time used
+    acme   mail   full       4       1         72       253   tenant     6         3s
 `)
 }
 

@@ -60,13 +60,14 @@ func (u *uploads) begin(who uploader) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	n, tenant := &u.receiving[who.priority-task.Low], u.countsOf(who.tenant)
-	if throttled := u.atItsBound(who); throttled || *n == u.counts.Size {
+	if own := u.atItsBound(who); own || *n == u.counts.Size {
 		u.counts.Rejected++
 		tenant.Rejected++
-		if throttled {
-			tenant.Throttled++
+		if own {
+			tenant.RefusedBy = "tenant"
 			return refuse(http.StatusTooManyRequests, "overloaded: the tenant is at its limit of %d for uploads at once", u.counts.TenantSize)
 		}
+		tenant.RefusedBy = "queue"
 		return refuse(http.StatusTooManyRequests, "overloaded: the service is at its limit of %d for uploads at once", u.counts.Size)
 	}
 	*n++

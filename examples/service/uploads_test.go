@@ -46,8 +46,8 @@ func TestRefusalAtTheUploadsNamesTheTenantAndTheBound(t *testing.T) {
 		assert.Contains(t, f.as("late").post("", smallPNG).Body.String(), "the service is at its limit of 2")
 
 		assert.Equal(t, []stats.Tenant{
-			{Name: "flooder", Queue: "uploads", Submitted: 1, Rejected: 2, Throttled: 2, Full: true},
-			{Name: "late", Queue: "uploads", Rejected: 1},
+			{Name: "flooder", Queue: "uploads", Submitted: 1, Rejected: 2, RefusedBy: "tenant", Full: true},
+			{Name: "late", Queue: "uploads", Rejected: 1, RefusedBy: "queue"},
 		}, f.page().Tenants)
 		assert.Contains(t, f.get("/metrics").Body.String(), "\n"+`thumbnail_tenant_uploads_rejected_total{tenant="flooder"} 2`+"\n")
 
@@ -72,7 +72,7 @@ func TestManyNamesNeitherGrowTheCountsNorHideAFlooder(t *testing.T) {
 	}
 	_, refused := u.stats()
 	require.Len(t, refused, listedTenants)
-	assert.Equal(t, stats.Tenant{Name: "flooder", Queue: "uploads", Rejected: 160}, refused[0])
+	assert.Equal(t, stats.Tenant{Name: "flooder", Queue: "uploads", Rejected: 160, RefusedBy: "queue"}, refused[0])
 	assert.Equal(t, countedTenants, u.tenants.Len())
 }
 

@@ -67,7 +67,7 @@ func TestQueueMadeAnewGivesNoNegativeDelta(t *testing.T) {
 
 func TestNamesThatHaveGoneLeaveFewSeriesAndThenNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const countersOfATenant = 5
+		const countersOfATenant = 4
 		src := new(fake)
 		s, _ := observeDeltas(t, src)
 		before := len(s.collect())

@@ -84,8 +84,6 @@ var tenantMetrics = []reading[stats.Tenant]{
 		func(t *stats.Tenant) float64 { return float64(t.Submitted) }},
 	{counter, "pilfer.tenant.rejected", "{task}", "The tenant's submissions that were refused.",
 		func(t *stats.Tenant) float64 { return float64(t.Rejected) }},
-	{counter, "pilfer.tenant.throttled", "{task}", "Refused submissions that met a bound of the tenant's own.",
-		func(t *stats.Tenant) float64 { return float64(t.Throttled) }},
 	{counter, "pilfer.tenant.shed", "{task}", "The tenant's tasks that did not start within MaxDelay.",
 		func(t *stats.Tenant) float64 { return float64(t.Shed) }},
 	{counter, "pilfer.tenant.time", "s", "Workers' time that the tenant's tasks used.",

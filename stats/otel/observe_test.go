@@ -29,7 +29,7 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 			Levels: []stats.Level{{Priority: "low", Queued: 27, Suspended: 28, Producers: 29, Full: true}},
 		}},
 		Tenants: []stats.Tenant{{
-			Name: "t", Queue: "q", Time: 30 * time.Second, Queued: 31, Submitted: 32, Rejected: 33, Throttled: 34, Shed: 35, Full: true,
+			Name: "t", Queue: "q", Time: 30 * time.Second, Queued: 31, Submitted: 32, Rejected: 33, Shed: 35, Full: true,
 		}},
 	}})
 	require.NoError(t, err)
@@ -49,7 +49,7 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 			"priority.queued": 27, "priority.suspended": 28, "priority.producers": 29, "priority.full": 1,
 		},
 		"{pilfer.queue=q,pilfer.runtime=r,pilfer.tenant=t}": {
-			"tenant.time": 30, "tenant.queued": 31, "tenant.submitted": 32, "tenant.rejected": 33, "tenant.throttled": 34,
+			"tenant.time": 30, "tenant.queued": 31, "tenant.submitted": 32, "tenant.rejected": 33,
 			"tenant.shed": 35, "tenant.full": 1,
 		},
 	} {

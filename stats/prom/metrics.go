@@ -102,8 +102,6 @@ var tenantMetrics = []metric[stats.Tenant]{
 		func(t *stats.Tenant) uint64 { return t.Submitted }),
 	counter("tenant_tasks_rejected_total", "The tenant's submissions that were refused.",
 		func(t *stats.Tenant) uint64 { return t.Rejected }),
-	counter("tenant_tasks_throttled_total", "Refused submissions that met a bound of the tenant's own.",
-		func(t *stats.Tenant) uint64 { return t.Throttled }),
 	counter("tenant_tasks_shed_total", "The tenant's tasks that did not start within MaxDelay.",
 		func(t *stats.Tenant) uint64 { return t.Shed }),
 	counter("tenant_time_seconds_total", "Workers' time that the tenant's tasks used.",

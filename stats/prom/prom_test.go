@@ -47,7 +47,7 @@ func sample(name string) fixed {
 		}},
 		Tenants: []stats.Tenant{{
 			Name: "t", Queue: "q", Weight: 39, Queued: 41, Time: 42 * time.Second,
-			Submitted: 44, Rejected: 45, Throttled: 46, Shed: 47, Full: true,
+			Submitted: 44, Rejected: 45, Shed: 47, Full: true,
 		}},
 		Running: []stats.Task{{ID: 43, Name: "invoice-4711", Queue: "q"}},
 		Workers: []stats.Worker{{
@@ -97,7 +97,7 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 		},
 		`{queue="q",runtime="r",tenant="t"}`: {
 			"tenant_weight": "39", "tenant_tasks_queued": "41", "tenant_time_seconds_total": "42", "tenant_full": "1",
-			"tenant_tasks_submitted_total": "44", "tenant_tasks_rejected_total": "45", "tenant_tasks_throttled_total": "46",
+			"tenant_tasks_submitted_total": "44", "tenant_tasks_rejected_total": "45",
 			"tenant_tasks_shed_total": "47",
 		},
 		`{runtime="r",worker="0"}`: {
