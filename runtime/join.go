@@ -15,11 +15,19 @@ import (
 // if that had not started, it may be skipped. While Split waits, w runs nothing
 // but forks of those halves, so a lock may be held across it.
 func Split[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
-	if !w.inPlace() {
-		return splitOffered(w, fn, left, right)
-	}
-	return fn(w, left), fn(w, right)
+	return inline(func() (R, R) {
+		if !w.inPlace() {
+			return splitOffered(w, fn, left, right)
+		}
+		return fn(w, left), fn(w, right)
+	})
 }
+
+// inline gets body compiled into the caller of its caller. Split's body is over the
+// compiler's budget for a function, but a closure counts as small, and one that is
+// called once has a far larger budget of its own. In Split's caller fn is known, so
+// the halves become direct calls.
+func inline[R any](body func() (R, R)) (R, R) { return body() }
 
 // inPlace is not generic, so that its body is exported with this package and is
 // inlined wherever Split is instantiated. The check for misuse needs a frame.
