@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"unsafe"
 )
@@ -14,6 +15,7 @@ import (
 // Each field changes only by the goroutine's own action, so it reads them without
 // a race.
 type offsets struct {
+	id           uintptr // in a goroutine's descriptor: its number, a uint64
 	lockedThread uintptr // in a goroutine's descriptor: that of the thread it is locked to, or nil
 	lockCount    uintptr // in a thread's descriptor: its calls of LockOSThread, a uint32
 	bubble       uintptr // in a goroutine's descriptor: its bubble, or nil
@@ -49,7 +51,7 @@ func findFields() offsets {
 	}
 	found := make(chan offsets)
 	go func() {
-		o := offsets{lockedThread: findLockedThread(), bubble: findBubble()}
+		o := offsets{id: findID(), lockedThread: findLockedThread(), bubble: findBubble()}
 		if o.lockedThread != 0 {
 			o.lockCount = findLockCount(o.lockedThread)
 		}
@@ -87,6 +89,26 @@ func findWord(set, unset func()) (offset uintptr) {
 		offset = uintptr(i) * wordSize
 	}
 	return offset
+}
+
+// findID returns the offset at which two goroutines both have their own number, or 0.
+func findID() uintptr {
+	matches := func() (found []uintptr) {
+		id := readHeader().id
+		for offset := uintptr(0); offset < goroutineSearch; offset += wordSize {
+			if *fieldOf[uint64](descriptor(), offset) == id {
+				found = append(found, offset)
+			}
+		}
+		return found
+	}
+	other := make(chan []uintptr)
+	go func() { other <- matches() }()
+	theirs := <-other
+	if both := slices.DeleteFunc(matches(), func(o uintptr) bool { return !slices.Contains(theirs, o) }); len(both) == 1 {
+		return both[0]
+	}
+	return 0
 }
 
 func findLockedThread() uintptr { return findWord(runtime.LockOSThread, runtime.UnlockOSThread) }

@@ -16,6 +16,30 @@ import (
 	"unsafe"
 )
 
+// ID returns the calling goroutine's number, as tracebacks show it.
+func ID() uint64 {
+	if fields.id != 0 {
+		return *fieldOf[uint64](descriptor(), fields.id)
+	}
+	return readHeader().id
+}
+
+// Hash returns a number by which goroutines can spread themselves over shards. It is
+// a hint, and always cheap: without the descriptor it changes when the stack moves.
+func Hash() uint32 {
+	address := uintptr(descriptor())
+	if address == 0 {
+		const stackBits = 13 // a stack seldom has more than 8 KiB
+		address = uintptr(unsafe.Pointer(&address)) >> stackBits
+	}
+	return spread(address)
+}
+
+func spread(address uintptr) uint32 {
+	const golden = 0x9e3779b97f4a7c15 // 2^64 over the golden ratio, which spreads evenly spaced addresses
+	return uint32(uint64(address) * golden >> 32)
+}
+
 // Locked reports whether the calling goroutine is locked to its thread.
 func Locked() bool { return Locks() > 0 }
 
@@ -30,6 +54,27 @@ func Locks() int {
 		return fields.locks()
 	}
 	return locksInTraceback()
+}
+
+// A LockProbe is [Locks] for a hot loop: while the goroutine is not locked, it costs
+// one load and no call. Only the goroutine that made it may use it. The zero value
+// works on any, at the price of Locks.
+type LockProbe struct{ lockedThread *uintptr }
+
+// NewLockProbe returns a probe of the calling goroutine.
+func NewLockProbe() LockProbe {
+	if fields.lockedThread == 0 {
+		return LockProbe{}
+	}
+	return LockProbe{fieldOf[uintptr](descriptor(), fields.lockedThread)}
+}
+
+// Locks returns what [Locks] would.
+func (p LockProbe) Locks() int {
+	if p.lockedThread != nil && *p.lockedThread == 0 {
+		return 0
+	}
+	return Locks()
 }
 
 func locksInTraceback() int {

@@ -19,6 +19,7 @@ func TestEveryFieldIsFound(t *testing.T) {
 	if descriptor() == nil {
 		t.Skip("built without the assembly")
 	}
+	assert.NotZero(t, fields.id)
 	assert.NotZero(t, fields.bubble)
 	if runtime.GOARCH != "wasm" {
 		assert.NotZero(t, fields.lockedThread)
@@ -48,7 +49,10 @@ func TestLocksAreCounted(t *testing.T) {
 			if fields.lockCount == 0 {
 				want = min(want, 1)
 			}
+			probe := NewLockProbe()
 			runtime.Gosched()
+			assert.Equal(t, want, probe.Locks())
+			assert.Equal(t, want, LockProbe{}.Locks())
 			assert.Equal(t, want, Locks())
 			assert.Equal(t, want > 0, Locked())
 		}
@@ -107,6 +111,18 @@ func TestLabelsMoveBetweenGoroutines(t *testing.T) {
 	assert.True(t, profiled())
 	SetLabels(Labels{})
 	assert.False(t, profiled())
+}
+
+func TestGoroutinesHashApart(t *testing.T) {
+	const goroutines, shards = 256, 64
+	hashes, release := make(chan uint32), make(chan struct{})
+	defer close(release)
+	used := map[uint32]bool{}
+	for range goroutines {
+		go func() { hashes <- Hash(); <-release }()
+		used[<-hashes%shards] = true
+	}
+	assert.Greater(t, len(used), shards/4)
 }
 
 func BenchmarkState(b *testing.B) {

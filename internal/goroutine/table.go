@@ -56,8 +56,7 @@ func (t *Table[T]) With(v *T, body func()) {
 
 // probe returns the cell that has key, or else the empty one where it belongs.
 func probe[T any](cells []cell[T], key uintptr) (c *cell[T], found bool) {
-	const golden = 0x9e3779b97f4a7c15 // 2^64 over the golden ratio, which spreads evenly spaced addresses
-	for i := uint(uint64(key) * golden >> 32); ; i++ {
+	for i := uint(spread(key)); ; i++ {
 		c = &cells[i&uint(len(cells)-1)]
 		if k := c.key.Load(); k == key || k == 0 {
 			return c, k != 0

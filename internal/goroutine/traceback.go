@@ -40,10 +40,6 @@ func readHeader() header {
 	}
 }
 
-// ID returns the calling goroutine's number, as tracebacks show it. That takes
-// microseconds.
-func ID() uint64 { return readHeader().id }
-
 // Creator returns the number of the goroutine that started the caller, or 0.
 func Creator() uint64 { return creatorIn(traceback(false)) }
 
