@@ -30,31 +30,38 @@ func gzipText(n int) (text []byte) {
 	return text[:n]
 }
 
+const (
+	byPargzip, byPgzip = "pilfer Stage (examples/pargzip)", "pgzip"
+	gzipLevel          = 6
+)
+
+// playGzip times compress on n bytes of text. The answer is the checksum of the text, read back.
+func playGzip(t *harness.Trial, n int, compress func(out *bytes.Buffer, text []byte)) {
+	text, out := gzipText(n), bytes.NewBuffer(make([]byte, 0, n))
+	for t.Next() {
+		out.Reset()
+		timeAllocating(t, func() { compress(out, text) })
+		t.Report(percentOfInput, 100*float64(out.Len())/float64(n))
+		sum := crc32.NewIEEE()
+		must(io.Copy(sum, must(gzip.NewReader(out))))
+		t.Answer(uint64(sum.Sum32()))
+	}
+}
+
 func gzipWriter(name, title string, sizes harness.Sizes, times int) *harness.Workload {
-	const (
-		byStage, byPgzip = "pilfer Stage (examples/pargzip)", "pgzip"
-		level            = 6
-		writeSize        = 32 << 10 // as io.Copy's
-	)
-	// open is called for each stream. The answer is the checksum of the last one's text, read back.
+	const writeSize = 32 << 10 // as io.Copy's
+	// open is called for each stream.
 	play := func(t *harness.Trial, open func(out io.Writer) io.WriteCloser) {
-		text, out := gzipText(t.Size), bytes.NewBuffer(make([]byte, 0, t.Size))
-		for t.Next() {
-			timeAllocating(t, func() {
-				for range times {
-					out.Reset()
-					z := open(out)
-					for part := range slices.Chunk(text, writeSize) {
-						must(z.Write(part))
-					}
-					check(z.Close())
+		playGzip(t, t.Size, func(out *bytes.Buffer, text []byte) {
+			for range times {
+				out.Reset()
+				z := open(out)
+				for part := range slices.Chunk(text, writeSize) {
+					must(z.Write(part))
 				}
-			})
-			t.Report(percentOfInput, 100*float64(out.Len())/float64(t.Size))
-			sum := crc32.NewIEEE()
-			must(io.Copy(sum, must(gzip.NewReader(out))))
-			t.Answer(uint64(sum.Sum32()))
-		}
+				check(z.Close())
+			}
+		})
 	}
 	return &harness.Workload{
 		Name: "loops/" + name, Title: title, Sizes: sizes,
@@ -63,11 +70,11 @@ others are reused through Reset, and pgzip's blocks in flight are tuned.`,
 		Columns: append(slices.Clone(timeAndMemory), percentOfInput),
 		Want:    func(n int) uint64 { return uint64(crc32.ChecksumIEEE(gzipText(n))) },
 		Contestants: []harness.Contestant{
-			{Name: byStage, Run: func(t *harness.Trial) {
-				play(t, func(out io.Writer) io.WriteCloser { return must(gz.NewWriter(background, out, level)) })
+			{Name: byPargzip, Run: func(t *harness.Trial) {
+				play(t, func(out io.Writer) io.WriteCloser { return must(gz.NewWriter(background, out, gzipLevel)) })
 			}},
 			{Name: byPgzip, Tune: []int{2, 4, 8}, Run: func(t *harness.Trial) {
-				z := must(pgzip.NewWriterLevel(nil, level))
+				z := must(pgzip.NewWriterLevel(nil, gzipLevel))
 				play(t, func(out io.Writer) io.WriteCloser {
 					z.Reset(out)
 					check(z.SetConcurrency(gz.BlockSize, t.Setting))
@@ -75,11 +82,11 @@ others are reused through Reset, and pgzip's blocks in flight are tuned.`,
 				})
 			}},
 			{Name: bySerial, Run: func(t *harness.Trial) {
-				z := must(kgzip.NewWriterLevel(nil, level))
+				z := must(kgzip.NewWriterLevel(nil, gzipLevel))
 				play(t, func(out io.Writer) io.WriteCloser { z.Reset(out); return z })
 			}},
 		},
-		Targets: []harness.Target{harness.Ratio(harness.Time, byStage, byPgzip).AtMost(1.05)},
+		Targets: []harness.Target{harness.Ratio(harness.Time, byPargzip, byPgzip).AtMost(1.05)},
 	}
 }
 

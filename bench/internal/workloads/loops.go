@@ -2,7 +2,6 @@ package workloads
 
 import (
 	"slices"
-	"time"
 
 	"github.com/sourcegraph/conc/iter"
 
@@ -21,8 +20,8 @@ func loops() []*harness.Workload {
 	return slices.Concat([]*harness.Workload{
 		rangeLoop("saxpy", "saxpy over %s float32, 50 times", harness.Sizes{4e6, 1e6, 1e3}, saxpy),
 		rangeLoop("matmul", "Multiply two float64 matrices of %s rows and columns", harness.Sizes{512, 256, 24}, matmul),
-		skewed(), smallLoop(), doLoop(),
-	}, blockLoops(), searches(), libraryCalls(), gzipWriters())
+		skewed(),
+	}, smallInputs(), blockLoops(), searches(), libraryCalls(), gzipWriters())
 }
 
 // A kernel is a loop over [0, n), to be run so many times. take returns a
@@ -183,75 +182,4 @@ func skewed() *harness.Workload {
 		},
 		Targets: []harness.Target{harness.Ratio(harness.Time, byFor, bySerial).AtMost(0.6)},
 	}
-}
-
-// countUp calls loop so many times over the given number of items, and returns their sum.
-func countUp(times, items int, loop func(counts []uint64)) (sum uint64) {
-	counts := make([]uint64, items)
-	for range times {
-		loop(counts)
-	}
-	for _, c := range counts {
-		sum += c
-	}
-	return sum
-}
-
-// addIndices is the cheap body of countUp's loops.
-func addIndices(counts []uint64, lo, hi int) {
-	for i := lo; i < hi; i++ {
-		counts[i] += uint64(i)
-	}
-}
-
-// shortLoop shows the price of going parallel where it cannot pay. Each of ours
-// may take bar longer than serial code.
-func shortLoop(name, title string, items int, bar time.Duration, ours ...harness.Contestant) *harness.Workload {
-	w := &harness.Workload{
-		Name:  "loops/" + name,
-		Title: title,
-		Sizes: harness.Sizes{50_000, 10_000, 100},
-		Item:  "loop",
-		Want:  func(times int) uint64 { return uint64(times) * sumBelow(items) },
-		Contestants: append(ours,
-			harness.Contestant{Name: bySerial, Run: timed(func(p harness.Params) uint64 {
-				return countUp(p.Size, items, func(counts []uint64) { addIndices(counts, 0, items) })
-			})},
-			harness.Contestant{Name: byChunks, Run: timed(func(p harness.Params) uint64 {
-				return countUp(p.Size, items, func(counts []uint64) {
-					chunks(p.Workers, items, func(lo, hi int) { addIndices(counts, lo, hi) })
-				})
-			})}),
-	}
-	for _, c := range ours {
-		w.Targets = append(w.Targets, harness.Excess(harness.Each, c.Name, bySerial).AtMost(float64(bar)))
-	}
-	return w
-}
-
-func addIndicesInRanges(w *pilfer.Worker, counts []uint64) {
-	parallel.ForRange(w, len(counts), func(_ *pilfer.Worker, lo, hi int) { addIndices(counts, lo, hi) })
-}
-
-func smallLoop() *harness.Workload {
-	const items = 100
-	return shortLoop("small", "A loop over 100 cheap items, %s times, inside a task", items, time.Microsecond,
-		harness.Contestant{Name: byFor, Run: forked(func(w *pilfer.Worker, times int) uint64 {
-			return countUp(times, items, func(counts []uint64) {
-				parallel.For(w, items, func(_ *pilfer.Worker, i int) { counts[i] += uint64(i) })
-			})
-		})},
-		harness.Contestant{Name: byForRange, Run: forked(func(w *pilfer.Worker, times int) uint64 {
-			return countUp(times, items, func(counts []uint64) { addIndicesInRanges(w, counts) })
-		})})
-}
-
-func doLoop() *harness.Workload {
-	const items = 1000
-	return shortLoop("do", "A loop over 1,000 cheap items, %s times, each under a Do of its own", items, 500*time.Nanosecond,
-		harness.Contestant{Name: "pilfer Do and ForRange", Run: timed(func(p harness.Params) uint64 {
-			return countUp(p.Size, items, func(counts []uint64) {
-				pilfer.Do(func(w *pilfer.Worker) { addIndicesInRanges(w, counts) })
-			})
-		})})
 }
