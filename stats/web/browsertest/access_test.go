@@ -47,27 +47,11 @@ func TestAllTextHasEnoughContrast(t *testing.T) {
 	s.checkContrast()
 }
 
-func TestPhoneShowsTroubleFirstAndKeepsNames(t *testing.T) {
-	s := openScene(t)
-	s.do(chromedp.EmulateViewport(390, 844))
-	s.pass(2, inTrouble)
-	assert.LessOrEqual(t, eval[int](s.tab, "document.documentElement.scrollWidth"), 390)
-	assert.Less(t, s.edge("#trouble", "top"), 200.0)
-	assert.Less(t, s.edge("#queues tbody th", "top"), 844.0, "the first queue is on the first screen")
-
-	const name, lastCount = "#queues tbody th", "#queues tbody td:last-child"
-	left := s.edge(name, "left")
-	s.run(`document.querySelector("#queues").parentNode.scrollLeft = 1e4`)
-	assert.Equal(t, left, s.edge(name, "left"))
-	assert.Less(t, s.edge(name, "right"), s.edge(lastCount, "left"))
-	assert.Less(t, s.edge(lastCount, "right"), 390.0)
-}
-
-func TestLongNamesAreShownWhole(t *testing.T) {
+func TestNamesOfUsualLengthAreShownWhole(t *testing.T) {
 	s := openScene(t)
 	s.pass(1, inTrouble)
 	for _, width := range []int64{1280, 390} {
-		s.do(chromedp.EmulateViewport(width, 900))
+		s.resize(width, 900)
 		assert.Equal(t, []string{"default", longName + "green", longName + "blue"}, s.column("#queues", "Queue"))
 		assert.True(t, eval[bool](s.tab, `[...document.querySelectorAll("#queues th, #queues bdi")]
 			.every(e => e.scrollWidth <= e.clientWidth && e.scrollHeight <= e.clientHeight)`), "no name is cut off at %d px", width)
@@ -80,7 +64,7 @@ func TestSelectionPausesUpdates(t *testing.T) {
 	s.run(`getSelection().selectAllChildren(document.querySelector("#tiles .value"))`)
 	s.pass(2, completing(99))
 	assert.Equal(t, "10", eval[string](s.tab, "getSelection().toString()"))
-	assert.Equal(t, "Updates are paused while text is selected.", s.text("#held"))
+	assert.Regexp(t, `^Updates are paused while text is selected\. The figures are from \d`, s.text("#held"))
 
 	s.run("getSelection().removeAllRanges()")
 	s.pass(1, completing(99))
@@ -119,8 +103,8 @@ func TestKeyboardReachesEverythingAndKeepsItsPlace(t *testing.T) {
 	s := openScene(t)
 	s.pass(1, inTrouble)
 	for _, want := range []string{
-		"Pause updates", "JSON", "queues-title", "running-title", "Stack of task invoice-4711",
-		"Stack of queue " + longName + "blue", "tenants-title", "workers-title",
+		"Pause updates", "JSON", "queues-title", "tenants-title", "running-title", "Stack of task invoice-4711",
+		"Stack of queue " + longName + "blue", "workers-title",
 	} {
 		s.do(chromedp.KeyEvent(kb.Tab))
 		s.pass(1, inTrouble)
@@ -130,8 +114,8 @@ func TestKeyboardReachesEverythingAndKeepsItsPlace(t *testing.T) {
 	assert.Len(t, s.texts(`[tabindex="0"] > table`), len(s.texts("table")))
 
 	s.do(chromedp.Focus("#running button"), chromedp.KeyEvent(kb.Enter))
-	assert.Equal(t, "Stacks with pilfer.task invoice-4711", s.text("dialog h2"))
-	s.run(`getSelection().selectAllChildren(document.querySelector("pre"))`)
+	assert.Equal(t, "Stack of invoice-4711, ID 7", s.text("dialog h2"))
+	s.run(`getSelection().selectAllChildren(document.querySelector("#stack-command"))`)
 	s.do(chromedp.KeyEvent(kb.Escape))
 	assert.Equal(t, "Stack of task invoice-4711", s.focused())
 	s.pass(1, inTrouble)

@@ -1,12 +1,14 @@
 package browsertest
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/pilfer/pilfer/stats"
@@ -33,6 +35,68 @@ func TestHistoryStartsAfreshAfterAnUnseenRestart(t *testing.T) {
 	assert.Zero(t, s.strokes())
 	s.pass(1, completing(7))
 	assert.Equal(t, "7 9.01k in all", s.tile("Completed/s"))
+}
+
+func restarting(later time.Duration) change {
+	return func(s *stats.Snapshot, _ *stats.Queue) {
+		started := s.Started.Add(later)
+		*s = idle()
+		s.Started, s.Uptime = started, time.Second
+	}
+}
+
+func TestRestartIsAnnouncedAndStaysNoted(t *testing.T) {
+	s := openScene(t)
+	s.pass(1, nothing)
+	s.poll() // The same uptime twice is no restart.
+	assert.Empty(t, s.texts("#restart"))
+
+	s.pass(1, restarting(time.Hour))
+	assert.Equal(t, "restarted", s.text("#state"))
+	assert.Regexp(t, `^The service restarted at \d.*\. Its counts and charts start anew\.$`, s.text("#restart"))
+	s.pass(1, func(s *stats.Snapshot, _ *stats.Queue) { s.Uptime = time.Hour })
+	assert.Equal(t, "running", s.text("#state"))
+	assert.Contains(t, s.text("#restart"), "The service restarted")
+
+	s.do(chromedp.Click("#pause"))
+	s.pass(1, restarting(time.Hour))
+	assert.Contains(t, s.text("#restart"), "The figures below are from before that. The process has changed 2 times")
+	s.pass(1, restarting(-time.Minute))
+	assert.Contains(t, s.text("#restart"), "Another process answers")
+}
+
+// setClock stops the browser's clock at a time of a day in May 2030, and returns that time as the page prints it.
+func (s *scene) setClock(day, hour, minute int) string {
+	return eval[string](s.tab, fmt.Sprintf(`{
+		const now = new Date(2030, 4, %d, %d, %d).getTime();
+		window.RealDate ??= Date;
+		window.Date = class extends RealDate {
+			constructor(...parts) { super(...parts.length ? parts : [now]); }
+			static now() { return now; }
+		};
+		new Date().toLocaleTimeString().replace(/\s/g, " ");
+	}`, day, hour, minute))
+}
+
+func TestPausedFiguresKeepTheirDateWhenContactIsLost(t *testing.T) {
+	s := openScene(t)
+	paused := s.setClock(1, 10, 0)
+	s.pass(1, completing(10))
+	s.do(chromedp.Click("#pause"))
+	lost := s.setClock(1, 10, 5)
+	s.pass(1, completing(10))
+	s.answerWith(hangUp)
+	s.poll()
+	assert.Equal(t, "No contact since "+lost+". The server does not answer. The figures below are from "+paused+". Trying again.", s.text("#contact"))
+	assert.Equal(t, "Updates are paused. The figures are from "+paused+".", s.text("#held"))
+
+	s.do(chromedp.Click("#pause"))
+	assert.Contains(t, s.text("#contact"), "The figures below are from then.")
+	assert.Contains(t, s.tile("Completed/s"), "20 in all")
+
+	s.setClock(2, 9, 0)
+	s.poll()
+	assert.Contains(t, s.text("#contact"), "2030", "a time of another day has its date")
 }
 
 func TestHiddenTabAsksNothingAndLeavesAGap(t *testing.T) {

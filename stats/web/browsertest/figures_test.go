@@ -66,6 +66,21 @@ func TestStandstillShows(t *testing.T) {
 	assert.Equal(t, "running", s.text("#state"))
 }
 
+func TestBlockedWorkersShowAndAPileOfThemIsAStall(t *testing.T) {
+	s := openScene(t)
+	blocking := func(s *stats.Snapshot, _ *stats.Queue) {
+		s.BlockedWorkers, s.SuspendedWorkers = s.BlockedWorkers+2, s.SuspendedWorkers+3
+		s.Workers[0].Tasks += 3
+	}
+	s.pass(5, blocking, completing(1))
+	assert.Equal(t, "running", s.text("#state"))
+	assert.Equal(t, "10 of 15 suspended workers", s.tile("Blocked"))
+	assert.Contains(t, s.texts(".legend")[2], "suspended 15 blocked 10")
+
+	s.pass(4, blocking)
+	assert.Equal(t, "stalled No task has ended for 3 s, while blocked workers have grown to 18.", s.text("#trouble"))
+}
+
 func TestFullPriorityShowsWhatTakesItsRoom(t *testing.T) {
 	s := openScene(t)
 	s.pass(1, func(_ *stats.Snapshot, q *stats.Queue) {
@@ -109,11 +124,11 @@ func TestStartedTasksAndTenantsAreListed(t *testing.T) {
 	s.pass(3, inTrouble)
 	assert.Equal(t, []string{
 		"invoice-4711 20 s suspended default acme 7 Stack",
-		"no name 1 ms running " + longName + "blue – Stack",
+		"no name 1 ms running " + longName + "blue – – Stack",
 	}, s.texts("#running tbody tr"))
 	assert.Contains(t, s.texts("#trouble li"), "long task invoice-4711 started 20 s ago and is suspended.")
-	assert.Equal(t, "20 s 0 suspended", s.tile("Oldest task"))
-	assert.Equal(t, "acme 50% default 4 1 3 s", s.text("#tenants tbody"))
+	assert.Equal(t, "20 s since it started", s.tile("Oldest task"))
+	assert.Equal(t, "acme default open – 50% 0 0 0 1 4 3 s", s.text("#tenants tbody"))
 	assert.Equal(t, "3 s 50%", s.column("#queues", "Time used")[0])
 }
 

@@ -51,6 +51,7 @@ const CHARTS = [
     ["queued", "blue", gauge("depth")],
     ["deferred", "amber", gauge("deferred")],
     ["suspended", "green", gauge("suspendedWorkers")],
+    ["blocked", "violet", gauge("blockedWorkers")],
     ["producers", "red", gauge("producers")]),
   { title: "Busy", unit: "of the workers' time", format: percent, axis: shareAxis, series: [["busy", "blue", step => step.busy]] },
   times("Queue wait", "queueWait"),
@@ -60,7 +61,7 @@ const CHARTS = [
 ];
 
 // The lines of a chart differ in more than color.
-const DASHES = ["none", "6 3", "1 3", "6 3 1 3"];
+const DASHES = ["none", "6 3", "1 3", "6 3 1 3", "12 4"];
 
 const PLOT = { left: 54, right: 278, top: 8, bottom: 88 };
 

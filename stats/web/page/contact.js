@@ -1,9 +1,9 @@
 // Asking the server for snapshots, and knowing when it did not answer.
 
-import { timeOfDay } from "./format.js";
+import { moment } from "./format.js";
 
 const POLL_MS = 1000;
-const TIMEOUT_MS = 4000;
+export const TIMEOUT_MS = 4000;
 
 // A note of lost contact stays for as long as its gap is in the charts.
 const NOTE_MS = 60_000;
@@ -16,7 +16,7 @@ export function snapshotURL() {
 }
 
 // ask returns a snapshot, or else a failure in plain words.
-async function ask() {
+export async function ask() {
   let response;
   try {
     response = await fetch(snapshotURL(), { signal: AbortSignal.timeout(TIMEOUT_MS) });
@@ -58,13 +58,15 @@ export class Contact {
     }
   }
 
-  get note() {
+  // note says what became of the contact. figures says when those on the page are from.
+  note(figures) {
     if (this.failure && !this.#answered) return `${this.failure} Trying again.`;
     if (this.failure) {
-      return `No contact since ${timeOfDay(this.#answered)}${this.#closing ? ", when the runtime was closing" : ""}. ` +
-        `${this.failure} The figures below are from then. Trying again.`;
+      const since = moment(this.#answered);
+      const age = figures ? ` The figures below are from ${moment(figures) === since ? "then" : moment(figures)}.` : "";
+      return `No contact since ${since}${this.#closing ? ", when the runtime was closing" : ""}. ${this.failure}${age} Trying again.`;
     }
     const { from, to } = this.#outage ?? {};
-    return Date.now() - to < NOTE_MS ? `There was no contact from ${timeOfDay(from)} to ${timeOfDay(to)}.` : "";
+    return Date.now() - to < NOTE_MS ? `There was no contact from ${moment(from)} to ${moment(to)}.` : "";
   }
 }

@@ -15,9 +15,6 @@ export const svg = (tag, attributes, ...children) =>
 
 export const badge = (text, color) => html("span", { class: "badge " + color }, text);
 
-// given shows a name that a user chose, whole, and keeps its direction of writing to itself.
-export const given = text => html("bdi", {}, text);
-
 // bar shows shares of a whole side by side. Each part is a color and a share.
 export function bar(...parts) {
   let x = 0;
@@ -73,9 +70,28 @@ export function showTable(id, items, words, figures) {
   const align = heading => heading in words ? "words" : "figure";
   const row = (item, i) => html("tr", {}, ...columns.map(([heading, cell], column) => column === 0
     ? html("th", { scope: "row", class: "words" }, ...[cell(item, i)].flat())
-    : html("td", { class: align(heading) }, ...[cell(item, i)].flat())));
+    : html("td", { class: align(heading), "data-heading": heading }, ...[cell(item, i)].flat())));
   const none = html("tr", {}, html("td", { colspan: columns.length, class: "words soft" }, "None now"));
   show(id,
     html("thead", {}, html("tr", {}, ...columns.map(([heading]) => html("th", { scope: "col", class: align(heading) }, heading)))),
     html("tbody", {}, ...items.length ? items.map(row) : [none]));
+  fit(byId(id));
+}
+
+// fit turns the rows of a table that is too wide for its box into cards, which wrap.
+// If the box scrolled sideways, its edge would cut figures: 132 would read as 1.
+// Cards stay until the window changes, lest the layout flip with the figures.
+function fit(table) {
+  if (table.offsetWidth > table.parentNode.clientWidth) table.classList.add("cards");
+}
+
+let fittedWidth = innerWidth;
+
+export function refitTables() {
+  if (innerWidth === fittedWidth) return; // A phone's height changes as it scrolls.
+  fittedWidth = innerWidth;
+  for (const table of document.querySelectorAll("table")) {
+    table.classList.remove("cards");
+    fit(table);
+  }
 }

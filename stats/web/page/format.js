@@ -18,4 +18,5 @@ export const percent = share => Number.isNaN(share) ? "–" : Math.round(Math.mi
 
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-export const timeOfDay = date => date.toLocaleTimeString();
+// moment gives the day too, unless that is today.
+export const moment = date => date.toDateString() === new Date().toDateString() ? date.toLocaleTimeString() : date.toLocaleString();

@@ -11,12 +11,21 @@ const RECENT_NS = 10 * SECOND;
 
 export class Snapshots {
   all = []; // of one process, oldest first
+  restart; // the last change of process, if there has been one since the page was opened
 
   // add appends a snapshot. afterGap says that some before it were missed.
   add(s, afterGap) {
+    s.received = new Date();
+    if (this.now && this.now.started !== s.started) {
+      const at = new Date(s.received - s.uptimeNs / 1e6);
+      // A process that is older than the last is no restart: several share the address.
+      const isNewer = Date.parse(s.started) >= Date.parse(this.now.started);
+      this.restart = { at, isNewer, times: (this.restart?.times ?? 0) + 1 };
+    }
     if (this.now?.started !== s.started || this.now?.uptimeNs >= s.uptimeNs) this.all = [];
     for (const list of ["queues", "workers", "running", "tenants"]) s[list] ??= [];
     s.queueNamed = new Map(s.queues.map(q => [q.name, q]));
+    s.tenantsOf = Map.groupBy(s.tenants, t => t.queue);
     s.afterGap = afterGap;
     this.all = [...this.all.filter(old => s.uptimeNs - old.uptimeNs <= WINDOW_NS), s];
   }

@@ -19,7 +19,13 @@ function busy(latest, now) {
 
 function oldest(now) {
   const age = now.running[0]?.ageNs ?? NaN;
-  return tile("Oldest task", time(age), `${count(now.suspendedWorkers)} suspended`, age >= LONG_TASK_NS ? "amber" : "");
+  return tile("Oldest task", time(age), "since it started", age >= LONG_TASK_NS ? "amber" : "");
+}
+
+// An external queue's refusals are no part of the runtime's total, but an operator looks for them here.
+function rejectedInAll(now) {
+  const external = now.queues.reduce((n, q) => q.external ? n + q.rejected : n, 0);
+  return `${count(now.rejected)} in all` + (external ? `, and ${count(external)} before the runtime` : "");
 }
 
 export function showTiles({ now, latest }, troubles) {
@@ -29,11 +35,12 @@ export function showTiles({ now, latest }, troubles) {
   show("tiles",
     tile("Completed/s", count(latest.rate(s => s.completed)),
       stalled ? `stalled for ${time(now.stalledNs)}` : `${count(now.completed)} in all`, stalled ? "red" : ""),
-    rate("Rejected/s", s => s.rejected, `${count(now.rejected)} in all`),
+    rate("Rejected/s", s => s.rejected, rejectedInAll(now)),
     rate("Discarded/s", s => s.dropped + s.shed + s.expired,
       `${count(now.dropped)} dropped, ${count(now.shed)} shed, ${count(now.expired)} expired`),
     rate("Failed/s", s => s.failed, `${count(now.failed)} in all, ${count(now.panicked)} panicked; ${count(now.retried)} retried`),
     busy(latest, now),
+    tile("Blocked", count(now.blockedWorkers), `of ${plural(now.suspendedWorkers, "suspended worker")}`),
     tile("Queued", count(now.depth), `${plural(now.producers, "producer")}, ${count(now.deferred)} deferred, ${plural(now.pendingTimers, "timer")}`),
     tile("Queue wait, p99", wait(0.99), "p50 " + wait(0.5)),
     oldest(now));
