@@ -15,10 +15,12 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/term"
@@ -39,7 +41,7 @@ func main() {
 	}
 	o.command = commandLine(os.Args[1:])
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, o, os.Stdout)
 	stop()
 	if err != nil {
@@ -68,12 +70,17 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if o.against != "" {
+		if selected, err = against(ctx, o.against, selected); err != nil {
+			return err
+		}
+	}
 	if o.list {
 		list(out, selected)
 		return nil
 	}
 	if o.render {
-		return write(report.New(workloads.All()))
+		return write(nil)
 	}
 	runner, err := o.runner(selected)
 	if err != nil {
@@ -86,8 +93,12 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	if o.scaling != "" {
 		return scale(ctx, *runner, selected, o.scaling, out)
 	}
+	return measure(ctx, o, runner, selected, out)
+}
 
-	results := report.New(workloads.All())
+// measure runs each workload, whatever becomes of the others. An interrupted run keeps what it has measured.
+func measure(ctx context.Context, o options, runner *harness.Runner, selected []*harness.Workload, out io.Writer) error {
+	results := report.New(selected)
 	machine, start := report.Machine(), time.Now()
 	fmt.Fprintf(out, "%s; %d workers\n\n", machine, runner.Workers)
 	var failures []error
@@ -97,17 +108,18 @@ func run(ctx context.Context, o options, out io.Writer) error {
 		result, err := runner.Run(ctx, w)
 		status("")
 		if ctx.Err() != nil {
-			return errors.New("interrupted")
+			failures = append(failures, errors.New("interrupted"))
+			break
 		}
-		if err != nil {
+		record := report.Record{Workload: w.Name, Command: o.command, Machine: machine, Date: start.Format(time.DateOnly)}
+		if err == nil {
+			record.Result = result
+			report.Print(out, w, result)
+		} else { // The empty record takes the place of figures from other code.
 			log.Printf("%s: %v", w.Name, err)
 			failures = append(failures, fmt.Errorf("%s failed", w.Name))
-			continue
 		}
-		report.Print(out, w, result)
-		results.Records[w.Name] = report.Record{
-			Workload: w.Name, Command: o.command, Machine: machine, Date: start.Format(time.DateOnly), Result: result,
-		}
+		results.Records[w.Name] = record
 	}
 	results.PrintSummary(out)
 	for _, file := range runner.Profile {
@@ -115,7 +127,7 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	}
 	fmt.Fprintf(out, "Took %v.\n", time.Since(start).Round(time.Second))
 	if o.write {
-		failures = append(failures, write(results))
+		failures = append(failures, write(results.Records))
 	}
 	return errors.Join(failures...)
 }
@@ -132,7 +144,9 @@ func list(out io.Writer, ws []*harness.Workload) {
 
 // write rewrites the documentation. The workloads that were not run keep their
 // stored results, so the summaries and charts stay whole.
-func write(results *report.Report) error {
+func write(records map[string]report.Record) error {
+	results := report.New(workloads.Published())
+	maps.Copy(results.Records, records)
 	root, err := harness.Root()
 	if err != nil {
 		return err

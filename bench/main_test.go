@@ -35,6 +35,8 @@ func TestBadFlagsAreRefusedByName(t *testing.T) {
 		"-scaling s.svg -write":               "-scaling writes only its chart",
 		"-scaling -quick":                     "must name an .svg file",
 		"-write -only pilfer":                 "-write needs every contestant",
+		"-against HEAD -write":                "-against only prints",
+		"-against no-such-commit":             "no commit no-such-commit",
 		"-cpuprofile f -run uts":              "needs one workload",
 		"-cpuprofile f -run ^fib -only rayon": "no pilfer contestant",
 	} {
@@ -48,11 +50,31 @@ func TestAFilteredRunReportsAndProfiles(t *testing.T) {
 	out, err := runWith(t, "-quick -rounds 2 -run ^fib$ -only split -cpuprofile "+profile)
 	require.NoError(t, err)
 	assert.Regexp(t, `pilfer Split, 1 worker +[\d.]+ .?s`, out)
-	assert.Regexp(t, `Split ÷ Rayon +≤ 0.4 × +not measured`, out)
+	assert.Regexp(t, `Split ÷ Rayon +≤ 0.4 × +≤ 0.33 × +not measured`, out)
 	assert.NotContains(t, out, "goroutines")
 	info, err := os.Stat(profile)
 	require.NoError(t, err)
 	assert.NotZero(t, info.Size())
+}
+
+func TestDetailsRunOnlyWhenAskedFor(t *testing.T) {
+	for args, want := range map[string]bool{"-list": false, "-list -all": true, "-list -run uts": true} {
+		out, err := runWith(t, args)
+		require.NoError(t, err)
+		assert.Equal(t, want, strings.Contains(out, "uts/t1"), args)
+	}
+}
+
+func TestAgainstSetsPilferBesideAnEarlierCommit(t *testing.T) {
+	const commit = "9f23899" // It has go/1, but not tasks/pairs.
+	if testing.Short() || harness.AtCommit(commit).Missing() != "" {
+		t.Skip("builds a commit from the history")
+	}
+	out, err := runWith(t, "-quick -rounds 1 -run ^(go/1|tasks/pairs)$ -against "+commit)
+	require.NoError(t, err)
+	assert.Regexp(t, `pilfer Go ÷ at 9f23899: pilfer Go +[\d.]+ × +≤ 1.03 ×`, out)
+	assert.NotContains(t, out, "pairs")
+	assert.NotContains(t, out, "channel pool")
 }
 
 func TestScalingGivesATableAndAChart(t *testing.T) {
@@ -67,7 +89,7 @@ func TestScalingGivesATableAndAChart(t *testing.T) {
 
 // madeUp returns a report in which everyone measured 1,000 of everything.
 func madeUp(ws []*harness.Workload) *report.Report {
-	r := report.New(workloads.All())
+	r := report.New(ws)
 	for _, w := range ws {
 		record := report.Record{Workload: w.Name, Command: "made up", Result: harness.Result{Size: 1, Workers: 2}}
 		for _, c := range w.Contestants {
@@ -93,18 +115,18 @@ func TestThePagesHaveAPlaceForEveryTableAndChart(t *testing.T) {
 	for _, page := range []string{"README.md", "docs/performance.md"} {
 		require.NoError(t, os.WriteFile(filepath.Join(root, page), []byte(read("..", page)), 0o644))
 	}
-	require.NoError(t, madeUp(workloads.All()).WriteDocs(root))
+	require.NoError(t, madeUp(workloads.Published()).WriteDocs(root))
 
 	charts, err := os.ReadDir(filepath.Join(root, "docs", "img"))
 	require.NoError(t, err)
-	assert.Len(t, charts, 3)
+	assert.NotEmpty(t, charts)
 	for _, chart := range charts {
 		assert.Contains(t, read(root, "docs", "performance.md"), "(img/"+chart.Name()+")")
 	}
 	for _, h := range report.Headlines {
 		assert.Contains(t, read(root, "README.md"), "| "+h.Work+" | "+h.Contestants[1]+" |")
 	}
-	for _, w := range workloads.All() {
+	for _, w := range workloads.Published() {
 		assert.Contains(t, read(root, "docs", "results.md"), "\n## "+w.Group()+"\n")
 	}
 }

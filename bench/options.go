@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/pilfer/pilfer/bench/internal/harness"
@@ -20,19 +19,22 @@ import (
 const maxWorkers = 1024
 
 type options struct {
-	run, only     string
-	quick, list   bool
-	write, render bool
-	rounds        int
-	workers       *int   // nil unless it was given
-	scaling       string // the chart's file
-	cpuProfile    string
-	command       string // as typed
+	run, only        string
+	quick, list, all bool
+	write, render    bool
+	rounds           int
+	workers          *int   // nil unless it was given
+	scaling          string // the chart's file
+	against          string // a commit
+	cpuProfile       string
+	command          string // as typed
 }
 
 func (o *options) register(fs *flag.FlagSet) {
 	fs.StringVar(&o.run, "run", "", "run the workloads whose names match this `regexp`")
 	fs.StringVar(&o.only, "only", "", "run the contestants whose names match this `regexp`, in any letter case")
+	fs.BoolVar(&o.all, "all", false, "run the workloads that the published report leaves out too, as -run does")
+	fs.StringVar(&o.against, "against", "", "compare pilfer with itself at this `commit`, by default on workloads that never block")
 	fs.BoolVar(&o.list, "list", false, "list the selected workloads and contestants, and run nothing")
 	fs.BoolVar(&o.quick, "quick", false, "use smaller inputs and fewer rounds")
 	fs.IntVar(&o.rounds, "rounds", 0, "rounds of an ordinary workload, however long they take (default 7, or 3 with -quick; fewer for a slow contestant)")
@@ -74,6 +76,10 @@ func (o *options) choose(all []*harness.Workload) ([]*harness.Workload, error) {
 		return nil, fmt.Errorf("-scaling is %q, and must name an .svg file", o.scaling)
 	case o.write && (o.only != "" || o.cpuProfile != ""):
 		return nil, errors.New("-write needs every contestant on equal terms: drop -only and -cpuprofile")
+	case o.against != "" && (o.write || o.render || o.scaling != ""):
+		return nil, errors.New("-against only prints its tables: drop -write, -render and -scaling")
+	case o.against != "" && o.run == "" && !o.all:
+		o.run = workloads.NeverBlock
 	}
 	run, err := regexp.Compile(o.run)
 	if err != nil {
@@ -85,7 +91,7 @@ func (o *options) choose(all []*harness.Workload) ([]*harness.Workload, error) {
 	}
 	all = slices.DeleteFunc(all, func(w *harness.Workload) bool {
 		w.Contestants = slices.DeleteFunc(w.Contestants, func(c harness.Contestant) bool { return !only.MatchString(c.Name) })
-		return !run.MatchString(w.Name) || len(w.Contestants) == 0
+		return w.Detail && o.run == "" && !o.all || !run.MatchString(w.Name) || len(w.Contestants) == 0
 	})
 	if len(all) == 0 {
 		return nil, fmt.Errorf("nothing matches -run %q and -only %q: -list shows the names", o.run, o.only)
@@ -112,7 +118,7 @@ func (o *options) runner(selected []*harness.Workload) (*harness.Runner, error) 
 		return nil, err
 	}
 	for _, c := range selected[0].Contestants {
-		if strings.HasPrefix(c.Name, "pilfer") {
+		if harness.Ours(c.Name) {
 			r.Profile = map[string]string{c.Name: file}
 			return r, nil
 		}

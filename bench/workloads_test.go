@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,9 +55,9 @@ func TestGoContestantsGiveTheRightAnswerTwice(t *testing.T) {
 	}
 }
 
-func TestForeignPeersGiveTheRightAnswer(t *testing.T) {
+func TestOtherProgramsGiveTheRightAnswer(t *testing.T) {
 	if testing.Short() {
-		t.Skip("builds Rust, C++ and Java")
+		t.Skip("builds Rust, C++, Java and other Go programs")
 	}
 	runner := harness.Runner{Scale: harness.Tiny, Workers: 2, Rounds: 1, Progress: func(string) {}}
 	for _, w := range workloads.All() {
@@ -86,6 +87,8 @@ func TestNamesAreUniqueAndTargetsUseThem(t *testing.T) {
 			seen[w.Name+"/"+c.Name] = true
 		}
 		for _, target := range w.Targets {
+			required := func(other harness.Target) bool { return !other.Stretch && other.String() == target.String() }
+			assert.True(t, slices.ContainsFunc(w.Targets, required), "%s: %s is a stretch of no target", w.Name, target)
 			for _, name := range target.Contestants() {
 				assert.True(t, seen[w.Name+"/"+name], "%s has no %s", w.Name, name)
 			}
@@ -104,7 +107,7 @@ func Benchmark(b *testing.B) {
 		b.Run(w.Name, func(b *testing.B) {
 			for _, c := range w.Contestants {
 				// Another build or another GOMAXPROCS takes another process.
-				if c.Program == nil && c.Procs == 0 {
+				if c.Program == nil && c.Procs == 0 && c.SpareProcs == 0 {
 					b.Run("by="+c.Name, benchmark(w, c, scale))
 				}
 			}

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,7 +23,7 @@ import (
 const profileEnv = "PILFER_BENCH_CPUPROFILE"
 
 func arguments(w *Workload, c Contestant, p Params) []string {
-	return []string{w.Name, strconv.Itoa(p.Size), strconv.Itoa(p.Workers), strconv.Itoa(p.Setting), c.Name}
+	return []string{w.Name, strconv.Itoa(p.Size), strconv.Itoa(p.Workers), strconv.Itoa(p.Setting), cmp.Or(c.As, c.Name)}
 }
 
 // Serve is the contestant's side of the protocol.

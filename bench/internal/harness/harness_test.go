@@ -123,6 +123,13 @@ func TestABadContestantFailsTheWorkload(t *testing.T) {
 	}
 }
 
+func TestAWorkloadThatCannotWorkOutItsAnswerFailsAlone(t *testing.T) {
+	w := toy("a")
+	w.Want = func(int) uint64 { panic("no input") }
+	_, err := (&Runner{Go: new(Program)}).Run(t.Context(), w)
+	assert.ErrorContains(t, err, "no input")
+}
+
 func TestVerdictsFollowTheMeasurements(t *testing.T) {
 	r := Result{Entries: []Entry{
 		{Name: "a", Series: map[Metric][]float64{Time: {900, 100, 50}, Early: {0, 1, 0}}},
@@ -140,6 +147,9 @@ func TestVerdictsFollowTheMeasurements(t *testing.T) {
 		{Ratio(Time, "b", "a").AtLeast(2), Met, "2 ×"},
 		{Ratio(Time, "b", "a").AtLeast(2.1), Missed, "2 ×"},
 		{Ratio(Time, "a", "b", "nobody").AtMost(9), Unmeasured, ""},
+		{Ratio(Time, "a", "b").InWorstRound().AtMost(0.5), Missed, "4.5 ×"},
+		{Value(Time, "nobody").InWorstRound().AtMost(1), Unmeasured, ""},
+		{Highest(Time, "a", "b", "c").AtMost(150), Missed, "200 ns"},
 		{Excess(Time, "b", "c").AtMost(80), Met, "75 ns"},
 		{Value(Early, "a").AtMost(0), Missed, "1"},
 	} {

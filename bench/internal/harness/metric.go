@@ -20,6 +20,7 @@ const (
 	P50        Metric = "p50"
 	P95        Metric = "p95"
 	P99        Metric = "p99"
+	Reply      Metric = "p50 to the reply"
 	RoundTrip  Metric = "round trip"
 	P99FromDue Metric = "p99 from due"
 )
@@ -41,12 +42,12 @@ const (
 	Steals   Metric = "steals"
 	Handoffs Metric = "hand-offs"
 	Offered  Metric = "% of forks offered"
-	Unwanted Metric = "unwanted packages"
 
 	Goroutines Metric = "peak goroutines"
 	OneCore    Metric = "% of calls on one core"
 	OffShare   Metric = "points off"
 	Goodput    Metric = "goodput a second"
+	Spared     Metric = "% of the modest tenant served"
 	Unserved   Metric = "unserved"
 	Started    Metric = "most started at once"
 
@@ -58,7 +59,7 @@ type Values map[Metric]float64
 
 // IsDuration reports whether m is in nanoseconds.
 func (m Metric) IsDuration() bool {
-	return slices.Contains([]Metric{Time, Each, Net, CPU, CPUEach, P50, P95, P99, P99FromDue, RoundTrip}, m)
+	return slices.Contains([]Metric{Time, Each, Net, CPU, CPUEach, P50, P95, P99, P99FromDue, Reply, RoundTrip}, m)
 }
 
 // MoreIsBetter reports whether m is a gain, where most metrics are costs.

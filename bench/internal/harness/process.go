@@ -14,7 +14,7 @@ import (
 
 // patience bounds one round, set-up included, so that a contestant that hangs
 // fails instead of stopping the run.
-const patience = 2 * time.Minute
+const patience = time.Minute
 
 // A process is the runner's side of the protocol described at [Serve].
 type process struct {

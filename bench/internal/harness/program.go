@@ -22,6 +22,8 @@ type Program struct {
 	// patterns. Without them the program is skipped, and Install is the advice.
 	Tools, Files []string
 	Install      string
+	// Lacks, if set, says what else the build needs and does not have, or returns "".
+	Lacks func() string
 	// Build builds the program in dir, which lasts from run to run, and returns
 	// its command line.
 	Build func(ctx context.Context, dir string) ([]string, error)
@@ -42,6 +44,9 @@ func (p *Program) Missing() string {
 		if found, _ := filepath.Glob(pattern); len(found) == 0 {
 			return fmt.Sprintf("no %s: install %s", pattern, p.Install)
 		}
+	}
+	if p.Lacks != nil {
+		return p.Lacks()
 	}
 	return ""
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os/exec"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -43,12 +44,16 @@ type player struct {
 	spent  time.Duration
 }
 
-// Run measures w's contestants. Any wrong answer is an error.
+// Run measures w's contestants. Any wrong answer, crash or hang is an error.
 func (r *Runner) Run(ctx context.Context, w *Workload) (_ Result, err error) {
 	result := Result{Size: w.Sizes[r.Scale], Workers: r.Workers, Entries: make([]Entry, len(w.Contestants))}
 	judges := make(map[int]Judge) // by size
 	var players []*player
 	defer func() {
+		// A workload works out its answer in this process, and panics if it cannot.
+		if v := recover(); v != nil {
+			err = fmt.Errorf("panic: %v\n%s", v, debug.Stack())
+		}
 		for _, p := range players {
 			err = errors.Join(err, p.close())
 		}
@@ -123,6 +128,8 @@ func (r *Runner) plan(kind Rounds) (rounds int, budget time.Duration) {
 		return 3 * r.Rounds, 2 * r.Budget
 	case Few:
 		return min(r.Rounds, 3), r.Budget
+	case Long:
+		return min(r.Rounds, 3), 0
 	case Once:
 		return 1, 0
 	default:
@@ -184,7 +191,7 @@ func (r *Runner) start(ctx context.Context, w *Workload, c Contestant, params Pa
 		return nil, err
 	}
 	return start(ctx, slices.Concat(argv, arguments(w, c, params)), []string{
-		fmt.Sprint("GOMAXPROCS=", cmp.Or(c.Procs, r.Workers)),
+		fmt.Sprint("GOMAXPROCS=", cmp.Or(c.Procs, r.Workers)+c.SpareProcs),
 		profileEnv + "=" + profile,
 	})
 }

@@ -2,7 +2,7 @@ package harness
 
 import (
 	"fmt"
-	"math"
+	"slices"
 	"strings"
 )
 
@@ -10,8 +10,9 @@ import (
 type Quantity struct {
 	metric Metric
 	of     string
-	op     string // "", "÷" or "−"
+	op     string // "", "÷", "−" or "max"
 	others []string
+	worst  bool // of the rounds, in place of the medians
 }
 
 // Value is a contestant's metric.
@@ -27,34 +28,78 @@ func Excess(m Metric, of, other string) Quantity {
 	return Quantity{metric: m, of: of, op: "−", others: []string{other}}
 }
 
+// Highest is the greatest of several contestants' values.
+func Highest(m Metric, of ...string) Quantity {
+	return Quantity{metric: m, of: of[0], op: "max", others: of[1:]}
+}
+
+// InWorstRound returns q as the greatest value that it has in any one round.
+func (q Quantity) InWorstRound() Quantity {
+	q.worst = true
+	return q
+}
+
 // Contestants returns the names that q refers to.
 func (q Quantity) Contestants() []string { return append([]string{q.of}, q.others...) }
 
 func (q Quantity) String() string {
-	switch len(q.others) {
-	case 0:
-		return fmt.Sprintf("%s: %s", q.metric, q.of)
-	case 1:
-		return fmt.Sprintf("%s: %s %s %s", q.metric, q.of, q.op, q.others[0])
+	metric := string(q.metric)
+	if q.worst {
+		metric += ", worst round"
+	}
+	switch {
+	case len(q.others) == 0:
+		return fmt.Sprintf("%s: %s", metric, q.of)
+	case q.op == "max":
+		return fmt.Sprintf("%s: highest of %d rows", metric, len(q.others)+1)
+	case len(q.others) == 1:
+		return fmt.Sprintf("%s: %s %s %s", metric, q.of, q.op, q.others[0])
 	default:
-		return fmt.Sprintf("%s: %s %s best of (%s)", q.metric, q.of, q.op, strings.Join(q.others, "; "))
+		return fmt.Sprintf("%s: %s %s best of (%s)", metric, q.of, q.op, strings.Join(q.others, "; "))
 	}
 }
 
 func (q Quantity) eval(r Result) (float64, bool) {
-	v, ok := r.Entry(q.of).Value(q.metric)
-	best := math.Inf(1)
-	for _, name := range q.others {
-		other, measured := r.Entry(name).Value(q.metric)
-		best, ok = min(best, other), ok && measured
+	if !q.worst {
+		return q.combine(func(name string) (float64, bool) { return r.Entry(name).Value(q.metric) })
+	}
+	var rounds []float64
+	for {
+		v, ok := q.combine(func(name string) (float64, bool) {
+			if xs := r.Entry(name).Series[q.metric]; len(rounds) < len(xs) {
+				return xs[len(rounds)], true
+			}
+			return 0, false
+		})
+		switch {
+		case ok:
+			rounds = append(rounds, v)
+		case len(rounds) == 0:
+			return 0, false
+		default:
+			return slices.Max(rounds), true
+		}
+	}
+}
+
+// combine works q out from one value for each of its contestants.
+func (q Quantity) combine(valueOf func(contestant string) (float64, bool)) (float64, bool) {
+	var values []float64
+	for _, name := range q.Contestants() {
+		v, ok := valueOf(name)
+		if !ok {
+			return 0, false
+		}
+		values = append(values, v)
 	}
 	switch q.op {
 	case "÷":
-		v /= best
+		return values[0] / slices.Min(values[1:]), true
 	case "−":
-		v -= best
+		return values[0] - values[1], true
+	default:
+		return slices.Max(values), true
 	}
-	return v, ok
 }
 
 func (q Quantity) format(v float64) string {

@@ -46,13 +46,15 @@ type Workload struct {
 	// Needs names a program without which the workload is skipped.
 	Needs string
 	// Columns are the metrics to show; spread and ratios refer to the first.
-	// Nil means time, allocations, CPU and memory.
+	// Nil means the time and the allocations for each item.
 	Columns []Metric
 	Rounds  Rounds
 	// Untimed says that no clock is read, so the contestants may play at the same time.
 	Untimed bool
+	// Detail says that the published report leaves the workload out.
+	Detail bool
 
-	// Contestants are compared with the first of them.
+	// Contestants begin with the one that stands for pilfer.
 	Contestants []Contestant
 	Targets     []Target
 }
@@ -65,6 +67,7 @@ const (
 	Usual Rounds = iota
 	Many         // the rounds are very short, or a target turns on a few percent
 	Few          // each round is a long series of measurements
+	Long         // each round takes seconds, and yet a target turns on a few percent
 	Once         // the result is deterministic or the run is very long; no warm-up
 )
 
@@ -75,8 +78,12 @@ type Contestant struct {
 	Run func(*Trial)
 	// Program holds the contestant. Nil means the ordinary Go build.
 	Program *Program
+	// As is what the program calls the contestant, and Formerly what earlier commits did, if that is not its name.
+	As, Formerly string
 	// Workers and Procs override the run's workers and GOMAXPROCS.
 	Workers, Procs int
+	// SpareProcs is added to GOMAXPROCS.
+	SpareProcs int
 	// Times multiplies the workload's size.
 	Times int
 	// Baseline names a serial contestant with the same code for the work itself.
@@ -85,6 +92,9 @@ type Contestant struct {
 	// Tune lists settings. The fastest on this machine is the one measured.
 	Tune []int
 }
+
+// Ours reports whether the named contestant uses pilfer.
+func Ours(contestant string) bool { return strings.HasPrefix(contestant, "pilfer") }
 
 // Params tell a contestant what to do.
 type Params struct {
@@ -102,7 +112,7 @@ func (w *Workload) Group() string {
 // Metrics returns the columns of the workload's table.
 func (w *Workload) Metrics() []Metric {
 	if w.Columns == nil {
-		return []Metric{Each, Time, Allocs, CPU, Peak}
+		return []Metric{Each, Allocs}
 	}
 	return w.Columns
 }

@@ -92,7 +92,7 @@ func (r *Report) headlineChart() (chart, error) {
 		if f.worst { // a title may be too long for a panel, and a link is of no use in one
 			work, why = "The worst loss: "+f.Workload, lossReason(f.workload)
 		}
-		p, err := barPlot(plain.Replace(work)+" ("+heading(f.workload, f.metric())+")", f.record.Result, f.metric(), f.Contestants)
+		p, err := barPlot(plain.Replace(work)+" ("+heading(f.workload, f.metric())+")", r.Records[f.Workload].Result, f.metric(), f.Contestants)
 		if err != nil {
 			return c, err
 		}
@@ -123,7 +123,7 @@ func barPlot(title string, r harness.Result, m harness.Metric, names []string) (
 		}
 		y := float64(rows - len(ticks))
 		bar.Horizontal, bar.XMin, bar.LineStyle.Width, bar.Color = true, y, 0, grey
-		if ours(name) {
+		if harness.Ours(name) {
 			bar.Color = blue
 		}
 		p.Add(bar)
@@ -169,7 +169,7 @@ func linePlot(title, x, y string, all []series, reference series) (*plot.Plot, e
 			return nil, err
 		}
 		line.Color = plotutil.DarkColors[i%len(plotutil.DarkColors)]
-		if ours(s.name) {
+		if harness.Ours(s.name) {
 			line.Color, line.Width = blues[i%len(blues)], 2.5
 		}
 		points.Color, points.Shape = line.Color, plotutil.Shape(i)

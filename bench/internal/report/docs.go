@@ -24,7 +24,7 @@ func (r *Report) WriteDocs(root string) error {
 	if err := rewritePart(filepath.Join(root, "README.md"), "headlines", r.writeHeadlines); err != nil {
 		return err
 	}
-	if err := rewritePart(filepath.Join(docs, "performance.md"), "targets", r.writeOpenTargets); err != nil {
+	if err := rewritePart(filepath.Join(docs, "performance.md"), "targets", r.writeTargets); err != nil {
 		return err
 	}
 	if err := r.writeCharts(filepath.Join(docs, "img")); err != nil {
@@ -59,10 +59,15 @@ func splice(page, name, part string) (string, error) {
 	return before + open + "\n" + part + closeMarker + after, nil
 }
 
-func (r *Report) writeOpenTargets(out io.Writer) {
-	tally, open := r.openTargets()
-	fmt.Fprintf(out, "%s\n\n", tally)
-	open.markdown(out)
+// link leads to a workload's results, on the given page or, if that is "", on this one.
+func link(w *harness.Workload, page string) string {
+	return fmt.Sprintf("[%s](%s#%s)", w.Name, page, w.Group())
+}
+
+func (r *Report) writeTargets(out io.Writer) {
+	all := r.verdicts()
+	fmt.Fprintf(out, "%s\n\n", tally(all))
+	targetTable(all, func(v verdict) string { return link(v.workload, "results.md") }).markdown(out)
 }
 
 const (
@@ -70,36 +75,44 @@ const (
 
 # Benchmark results
 
-Every figure of the benchmark, by group of workloads. [Performance](performance.md) has the method, the meaning of the
-columns and the targets that are missed. The line under each group gives the command, the date and the machine.
+These are the benchmark's measurements. [Performance](performance.md#method) explains the method and the columns.
 
 `
 	standingsHead = `## Wins and losses
 
-For each workload, pilfer's first contestant against the best of all the others, serial code and tuned cut-offs
-included. A ratio under 1 favours pilfer, so one of goodputs is turned over. "Level" means that the spreads overlap.
+These lists set pilfer's first row in each table against the best of all the others, serial code, tuned cut-offs and
+other languages included. They run from the greatest win to the greatest loss. "Level" means that the spreads overlap.
 
 `
 )
 
 func (r *Report) writeResults(out io.Writer) {
-	var groups, links []string
-	for w := range r.measured {
-		if group := w.Group(); !slices.Contains(groups, group) {
-			groups, links = append(groups, group), append(links, fmt.Sprintf("[%[1]s](#%[1]s)", group))
-		}
+	fmt.Fprint(out, resultsHead)
+	sources := r.sources(func(*harness.Workload) bool { return true })
+	if len(sources) == 1 {
+		fmt.Fprint(out, sources[0])
 	}
-	fmt.Fprint(out, resultsHead, strings.Join(links, " · "), "\n\n", standingsHead)
-	r.standingsTable().markdown(out)
-	for _, group := range groups {
+	fmt.Fprint(out, standingsHead)
+	r.writeStandings(out)
+	var groups []string
+	for _, w := range r.Workloads {
+		group := w.Group()
+		if slices.Contains(groups, group) {
+			continue
+		}
+		groups = append(groups, group)
 		r.writeGroup(out, group)
+		if len(sources) > 1 {
+			fmt.Fprint(out, strings.Join(r.sources(func(w *harness.Workload) bool { return w.Group() == group }), ""))
+		}
 	}
 }
 
+// writeGroup writes the heading even if nothing was measured, since other pages link to it.
 func (r *Report) writeGroup(out io.Writer, group string) {
 	fmt.Fprintf(out, "## %s\n\n", group)
-	var notes, sources []string
-	for w, record := range r.measured {
+	var notes []string
+	for _, w := range r.Workloads {
 		if w.Group() != group {
 			continue
 		}
@@ -107,20 +120,27 @@ func (r *Report) writeGroup(out io.Writer, group string) {
 			notes = append(notes, w.Note)
 			fmt.Fprintf(out, "%s\n\n", w.Note)
 		}
-		if source := record.source(); !slices.Contains(sources, source) {
-			sources = append(sources, source)
-		}
-		if group != curveGroup {
-			fmt.Fprintf(out, "**%s** (`%s`)\n\n", title(w, record.Result), w.Name)
-			resultTable(w, record.Result).markdown(out)
-			targetTable(w, record.Result).markdown(out)
+		switch result := r.Records[w.Name].Result; {
+		case len(result.Entries) == 0:
+			fmt.Fprintf(out, "`%s` is not measured.\n\n", w.Name)
+		case group != curveGroup:
+			fmt.Fprintf(out, "**%s** (`%s`)\n\n", title(w, result), w.Name)
+			resultTable(w, result).markdown(out)
 		}
 	}
 	if group == curveGroup {
 		r.curveTable().markdown(out)
-		r.targetsOf(func(w *harness.Workload, _ harness.Target, _ harness.Verdict) bool { return w.Group() == group }).markdown(out)
 	}
-	fmt.Fprint(out, strings.Join(sources, ""))
+}
+
+// sources returns the distinct sources of the workloads that pass the filter.
+func (r *Report) sources(filter func(*harness.Workload) bool) (all []string) {
+	for w, record := range r.measured {
+		if source := record.source(); filter(w) && !slices.Contains(all, source) {
+			all = append(all, source)
+		}
+	}
+	return all
 }
 
 // source returns a paragraph on where the record came from.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/pilfer/pilfer/bench/internal/harness"
 )
@@ -19,12 +20,32 @@ type Headline struct {
 	Why         string // what makes the figure so
 }
 
-// Headlines are the kinds of work that users will meet. The worst loss is added to them.
+// Headlines are the kinds of work that users will meet, each against the best plain Go. The worst loss is added to them.
 var Headlines = []Headline{
 	{
 		"tasks/grouptree", "A tree of groups",
-		[]string{"pilfer", "errgroup"},
+		[]string{"pilfer Group", "errgroup"},
 		"errgroup starts a goroutine for each member; pilfer reuses a few",
+	},
+	{
+		"tasks/sleeps", "A group whose members sleep",
+		[]string{"pilfer Group", "errgroup"},
+		"A member that blocks needs a goroutine of its own either way",
+	},
+	{
+		"loops/blur-256-by-1", "A library's loop over the rows of an image",
+		[]string{"pilfer ForWith", "hand-written goroutines", "serial"},
+		"Equal rows are easy to divide by hand",
+	},
+	{
+		"queens", "A search that forks at every node, with `Split`",
+		[]string{"pilfer Split", "goroutines, tuned cut-off", "Rayon", "oneTBB", "ForkJoinPool"},
+		"The peer stops forking at a depth that was tuned for this input and machine; `Split` needs no tuning",
+	},
+	{
+		"sort/by-key", "Sorting pairs by a key, with `SortBy`",
+		[]string{"pilfer SortBy", "slices.SortFunc"},
+		"A radix sort, against a comparison sort",
 	},
 	{
 		"tasks/requests", "Requests of 50 µs, submitted and awaited",
@@ -32,32 +53,24 @@ var Headlines = []Headline{
 		"The semaphore works in place; a pool hands each request over and back",
 	},
 	{
-		"fib", "A fork with `Split`, in fib",
-		[]string{"pilfer Split", "Rayon", "pilfer Join", "oneTBB", "ForkJoinPool"},
-		"`Split` runs most forks in place; Rayon offers every one to thieves",
-	},
-	{
-		"fib", "A fork with `Join`, in fib",
-		[]string{"pilfer Join", "Rayon"},
-		"Go allocates the closure; Rust keeps it on the stack",
-	},
-	{
-		"sort/by-key", "Sorting pairs by a key, with `SortBy`",
-		[]string{"pilfer SortBy", "slices.SortFunc"},
-		"A radix sort on every core, against a comparison sort on one",
+		"service/overload/2", "Requests answered in time, at twice the capacity",
+		[]string{"pilfer", "semaphores that shed"},
+		"Both give each tenant a share, and refuse what has waited too long",
 	},
 	{
 		"neighbour", "An echo server's median reply, in a busy process",
-		[]string{"pilfer Split", "goroutines that call Gosched", "pilfer Go", "busy goroutines"},
-		"Workers pause so that Go polls the sockets; `Gosched` does not make it",
+		[]string{"pilfer Split", "goroutines and a spare P", "pilfer Go"},
+		"A spare P always watches the sockets; pilfer's workers pause so that Go can",
 	},
 }
 
 // lossReason explains the losses that may be the worst, and is "" for any other.
 func lossReason(w *harness.Workload) string {
 	switch w.Name {
-	case "loops/small":
-		return "`For` pays an atomic operation for each item, and here an item is one addition"
+	case "loops/small", "loops/do":
+		return "The loop is too short to share, so all that pilfer adds is cost"
+	case "latency/idle/1", "latency/load90/8":
+		return "A channel hands the task straight to a sleeping goroutine"
 	case "loops/findany", "loops/findnone":
 		return "Go allocates the closure for each `FindAny`, and here a node is a few instructions"
 	case "fib", "skynet", "queens":
@@ -78,7 +91,7 @@ type feature struct {
 func (r *Report) features() (all []feature) {
 	for _, h := range Headlines {
 		for w, record := range r.measured {
-			d := duel{w, record, record.Entry(h.Contestants[0]), record.Entry(h.Contestants[1])}
+			d := duel{w, record.Entry(h.Contestants[0]), record.Entry(h.Contestants[1])}
 			if w.Name == h.Workload && d.own.Series != nil && d.rival.Series != nil {
 				all = append(all, feature{h, d, false})
 			}
@@ -93,23 +106,20 @@ func (r *Report) features() (all []feature) {
 	w := d.workload
 	return append(all, feature{Headline{
 		Workload:    w.Name,
-		Work:        "The worst loss. " + title(w, d.record.Result),
+		Work:        "The worst loss. " + title(w, r.Records[w.Name].Result),
 		Contestants: []string{d.own.Name, d.rival.Name},
-		Why:         cmp.Or(lossReason(w), fmt.Sprintf("See [%s](docs/results.md#%s)", w.Name, w.Group())),
+		Why:         cmp.Or(lossReason(w), "See "+link(w, "docs/results.md")),
 	}, d, true})
 }
 
 func (r *Report) writeHeadlines(out io.Writer) {
 	t := newTable(3, "Work", "Peer", "What makes it so", "Time ÷ the peer's")
-	var sources []string
-	for _, f := range r.features() {
+	features := r.features()
+	for _, f := range features {
 		t.add(f.Work, f.rival.Name, f.Why, harness.Number(f.loss()))
-		if source := f.record.source(); !slices.Contains(sources, source) {
-			sources = append(sources, source)
-		}
 	}
 	t.markdown(out)
-	for _, source := range sources {
-		fmt.Fprint(out, source)
-	}
+	fmt.Fprint(out, strings.Join(r.sources(func(w *harness.Workload) bool {
+		return slices.ContainsFunc(features, func(f feature) bool { return f.workload == w })
+	}), ""))
 }

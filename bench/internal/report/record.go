@@ -16,6 +16,7 @@ import (
 )
 
 // A Record is a workload's result and the circumstances of its measurement.
+// That of a workload that failed has no entries.
 type Record struct {
 	Workload string `json:"workload"`
 	Command  string `json:"command"`
@@ -35,10 +36,10 @@ func New(workloads []*harness.Workload) *Report {
 	return &Report{Workloads: workloads, Records: make(map[string]Record)}
 }
 
-// measured yields the workloads that have a record, in order.
+// measured yields the workloads that have results, in order.
 func (r *Report) measured(yield func(*harness.Workload, Record) bool) {
 	for _, w := range r.Workloads {
-		if record, ok := r.Records[w.Name]; ok && !yield(w, record) {
+		if record := r.Records[w.Name]; len(record.Entries) > 0 && !yield(w, record) {
 			return
 		}
 	}

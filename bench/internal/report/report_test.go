@@ -3,6 +3,7 @@ package report
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,7 +20,7 @@ func contest(times map[string]float64) *Report {
 	for _, name := range []string{"one", "two"} {
 		r.Workloads = append(r.Workloads, &harness.Workload{
 			Name: name, Title: "Job " + name, Note: "About " + name + ".", Columns: []harness.Metric{harness.Time},
-			Targets: []harness.Target{harness.Ratio(harness.Time, "pilfer", "rival").Below(1)},
+			Targets: []harness.Target{harness.Ratio(harness.Time, "pilfer", "rival").Below(1), harness.Ratio(harness.Time, "pilfer", "rival").AtMost(0.6).AsStretch()},
 		})
 		if ns, ok := times[name]; ok {
 			r.Records[name] = Record{Workload: name, Result: harness.Result{Entries: []harness.Entry{
@@ -48,8 +49,8 @@ func TestAPartialRunKeepsTheOtherResultsAndTheProse(t *testing.T) {
 
 	for page, wants := range map[string][]string{
 		"README.md":           {"Before.", "| The worst loss. Job two | rival | See [two](docs/results.md#two) | 3 |", "After."},
-		"docs/performance.md": {"1 of 2 targets are met", "| two | time: pilfer ÷ rival | < 1 × | 3 × | **MISSED** |"},
-		"docs/results.md":     {"## two\n\nAbout two.", "| 50 ns | 100 ns | 0.5 × | ahead |", "| 300 ns | 100 ns | 3 × | **behind** |"},
+		"docs/performance.md": {"1 of 2 targets are met", "| [two](results.md#two) | time: pilfer ÷ rival | 3 × | < 1 × | ≤ 0.6 × | **MISSED** |", "| 0.5 × | < 1 × | ≤ 0.6 × | both met |"},
+		"docs/results.md":     {"## two\n\nAbout two.", "| pilfer | 300 ns | 3 |", "**Ahead:** [one](#one).", "**Behind:** [two](#two)."},
 	} {
 		text, err := os.ReadFile(filepath.Join(root, page))
 		require.NoError(t, err)
@@ -58,6 +59,22 @@ func TestAPartialRunKeepsTheOtherResultsAndTheProse(t *testing.T) {
 		}
 		assert.NotContains(t, string(text), "70 ns", page)
 	}
+}
+
+func TestAFailedWorkloadLosesItsOldFiguresAndNoOthers(t *testing.T) {
+	store := filepath.Join(t.TempDir(), "results.jsonl")
+	require.NoError(t, contest(map[string]float64{"one": 50, "two": 70}).Save(store))
+	r := contest(nil)
+	r.Records["two"] = Record{Workload: "two"}
+	require.NoError(t, r.Load(store))
+
+	var pages strings.Builder
+	r.writeResults(&pages)
+	r.writeTargets(&pages)
+	for _, want := range []string{"50 ns", "## two\n", "`two` is not measured", "1 of 2 targets are met", "| not measured |"} {
+		assert.Contains(t, pages.String(), want)
+	}
+	assert.NotContains(t, pages.String(), "70 ns")
 }
 
 func TestBrokenMarkersAreAnError(t *testing.T) {

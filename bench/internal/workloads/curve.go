@@ -17,10 +17,6 @@ func curve() (ws []*harness.Workload) {
 		// enough to share out evenly.
 		tasks := min(max(20e6/steps, 64), 100_000)
 		nominal := time.Duration(steps).String()
-		var targets []harness.Target
-		if 100 <= steps && steps <= 1e4 {
-			targets = aimed(harness.Ratio(harness.Each, byGo, byChannel), 1, 0.5)
-		}
 		ws = append(ws, &harness.Workload{
 			Name:  "curve/" + strings.Replace(nominal, "µ", "u", 1),
 			Title: "%s independent tasks of about " + nominal,
@@ -35,8 +31,7 @@ func curve() (ws []*harness.Workload) {
 						func(_ *pilfer.Worker, i int) uint64 { return churn(uint64(i), steps) },
 						func(a, b uint64) uint64 { return a + b })
 				})},
-			}, pooled(func(t *harness.Trial, open opener) { grindPooled(t, open, steps) })...),
-			Targets: targets,
+			}, pooled(func(t *harness.Trial, open opener) { grindPooled(t, open, steps) }, byGo, byChannel, byGoroutines, byPond, byAnts)...),
 		})
 	}
 	return ws

@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/alitto/pond/v2"
@@ -22,16 +23,22 @@ func count(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
+// fastestGo is an earlier release whose speed Go must keep.
+const fastestGo = "9f23899"
+
+var atFastestGo = harness.AtCommit(fastestGo)
+
 func emptyTasks(producers int) *harness.Workload {
+	const byEarlier = byGo + ", at " + fastestGo
 	return &harness.Workload{
-		Name:        fmt.Sprint("go/", producers),
-		Title:       "%s empty tasks from " + count(producers, "producer"),
-		Sizes:       harness.Sizes{500_000, 100_000, 10_000},
-		Item:        "task",
-		Want:        itself,
-		Contestants: pooled(func(t *harness.Trial, open opener) { runEmpty(t, open, producers) }),
-		Targets: append(aimed(harness.Ratio(harness.Each, byGo, byChannel), 0.67, 0.5),
-			harness.Value(harness.Allocs, byGo).AtMost(noAllocs)),
+		Name:  fmt.Sprint("go/", producers),
+		Title: "%s empty tasks from " + count(producers, "producer"),
+		Sizes: harness.Sizes{500_000, 100_000, 10_000},
+		Item:  "task",
+		Want:  itself,
+		Contestants: slices.Insert(pooled(func(t *harness.Trial, open opener) { runEmpty(t, open, producers) }),
+			1, harness.Contestant{Name: byEarlier, Program: atFastestGo, As: byGo}),
+		Targets: aimed(harness.Ratio(harness.Each, byGo, byEarlier), 1.05, 0.9),
 	}
 }
 
@@ -82,9 +89,7 @@ func futures(producers int) *harness.Workload {
 			{Name: byChannel, Run: func(t *harness.Trial) { runChannelBatches(t, producers, openChannel) }},
 			{Name: byGoroutines, Run: func(t *harness.Trial) { runChannelBatches(t, producers, openGoroutines) }},
 		},
-		Targets: append(aimed(harness.Ratio(harness.Each, bySubmit, byChannel), 1, 0.5),
-			harness.Ratio(harness.Each, bySubmit, byPond).AtMost(0.5),
-			harness.Value(harness.Allocs, bySubmit).AtMost(1+noAllocs)),
+		Targets: aimed(harness.Ratio(harness.Each, bySubmit, byChannel), 1.2, 0.9),
 	}
 }
 

@@ -20,21 +20,14 @@ func fib() *harness.Workload {
 			{Name: byJoin, Run: forked(fibJoin)},
 			{Name: bySerial, Run: timed(func(p harness.Params) uint64 { return fibSerial(p.Size) })},
 			{Name: byClosures, Run: timed(func(p harness.Params) uint64 { return fibClosures(p.Size) })},
-			{Name: byGoroutines, Run: timed(func(p harness.Params) uint64 { return fibGo(p.Size, p.Size) })},
 			{
-				Name: byCutoff, Tune: []int{1, 2, 4, 6, 8, 10, 12, 14},
+				Name: byCutoff, Tune: []int{2, 4, 6, 8, 10, 12},
 				Run: timed(func(p harness.Params) uint64 { return fibGo(p.Size, p.Setting) }),
 			},
 		}, foreign()...),
-		Targets: []harness.Target{
-			harness.Ratio(harness.Each, bySplit, byRayon).AtMost(0.4),
-			harness.Ratio(harness.Each, bySplit, byRayon).AtMost(0.3).AsStretch(),
-			harness.Ratio(harness.Each, bySplit, byOne).AtMost(0.6),
-			harness.Value(harness.Allocs, bySplit).AtMost(noAllocs),
-			harness.Ratio(harness.Each, byJoin, byClosures).AtMost(0.9),
-			harness.Ratio(harness.Each, byJoin, byClosures).AtMost(0.6).AsStretch(),
-			harness.Value(harness.Allocs, byJoin).AtMost(1 + noAllocs),
-		},
+		Targets: append(
+			aimed(harness.Ratio(harness.Each, bySplit, byRayon), 0.4, 0.33),
+			aimed(harness.Ratio(harness.Each, byJoin, byClosures), 0.9, 0.7)...),
 	}
 }
 

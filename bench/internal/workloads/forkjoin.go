@@ -22,18 +22,7 @@ func foreign() []harness.Contestant {
 	}
 }
 
-// treeTargets returns the targets of the irregular trees, followed by more.
-func treeTargets(more ...harness.Target) []harness.Target {
-	return append([]harness.Target{
-		harness.Ratio(harness.Each, bySplit, byTBB).Below(1),
-		harness.Ratio(harness.Each, bySplit, byForkJoin).Below(1),
-		harness.Ratio(harness.Each, bySplit, byGoroutines).Below(1),
-		harness.Ratio(harness.Each, bySplit, byRayon).Below(1).AsStretch(),
-	}, more...)
-}
-
-// nearTuned returns the targets against the best of the tuned contestants.
+// nearTuned is the target of a tree with real work in its nodes: with no cut-off, to be near the best tuned one.
 func nearTuned(tuned ...string) []harness.Target {
-	ratio := harness.Ratio(harness.Each, bySplit, tuned...)
-	return []harness.Target{ratio.AtMost(1.1), ratio.Below(1).AsStretch()}
+	return aimed(harness.Ratio(harness.Each, bySplit, tuned...), 1.1, 1)
 }

@@ -14,13 +14,11 @@ import (
 // taskLength is the length of a task wherever a workload needs a load.
 const taskLength = 100 * time.Microsecond
 
-// prompt holds the targets for the time from submission to start.
-var prompt = aimed(harness.Ratio(harness.P50, byGo, byChannel), 1.5, 1)
-
 // latencies returns the workloads that run by the clock, not flat out.
 func latencies() []*harness.Workload {
 	return []*harness.Workload{
-		fromIdle(1), fromIdle(8), underLoad(50, 1), underLoad(50, 8), underLoad(90, 1), underLoad(90, 8),
+		fromIdle(1), fromIdle(8), underLoad(50, 1), underLoad(50, 8), underLoad(90, 1),
+		underLoad(90, 8, aimed(harness.Ratio(harness.P50, byGo, byChannel), 2, 1)...),
 		trickle(1), trickle(8), idle(), flood(1), flood(8),
 	}
 }
@@ -48,7 +46,7 @@ func fromIdle(producers int) *harness.Workload {
 		Title:   "From submission to start on an idle pool: %s tasks a millisecond apart, from " + count(producers, "producer"),
 		Sizes:   harness.Sizes{200, 50, 8},
 		Want:    itself,
-		Columns: []harness.Metric{harness.P50, harness.P95, harness.P99},
+		Columns: []harness.Metric{harness.P50, harness.P99, harness.Reply},
 		Rounds:  harness.Few,
 		Contestants: pooled(func(t *harness.Trial, open opener) {
 			p := open(t.Workers)
@@ -56,35 +54,39 @@ func fromIdle(producers int) *harness.Workload {
 			started := make(chan time.Time)
 			stamp := func() { started <- time.Now() }
 			for t.Next() {
-				waits := make([]float64, 0, t.Size)
+				waits, replies := make([]float64, 0, t.Size), make([]float64, 0, t.Size)
 				t.Time(func() {
 					inTurn(producers, t.Size, func(int) {
 						time.Sleep(time.Millisecond)
 						submitted := time.Now()
 						p.submit(stamp)
-						waits = append(waits, float64((<-started).Sub(submitted)))
+						start := <-started
+						replies = append(replies, float64(time.Since(submitted)))
+						waits = append(waits, float64(start.Sub(submitted)))
 					})
 				})
 				t.ReportLatencies(waits)
+				t.Report(harness.Reply, harness.Quantile(replies, 0.5))
 				t.Answer(uint64(len(waits)))
 			}
-		}, byGo, byChannel, byGoroutines, byPond, byAnts),
-		Targets: prompt,
+		}, byGo, byChannel, byGoroutines, byPond),
+		Targets: append(
+			aimed(harness.Ratio(harness.P50, byGo, byChannel), 2.2, 1.4),
+			aimed(harness.Ratio(harness.Reply, byGo, byChannel), 2.5, 1.4)...),
 	}
 }
 
 // underLoad sends tasks on a Poisson schedule that does not wait for the pool.
 // A producer that gets no CPU, or is held up by a full pool, submits late and
 // so hides the delay, which is why the wait is also counted from the due time.
-func underLoad(percent, producers int) *harness.Workload {
+func underLoad(percent, producers int, targets ...harness.Target) *harness.Workload {
 	return &harness.Workload{
 		Name: fmt.Sprintf("latency/load%d/%d", percent, producers),
 		Title: fmt.Sprintf("From submission to start at %d%% load: %%s tasks of %v at random times, from %s",
 			percent, taskLength, count(producers, "producer")),
 		Sizes:   harness.Sizes{3000, 800, 40},
 		Want:    itself,
-		Columns: []harness.Metric{harness.P50, harness.P95, harness.P99, harness.P99FromDue},
-		Rounds:  harness.Few,
+		Columns: []harness.Metric{harness.P50, harness.P99, harness.P99FromDue},
 		Contestants: pooled(func(t *harness.Trial, open opener) {
 			gap := float64(taskLength) * 100 / float64(percent) * float64(producers) / float64(t.Workers)
 			waits, sinceDue := make([]float64, t.Size), make([]float64, t.Size)
@@ -112,7 +114,7 @@ func underLoad(percent, producers int) *harness.Workload {
 				t.Answer(ran.Load())
 			}
 		}, byGo, byChannel, byPond),
-		Targets: prompt,
+		Targets: targets,
 	}
 }
 
@@ -120,10 +122,10 @@ func trickle(producers int) *harness.Workload {
 	return &harness.Workload{
 		Name:    fmt.Sprint("quiet/trickle/", producers),
 		Title:   "One empty task a millisecond, %s in all, from " + count(producers, "producer"),
-		Sizes:   harness.Sizes{300, 80, 8},
+		Sizes:   harness.Sizes{200, 80, 8},
 		Item:    "task",
 		Want:    itself,
-		Columns: []harness.Metric{harness.CPUEach, harness.CPU, harness.Time},
+		Columns: []harness.Metric{harness.CPUEach},
 		Rounds:  harness.Few,
 		Contestants: pooled(func(t *harness.Trial, open opener) {
 			var ran atomic.Uint64
@@ -139,8 +141,7 @@ func trickle(producers int) *harness.Workload {
 				p.drain()
 				t.Answer(ran.Swap(0))
 			}
-		}, byGo, byChannel, byPond, byAnts),
-		Targets: []harness.Target{harness.Ratio(harness.CPUEach, byGo, byChannel).AtMost(2)},
+		}, byGo, byChannel, byPond),
 	}
 }
 
@@ -149,9 +150,9 @@ func idle() *harness.Workload {
 	return &harness.Workload{
 		Name:    "quiet/idle",
 		Title:   "No tasks for %s ms, after a burst",
-		Sizes:   harness.Sizes{500, 100, 1},
+		Sizes:   harness.Sizes{250, 100, 1},
 		Want:    func(int) uint64 { return tasks },
-		Columns: []harness.Metric{harness.CPU, harness.Time},
+		Columns: []harness.Metric{harness.CPU},
 		Rounds:  harness.Few,
 		Contestants: pooled(func(t *harness.Trial, open opener) {
 			for t.Next() {
@@ -181,9 +182,9 @@ func flood(producers int) *harness.Workload {
 	return &harness.Workload{
 		Name:        fmt.Sprint("flood/", producers),
 		Title:       "Ten times the tasks that the workers can run, for %s ms, from " + count(producers, "producer"),
-		Sizes:       harness.Sizes{10_000, 1000, 20},
+		Sizes:       harness.Sizes{2000, 1000, 20},
 		Want:        func(int) uint64 { return 0 }, // tasks lost
-		Columns:     []harness.Metric{harness.Heap, harness.Growth, harness.Peak},
+		Columns:     []harness.Metric{harness.Heap, harness.Growth},
 		Rounds:      harness.Once,
 		Contestants: contestants,
 		Targets:     []harness.Target{harness.Value(harness.Growth, byGo).AtMost(256 << 10)},

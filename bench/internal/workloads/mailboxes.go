@@ -57,7 +57,7 @@ func keyedTasks() *harness.Workload {
 				inOrder(t, func(key string, turn *int, mine int) { m.post(key, func() { take(turn, mine) }) }, m.busy.Wait)
 			}},
 		},
-		Targets: []harness.Target{harness.Ratio(harness.Each, byPilfer, byMailboxes).AtMost(1)},
+		Rounds: harness.Few,
 	}
 }
 

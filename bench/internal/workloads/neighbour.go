@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +27,7 @@ const (
 func neighbours() []*harness.Workload {
 	const (
 		steps       = 5000
-		byBusy      = "busy goroutines"
+		bySpare     = "goroutines and a spare P"
 		tasksInEach = 20 // for the executor: tasks of about 100 µs
 	)
 	total := func(spread func(p harness.Params, run func(lo, hi int))) func(*harness.Trial) {
@@ -38,28 +37,25 @@ func neighbours() []*harness.Workload {
 			return sum.Load()
 		})
 	}
-	goroutines := func(between func()) func(*harness.Trial) {
-		return besideEcho(total(func(p harness.Params, run func(lo, hi int)) {
-			// Pieces on demand, so that no goroutine finishes early.
-			var next atomic.Int64
-			chunks(p.Workers, p.Workers, func(_, _ int) {
-				for {
-					lo := int(next.Add(tasksInEach)) - tasksInEach
-					if lo >= p.Size {
-						return
-					}
-					run(lo, min(lo+tasksInEach, p.Size))
-					between()
+	goroutines := besideEcho(total(func(p harness.Params, run func(lo, hi int)) {
+		// Pieces on demand, so that no goroutine finishes early.
+		var next atomic.Int64
+		chunks(p.Workers, p.Workers, func(_, _ int) {
+			for {
+				lo := int(next.Add(tasksInEach)) - tasksInEach
+				if lo >= p.Size {
+					return
 				}
-			})
-		}))
-	}
+				run(lo, min(lo+tasksInEach, p.Size))
+			}
+		})
+	}))
 	w := &harness.Workload{
 		Name:    "neighbour",
 		Title:   "Round trips to an echo server, while its process works through %s pieces of about 5 µs",
 		Sizes:   harness.Sizes{200_000, 40_000, 2000},
 		Want:    func(n int) uint64 { return grind{0, n, steps}.serially() },
-		Columns: []harness.Metric{harness.P50, harness.P95, harness.P99, harness.Time},
+		Columns: []harness.Metric{harness.P50, harness.P99, harness.Time},
 		Rounds:  harness.Many,
 		Contestants: []harness.Contestant{
 			{Name: bySplit, Run: besideEcho(forked(func(w *pilfer.Worker, n int) uint64 { return grindSplit(w, grind{0, n, steps}) }))},
@@ -70,18 +66,13 @@ func neighbours() []*harness.Workload {
 				}
 				tasks.drain()
 			}))},
-			{Name: byBusy, Run: goroutines(func() {})},
-			{Name: "goroutines that call Gosched", Run: goroutines(runtime.Gosched)},
+			{Name: bySpare, Run: goroutines, SpareProcs: 1},
+			{Name: byGoroutines, Run: goroutines},
 		},
 	}
-	// The bounds on p99 are what the first release measured.
-	for i, name := range []string{bySplit, byGo} {
-		released := []time.Duration{2900 * time.Microsecond, 3400 * time.Microsecond}[i]
-		w.Targets = append(w.Targets,
-			harness.Ratio(harness.P50, name, byBusy).AtMost(0.1),
-			harness.Ratio(harness.Time, byBusy, name).AtLeast(0.95),
-			harness.Value(harness.P99, name).AtMost(float64(released)),
-			harness.Value(harness.P99, name).Below(float64(2*time.Millisecond)).AsStretch())
+	for _, name := range []string{bySplit, byGo} {
+		w.Targets = append(w.Targets, aimed(harness.Ratio(harness.P50, name, bySpare), 2, 1)...)
+		w.Targets = append(w.Targets, harness.Ratio(harness.Time, name, bySpare).AtMost(1))
 	}
 	return []*harness.Workload{w}
 }

@@ -10,23 +10,21 @@ import (
 func queens() *harness.Workload {
 	published := map[int]uint64{8: 92, 12: 14_200, 13: 73_712}
 	return &harness.Workload{
-		Name:   "queens",
-		Title:  "%s queens, with a task for each legal placement",
-		Sizes:  harness.Sizes{13, 12, 8},
-		Item:   "placement",
-		Items:  func(n int) int { return emptyBoard(n).placements() },
-		Want:   func(n int) uint64 { return published[n] },
-		Rounds: harness.Many,
+		Name:  "queens",
+		Title: "%s queens, with a task for each legal placement",
+		Sizes: harness.Sizes{13, 12, 8},
+		Item:  "placement",
+		Items: func(n int) int { return emptyBoard(n).placements() },
+		Want:  func(n int) uint64 { return published[n] },
 		Contestants: append([]harness.Contestant{
 			{Name: bySplit, Run: forked(func(w *pilfer.Worker, n int) uint64 { return queensSplit(w, emptyBoard(n)) })},
 			{Name: bySerial, Run: timed(func(p harness.Params) uint64 { return queensSerial(emptyBoard(p.Size)) })},
-			{Name: byGoroutines, Run: timed(func(p harness.Params) uint64 { return queensGo(emptyBoard(p.Size), p.Size) })},
 			{
 				Name: byCutoff, Tune: []int{1, 2, 3, 4, 5},
 				Run: timed(func(p harness.Params) uint64 { return queensGo(emptyBoard(p.Size), p.Setting) }),
 			},
 		}, foreign()...),
-		Targets: treeTargets(nearTuned(byCutoff)...),
+		Targets: nearTuned(byCutoff),
 	}
 }
 

@@ -133,7 +133,7 @@ func roundTrips(frames int) *harness.Workload {
 		Item:        "task",
 		Want:        itself,
 		Contestants: servers(calledBy(16, frames, one), byChannel),
-		Targets:     []harness.Target{harness.Ratio(harness.Each, byPilfer, byChannel).AtMost(1.1)},
+		Targets:     aimed(harness.Ratio(harness.Each, byPilfer, byChannel), 1.1, 0.8),
 	}
 }
 

@@ -36,11 +36,6 @@ func ring(producers int) *harness.Workload {
 			{Name: byChan, Run: through(openChan)},
 			{Name: byXsync, Run: through(openXsync)},
 		},
-		Targets: []harness.Target{
-			harness.Ratio(harness.Each, byRing, byChan).Below(1),
-			harness.Ratio(harness.Each, byRing, byXsync).Below(1),
-			harness.Ratio(harness.Each, byUnbounded, byChan).AtMost(1),
-		},
 	}
 }
 

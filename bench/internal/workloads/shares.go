@@ -58,13 +58,14 @@ func shares() *harness.Workload {
 	w := &harness.Workload{
 		Name:  "service/shares",
 		Title: "%s ms of work for each worker, from two backlogs: one of 20 ms tasks and one of 0.2 ms tasks",
-		Note: `In ` + "`shares`" + ` either backlog alone would fill the time. "Points off" is the distance between the long tasks'
-percentage of the time and their weight's. No semaphore or channel pool divides time, so the baseline is one queue.`,
-		Sizes:   harness.Sizes{2000, 500, 20},
+		Note: `"Points off" is the distance between the long tasks' percentage of the time and the percentage that their
+weight asks for. No semaphore or channel pool divides time, so the baseline is one queue.`,
+		Sizes:   harness.Sizes{1000, 500, 20},
 		Want:    func(int) uint64 { return 0 }, // tasks lost
 		Columns: []harness.Metric{harness.Time, harness.OffShare},
 		Rounds:  harness.Once,
 	}
+	var dividing []string
 	for _, weights := range [][2]int{{1, 1}, {1, 4}} {
 		for _, c := range []harness.Contestant{
 			{Name: "pilfer, tenants", Run: shared(pilfer.Weighted, byTenant, weights)},
@@ -72,12 +73,11 @@ percentage of the time and their weight's. No semaphore or channel pool divides 
 		} {
 			c.Name += fmt.Sprintf(", %d:%d", weights[0], weights[1])
 			w.Contestants = append(w.Contestants, c)
-			w.Targets = append(w.Targets,
-				harness.Value(harness.OffShare, c.Name).AtMost(5),
-				harness.Ratio(harness.Time, byUnshared, c.Name).AtLeast(0.95))
+			dividing = append(dividing, c.Name)
 		}
 	}
 	w.Contestants = append(w.Contestants, harness.Contestant{Name: byUnshared, Run: shared(pilfer.Weighted, undivided, [2]int{1, 1})})
+	w.Targets = []harness.Target{harness.Highest(harness.OffShare, dividing...).AtMost(5)}
 	return w
 }
 

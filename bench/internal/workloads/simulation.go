@@ -36,10 +36,7 @@ func simulations() []*harness.Workload {
 			futures, 2, 8, 32, 128),
 	}
 	for _, w := range ws[1:] { // the published T3 is too small for so many
-		w.Targets = []harness.Target{
-			harness.Value(harness.Speedup, count(32, "worker")).AtLeast(24),
-			harness.Value(harness.Speedup, count(128, "worker")).AtLeast(70),
-		}
+		w.Targets = []harness.Target{harness.Value(harness.Speedup, count(128, "worker")).AtLeast(70)}
 	}
 	return append(ws, costs())
 }

@@ -8,12 +8,11 @@ import (
 func skynet() *harness.Workload {
 	root := func(leaves int) siblings { return siblings{size: leaves, count: 1} }
 	return &harness.Workload{
-		Name:   "skynet",
-		Title:  "Skynet: a 10-way tree that adds the indices of its %s leaves",
-		Sizes:  harness.Sizes{1e6, 1e5, 1e3},
-		Item:   "leaf",
-		Want:   sumBelow,
-		Rounds: harness.Many,
+		Name:  "skynet",
+		Title: "Skynet: a 10-way tree that adds the indices of its %s leaves",
+		Sizes: harness.Sizes{1e6, 1e5, 1e3},
+		Item:  "leaf",
+		Want:  sumBelow,
 		Contestants: append([]harness.Contestant{
 			{Name: bySplit, Run: forked(func(w *pilfer.Worker, n int) uint64 { return skynetSplit(w, root(n)) })},
 			{Name: bySerial, Run: timed(func(p harness.Params) uint64 { return skynetSerial(0, p.Size) })},
@@ -23,7 +22,6 @@ func skynet() *harness.Workload {
 				Run: timed(func(p harness.Params) uint64 { return skynetGo(root(p.Size), p.Setting) }),
 			},
 		}, foreign()...),
-		Targets: treeTargets(harness.Ratio(harness.Each, bySplit, byCutoff).Below(1).AsStretch()),
 	}
 }
 

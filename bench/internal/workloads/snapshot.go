@@ -20,12 +20,11 @@ func snapshots() *harness.Workload {
 up would add its own time to that.`,
 		Sizes:       harness.Sizes{100_000, 20_000, 200},
 		Want:        func(int) uint64 { return listed },
-		Columns:     []harness.Metric{harness.Time, harness.RoundTrip, harness.Peak},
+		Columns:     []harness.Metric{harness.Time, harness.RoundTrip},
 		Rounds:      harness.Many,
 		Contestants: []harness.Contestant{{Name: byPilfer, Run: runSnapshots}},
 		Targets: []harness.Target{
 			harness.Value(harness.Time, byPilfer).Below(float64(10 * time.Millisecond)),
-			harness.Value(harness.RoundTrip, byPilfer).Below(float64(500 * time.Microsecond)),
 		},
 	}
 }

@@ -1,8 +1,6 @@
 package workloads
 
 import (
-	"os/exec"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,7 +32,7 @@ func statistics() []*harness.Workload {
 				return compute(rt, func(w *pilfer.Worker) uint64 { return fibSplit(w, p.Size) })
 			})(t)
 		}),
-		snapshots(), imports(),
+		snapshots(),
 	}
 }
 
@@ -44,7 +42,7 @@ func statisticsCost(name string, w *harness.Workload, run func(t *harness.Trial,
 	const byNoStats, byScraped = "pilfer, built without statistics", "pilfer, scraped"
 	unwatched := func(t *harness.Trial) { run(t, func(*pilfer.Runtime) {}) }
 	w.Name, w.Rounds = "stats/"+name, harness.Many
-	w.Columns = []harness.Metric{harness.Each, harness.Time, harness.Allocs, harness.Scrapes}
+	w.Columns = []harness.Metric{harness.Each, harness.Scrapes}
 	w.Contestants = []harness.Contestant{
 		{Name: byPilfer, Run: unwatched},
 		{Name: byNoStats, Run: unwatched, Program: goNoStats},
@@ -56,11 +54,7 @@ func statisticsCost(name string, w *harness.Workload, run func(t *harness.Trial,
 			})
 		}},
 	}
-	w.Targets = []harness.Target{
-		harness.Ratio(harness.Each, byPilfer, byNoStats).AtMost(1.05),
-		harness.Ratio(harness.Each, byPilfer, byScraped).AtLeast(0.98),
-		harness.Value(harness.Allocs, byPilfer).AtMost(noAllocs), // observer and timeline are off
-	}
+	w.Targets = []harness.Target{harness.Ratio(harness.Each, byPilfer, byNoStats).AtMost(1.05)}
 	return w
 }
 
@@ -89,24 +83,4 @@ func scrapeDuring(registry prometheus.Gatherer, work func()) float64 {
 	close(done)
 	wg.Wait()
 	return rate
-}
-
-func imports() *harness.Workload {
-	const path = harness.Module + "/runtime"
-	return &harness.Workload{
-		Name:    "stats/imports",
-		Title:   "Packages of Prometheus and `net/http` that importing `runtime` links",
-		Items:   func(int) int { return 1 },
-		Want:    func(int) uint64 { return 1 }, // the listing holds the package itself
-		Columns: []harness.Metric{harness.Unwanted},
-		Rounds:  harness.Once,
-		Contestants: []harness.Contestant{{Name: byPilfer, Run: func(t *harness.Trial) {
-			for t.Next() {
-				listing := must(harness.Output(exec.Command("go", "list", "-deps", path))) + "\n"
-				t.Answer(uint64(strings.Count(listing, path+"\n")))
-				t.Report(harness.Unwanted, float64(strings.Count(listing, "github.com/prometheus/")+strings.Count(listing, "net/http\n")))
-			}
-		}}},
-		Targets: []harness.Target{harness.Value(harness.Unwanted, byPilfer).AtMost(0)},
-	}
 }

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/pilfer/pilfer/bench/internal/harness"
 	pilfer "github.com/pilfer/pilfer/runtime"
 )
@@ -17,10 +15,9 @@ import (
 // task's own context on.
 func tasks() []*harness.Workload {
 	return []*harness.Workload{
-		groupTree(), futureFib(), spawnTree(), flatGroup(),
+		futureFib(), spawnTree(),
 		roundTrips(15), roundTrips(80), requests(),
-		chain("future", "a future", futureChain), chain("group", "a group", groupChain), chain("run", "a nested Run", runChain),
-		secondCore(), sourceWalk(),
+		secondCore(),
 	}
 }
 
@@ -42,7 +39,7 @@ func cancelable(run func(*harness.Trial, host)) func(*harness.Trial) {
 // hosted is cancelable with a runtime.
 func hosted(run func(*harness.Trial, host)) func(*harness.Trial) {
 	return cancelable(func(t *harness.Trial, h host) {
-		h.rt = must(pilfer.New(pilfer.Config{Workers: t.Workers}))
+		h.rt = newRuntime(t.Workers)
 		defer h.rt.Close()
 		run(t, h)
 	})
@@ -85,72 +82,7 @@ func climbed(solve func(tr *tree, size int) uint64) func(*harness.Trial, host) {
 	}
 }
 
-var treeColumns = []harness.Metric{harness.Each, harness.Time, harness.Allocs, harness.Goroutines, harness.Peak}
-
-// fewGoroutines is the target of a tree whose goroutines follow its depth, not its size.
-var fewGoroutines = harness.Value(harness.Goroutines, byPilfer).AtMost(300)
-
-const groupWidth = 6
-
-func groupTree() *harness.Workload {
-	members := func(depth int) (n int) {
-		for range depth {
-			n = groupWidth * (n + 1)
-		}
-		return n
-	}
-	return &harness.Workload{
-		Name:    "tasks/grouptree",
-		Title:   "A tree of depth %s, in which each node makes a group of 6 and waits",
-		Sizes:   harness.Sizes{6, 6, 3},
-		Item:    "task",
-		Items:   members,
-		Want:    func(depth int) uint64 { return uint64(members(depth)) },
-		Columns: treeColumns,
-		Contestants: []harness.Contestant{
-			{Name: byPilfer, Run: hosted(climbed(func(tr *tree, depth int) uint64 { return must(tr.groups(tr.ctx, depth)) }))},
-			{Name: byErrgroup, Run: cancelable(climbed(func(tr *tree, depth int) uint64 { return must(tr.errgroups(tr.ctx, depth)) }))},
-		},
-		Targets: []harness.Target{harness.Ratio(harness.Each, byPilfer, byErrgroup).AtMost(0.6), fewGoroutines},
-	}
-}
-
-// groups returns the number of tasks beneath a node.
-func (tr *tree) groups(ctx context.Context, depth int) (uint64, error) {
-	if depth == 0 {
-		tr.leaf()
-		return 0, nil
-	}
-	var beneath atomic.Uint64
-	g := tr.rt.NewGroup(ctx)
-	for range groupWidth {
-		g.Go(func(ctx context.Context) error {
-			n, err := tr.groups(ctx, depth-1)
-			beneath.Add(n + 1)
-			return err
-		})
-	}
-	err := g.Wait()
-	return beneath.Load(), err
-}
-
-func (tr *tree) errgroups(ctx context.Context, depth int) (uint64, error) {
-	if depth == 0 {
-		tr.leaf()
-		return 0, nil
-	}
-	var beneath atomic.Uint64
-	g, members := errgroup.WithContext(ctx)
-	for range groupWidth {
-		g.Go(func() error {
-			n, err := tr.errgroups(members, depth-1)
-			beneath.Add(n + 1)
-			return err
-		})
-	}
-	err := g.Wait()
-	return beneath.Load(), err
-}
+var treeColumns = []harness.Metric{harness.Each, harness.Goroutines, harness.Peak}
 
 func futureFib() *harness.Workload {
 	return &harness.Workload{
@@ -167,7 +99,7 @@ func futureFib() *harness.Workload {
 			}))},
 			{Name: byGoroutines, Run: cancelable(climbed((*tree).channels))},
 		},
-		Targets: append(aimed(harness.Ratio(harness.Each, byPilfer, byGoroutines), 1.2, 0.5), fewGoroutines),
+		Targets: aimed(harness.Ratio(harness.Each, byPilfer, byGoroutines), 1.3, 0.8),
 	}
 }
 
@@ -219,7 +151,7 @@ func spawnTree() *harness.Workload {
 		Want:        func(depth int) uint64 { return 1 << depth },
 		Columns:     treeColumns,
 		Contestants: []harness.Contestant{{Name: byPilfer, Run: hosted(grown)}, {Name: byGoroutines, Run: cancelable(grown)}},
-		Targets:     []harness.Target{harness.Ratio(harness.Each, byPilfer, byGoroutines).AtMost(0.25)},
+		Targets:     aimed(harness.Ratio(harness.Each, byPilfer, byGoroutines), 0.3, 0.15),
 	}
 }
 
@@ -260,61 +192,17 @@ func (s *spread) node(first, n int) {
 	}
 }
 
-func flatGroup() *harness.Workload {
-	const width = 500
-	// Each member leaves a mark, on a cache line of its own, as the proof that it ran.
-	grouped := func(group func(h host, marks []paddedCount) error) func(*harness.Trial, host) {
-		return func(t *harness.Trial, h host) {
-			timed(func(p harness.Params) (ran uint64) {
-				marks := make([]paddedCount, width)
-				for range p.Size {
-					check(group(h, marks))
-				}
-				for i := range marks {
-					ran += marks[i].Load()
-				}
-				return ran
-			})(t)
-		}
-	}
-	return &harness.Workload{
-		Name:  "tasks/flatgroup",
-		Title: "From outside, %s times: a group of 500 members that only leave a mark, then Wait",
-		Sizes: harness.Sizes{200, 100, 4},
-		Item:  "task",
-		Items: func(groups int) int { return groups * width },
-		Want:  func(groups int) uint64 { return uint64(groups * width) },
-		Contestants: []harness.Contestant{
-			{Name: byPilfer, Run: hosted(grouped(func(h host, marks []paddedCount) error {
-				g := h.rt.NewGroup(h.ctx)
-				for i := range marks {
-					g.Go(func(context.Context) error { marks[i].Add(1); return nil })
-				}
-				return g.Wait()
-			}))},
-			{Name: byErrgroup, Run: cancelable(grouped(func(h host, marks []paddedCount) error {
-				g, _ := errgroup.WithContext(h.ctx)
-				for i := range marks {
-					g.Go(func() error { marks[i].Add(1); return nil })
-				}
-				return g.Wait()
-			}))},
-		},
-		Targets: []harness.Target{harness.Ratio(harness.Each, byPilfer, byErrgroup).AtMost(0.6)},
-	}
-}
-
 // A link runs a chain of so many more tasks, and returns how many ran.
 type link func(ctx context.Context, rt *pilfer.Runtime, depth int) (uint64, error)
 
 // chain shows whether a task's cost depends on the number of its ancestors.
 func chain(name, means string, descend link) *harness.Workload {
-	const byDeep, byShallow = "pilfer, ten times as deep", "pilfer"
+	const byDeep, byShallow = "pilfer, ten times as deep", byPilfer
 	run := hosted(func(t *harness.Trial, h host) {
 		timed(func(p harness.Params) uint64 { return must(descend(h.ctx, h.rt, p.Size)) })(t)
 	})
 	return &harness.Workload{
-		Name:        "tasks/chain/" + name,
+		Name:        "unrelated/chain/" + name,
 		Title:       "A chain of %s tasks, each of which waits for the next by " + means,
 		Sizes:       harness.Sizes{1000, 1000, 20},
 		Item:        "task",

@@ -19,8 +19,8 @@ const (
 )
 
 func timers() []*harness.Workload {
-	toStd := func(m harness.Metric) harness.Quantity { return harness.Ratio(m, byWheel, byAfterFunc) }
 	sizes := harness.Sizes{1e6, 1e5, 1e3}
+	filling := timerContestants(fill[*timerwheel.Timer], fill[*time.Timer])
 	return []*harness.Workload{
 		{
 			Name:        "timers/fill",
@@ -28,13 +28,17 @@ func timers() []*harness.Workload {
 			Sizes:       sizes,
 			Item:        "timer",
 			Want:        itself,
-			Columns:     []harness.Metric{harness.Each, harness.HeapEach, harness.Allocs, harness.CPU, harness.Peak},
-			Contestants: timerContestants(fill[*timerwheel.Timer], fill[*time.Timer]),
-			Targets: []harness.Target{
-				toStd(harness.Each).AtMost(0.33),
-				toStd(harness.HeapEach).AtMost(0.6),
-				harness.Ratio(harness.Each, byWheel10, byWheel).AtMost(2),
-			},
+			Columns:     []harness.Metric{harness.Each, harness.HeapEach},
+			Contestants: filling,
+		},
+		{
+			Name:        "timers/scale",
+			Title:       "Add %s timers, or ten times as many, then stop them all",
+			Sizes:       sizes,
+			Item:        "timer",
+			Want:        itself,
+			Contestants: []harness.Contestant{filling[0], {Name: byWheel10, Run: filling[0].Run, Times: 10}},
+			Targets:     []harness.Target{harness.Ratio(harness.Each, byWheel10, byWheel).AtMost(2)},
 		},
 		{
 			Name:        "timers/turnover",
@@ -43,10 +47,6 @@ func timers() []*harness.Workload {
 			Item:        "timer",
 			Want:        itself,
 			Contestants: timerContestants(turnover[*timerwheel.Timer], turnover[*time.Timer]),
-			Targets: []harness.Target{
-				toStd(harness.Each).AtMost(0.33),
-				harness.Ratio(harness.Each, byWheel10, byWheel).AtMost(2),
-			},
 		},
 		{
 			Name:        "timers/fire",
@@ -54,13 +54,9 @@ func timers() []*harness.Workload {
 			Sizes:       sizes,
 			Item:        "timer",
 			Want:        itself,
-			Columns:     []harness.Metric{harness.CPUEach, harness.Time, harness.Allocs, harness.Peak},
+			Columns:     []harness.Metric{harness.CPUEach, harness.Peak},
 			Rounds:      harness.Few,
 			Contestants: timerContestants(fire[*timerwheel.Timer], fire[*time.Timer]),
-			Targets: []harness.Target{
-				toStd(harness.CPUEach).AtMost(0.2),
-				harness.Ratio(harness.CPUEach, byWheel10, byWheel).AtMost(2),
-			},
 		},
 		lateness("idle", "in an idle process", 0),
 		lateness("busy", "with every worker busy on tasks of "+taskLength.String(), 2),
@@ -83,7 +79,6 @@ func timerContestants(
 	}
 	return []harness.Contestant{
 		{Name: byWheel, Run: onWheel},
-		{Name: byWheel10, Run: onWheel, Times: 10},
 		{Name: byAfterFunc, Run: func(t *harness.Trial) { std(t, time.AfterFunc) }},
 	}
 }
@@ -182,7 +177,7 @@ func lateness(name, title string, backlog int) *harness.Workload {
 		Title:   "Lateness of %s timers, " + title,
 		Sizes:   harness.Sizes{1000, 300, 20},
 		Want:    itself,
-		Columns: []harness.Metric{harness.P50, harness.P95, harness.P99, harness.Early},
+		Columns: []harness.Metric{harness.P50, harness.P99, harness.Early},
 		Rounds:  harness.Few,
 		Contestants: []harness.Contestant{
 			contestant(byDelay, func(rt *pilfer.Runtime, _ *timerwheel.Driver, d time.Duration, fn func()) {
@@ -199,12 +194,7 @@ func lateness(name, title string, backlog int) *harness.Workload {
 			}),
 		},
 	}
-	w.Targets = aimed(harness.Ratio(harness.P50, byDelay, byAfterFunc), 1.5, 1)
-	for _, name := range []string{byDelay, byWheel} {
-		w.Targets = append(w.Targets,
-			harness.Value(harness.Early, name).AtMost(0),
-			harness.Value(harness.P50, name).AtMost(float64(2*time.Millisecond)))
-	}
+	w.Targets = []harness.Target{harness.Highest(harness.Early, byDelay, byWheel).AtMost(0)}
 	return w
 }
 

@@ -1,7 +1,9 @@
 package workloads
 
 import (
+	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/bench/internal/harness"
@@ -33,6 +35,8 @@ func unrelated() []*harness.Workload {
 		despite(tripsLike("queues"), trips, "beside 1,023 idle queues", useQueues),
 		despite(clears, clearEmptyQueue, "beside 100,000 delayed tasks", delayTasks),
 		despite(tripsLike("resize"), trips, "after Resize(4096) and back", resizeAndBack),
+		afterATenant(), fairQueues(), refusals(), flushes(),
+		chain("future", "a future", futureChain), chain("group", "a group", groupChain), chain("run", "a nested Run", runChain),
 	}
 }
 
@@ -77,4 +81,112 @@ func clearEmptyQueue(t *harness.Trial, h host) {
 		}
 		return removed
 	})(t)
+}
+
+func afterATenant() *harness.Workload {
+	return despite(
+		harness.Workload{Name: "unrelated/tenant", Title: "%s short tasks given to Go", Sizes: harness.Sizes{2e5, 5e4, 500}, Item: "task", Want: itself},
+		func(t *harness.Trial, h host) {
+			marks := make([]paddedCount, mostMarks)
+			tasks := tabulate(len(marks), func(i uint64) func() { return func() { marks[i].Add(1) } })
+			q := must(h.rt.NewQueue(pilfer.QueueConfig{Name: "plain"}))
+			timed(func(p harness.Params) (ran uint64) {
+				for i := range p.Size {
+					check(q.Go(background, tasks[i%mostMarks]))
+				}
+				check(q.Flush(h.ctx))
+				for i := range marks {
+					ran += marks[i].Swap(0)
+				}
+				return ran
+			})(t)
+		},
+		"after one task with a tenant", func(_ *harness.Trial, h host) {
+			must(must(pilfer.Submit(h.ctx, h.rt, one, task.WithTenant("once", 1))).Wait(h.ctx))
+		})
+}
+
+// growing has run compete with itself, with n of something and with ten times as many.
+func growing(w harness.Workload, n int, what string, run func(t *harness.Trial, h host, n int)) *harness.Workload {
+	for _, n := range []int{n, 10 * n} {
+		w.Contestants = append(w.Contestants, harness.Contestant{
+			Name: fmt.Sprintf("pilfer, %s %s", harness.Number(float64(n)), what),
+			Run:  cancelable(func(t *harness.Trial, h host) { run(t, h, n) }),
+		})
+	}
+	w.Want = itself
+	w.Targets = []harness.Target{harness.Ratio(harness.Each, w.Contestants[1].Name, w.Contestants[0].Name).AtMost(2)}
+	return &w
+}
+
+func fairQueues() *harness.Workload {
+	w := harness.Workload{
+		Name: "unrelated/fair", Title: "A backlog of %s empty tasks under Fair, spread evenly over the queues",
+		Sizes: harness.Sizes{20_000, 10_000, 1000}, Item: "task",
+	}
+	return growing(w, 100, "queues", func(t *harness.Trial, h host, n int) {
+		rt := must(pilfer.New(pilfer.Config{Policy: pilfer.Fair}))
+		defer rt.Close()
+		queues := tabulate(n, func(i uint64) *pilfer.Queue { return roomyQueue(rt, fmt.Sprint("queue", i), t.Size/n+1, 1) })
+		var ran atomic.Uint64
+		timed(func(p harness.Params) uint64 {
+			rt.Pause()
+			for i := range p.Size {
+				check(queues[i%n].Go(h.ctx, func() { ran.Add(1) }))
+			}
+			rt.Resume()
+			for _, q := range queues {
+				check(q.Flush(h.ctx))
+			}
+			return ran.Swap(0)
+		})(t)
+	})
+}
+
+func refusals() *harness.Workload {
+	w := harness.Workload{
+		Name: "unrelated/refusal", Title: "%s refusals by a queue that is full, with one task from each tenant",
+		Sizes: harness.Sizes{5000, 1000, 10}, Item: "refusal",
+	}
+	return growing(w, 2000, "tenants", func(t *harness.Trial, h host, n int) {
+		rt := newRuntime(t.Workers)
+		defer rt.Close()
+		q := must(rt.NewQueue(pilfer.QueueConfig{Name: "full", Size: n, Overflow: pilfer.Refuse}))
+		rt.Pause()
+		defer rt.Resume()
+		for _, name := range clientNames(n) {
+			must(pilfer.Submit(h.ctx, q, one, task.WithTenant(name, 1)))
+		}
+		timed(func(p harness.Params) (refused uint64) {
+			for range p.Size {
+				if _, err := pilfer.Submit(h.ctx, q, one, task.WithTenant("late", 1)); errors.Is(err, pilfer.ErrQueueFull) {
+					refused++
+				}
+			}
+			return refused
+		})(t)
+	})
+}
+
+func flushes() *harness.Workload {
+	w := harness.Workload{
+		Name: "unrelated/flush", Title: "%s times: submit an empty task, and Flush",
+		Sizes: harness.Sizes{500, 100, 2}, Item: "call",
+	}
+	return growing(w, 4000, "periodic tasks", func(t *harness.Trial, h host, n int) {
+		rt := newRuntime(t.Workers)
+		defer rt.Close()
+		q := roomyQueue(rt, "periodic", 2*n, 1)
+		for range n {
+			must(pilfer.Submit(h.ctx, q, one, task.WithPeriod(time.Hour)))
+		}
+		var ran atomic.Uint64
+		timed(func(p harness.Params) uint64 {
+			for range p.Size {
+				check(q.Go(h.ctx, func() { ran.Add(1) }))
+				check(q.Flush(h.ctx))
+			}
+			return ran.Swap(0)
+		})(t)
+	})
 }

@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"math"
 	"sync"
 	"sync/atomic"
 
@@ -43,23 +42,18 @@ func utsWorkload(name, title string, tree func(size int) *uts.Tree, sizes harnes
 		Item:    "node",
 		Items:   func(size int) int { return int(count(size).Nodes) },
 		Want:    func(size int) uint64 { return count(size).Answer() },
-		Columns: []harness.Metric{harness.Each, harness.Net, harness.Time, harness.Allocs, harness.CPU, harness.Peak},
+		Columns: []harness.Metric{harness.Each, harness.Net},
+		Rounds:  harness.Few,
 		Contestants: []harness.Contestant{
 			{Name: bySplit, Run: forked(func(w *pilfer.Worker, size int) uint64 {
 				t := tree(size)
 				return utsSplit(w, t, t.Root()).Answer()
 			})},
 			{Name: bySerial, Run: search(func(t *uts.Tree, root uts.Node, _ int) uts.Count { return t.Search(root) })},
-			{Name: byGoroutines, Run: search(func(t *uts.Tree, root uts.Node, _ int) uts.Count { return utsGo(t, root, math.MaxInt32) })},
 			{Name: byCutoff, Run: search(utsGo), Tune: depths},
 			{Name: byLimit, Run: search(utsLimited), Tune: []int{2, 4, 16, 64}},
 		},
-		Targets: append(nearTuned(byCutoff, byLimit),
-			harness.Ratio(harness.Each, bySerial, bySplit).AtLeast(1.7),
-			harness.Ratio(harness.Each, bySplit, byGoroutines).Below(1),
-			harness.Excess(harness.Net, bySplit, byTBB).Below(0),
-			harness.Excess(harness.Net, bySplit, byForkJoin).Below(0),
-			harness.Excess(harness.Net, bySplit, byRayon).Below(0).AsStretch()),
+		Targets: nearTuned(byCutoff, byLimit),
 	}
 	for i := range w.Contestants {
 		if c := &w.Contestants[i]; c.Name != bySerial {

@@ -7,10 +7,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/pilfer/pilfer/bench/internal/harness"
-	pilfer "github.com/pilfer/pilfer/runtime"
 )
 
 // sourceWalk adds up the sizes of the files in the Go source tree.
@@ -26,18 +23,20 @@ func sourceWalk() *harness.Workload {
 		}
 	}
 	return &harness.Workload{
-		Name:  "tasks/walk",
-		Title: "The sizes of the files in the Go source tree, with a group for each directory and a member for each entry",
-		Sizes: harness.Sizes{0, 0, 2}, // indices for goTree
-		Needs: "go",
-		Item:  "entry",
-		Items: func(size int) int { entries, _ := walkSerially(goTree(size)); return entries },
-		Want:  func(size int) uint64 { _, bytes := walkSerially(goTree(size)); return bytes },
-		Contestants: []harness.Contestant{
-			{Name: byPilfer, Run: hosted(walked(host.walkGroups))},
-			{Name: byErrgroup, Run: cancelable(walked(host.walkErrgroups))},
-		},
-		Targets: []harness.Target{harness.Ratio(harness.Each, byPilfer, byErrgroup).AtMost(1.25)},
+		Name:   "tasks/walk",
+		Title:  "The sizes of the files in the Go source tree, with a group for each directory and a member for each entry",
+		Sizes:  harness.Sizes{0, 0, 2}, // indices for goTree
+		Needs:  "go",
+		Item:   "entry",
+		Items:  func(size int) int { entries, _ := walkSerially(goTree(size)); return entries },
+		Want:   func(size int) uint64 { _, bytes := walkSerially(goTree(size)); return bytes },
+		Rounds: harness.Many,
+		Contestants: grouped(walked(host.walkGroups), func(open withContext) func(*harness.Trial, host) {
+			return walked(func(_ host, ctx context.Context, dir string, bytes *atomic.Int64) error {
+				return walkErrgroups(ctx, open, dir, bytes)
+			})
+		}),
+		Targets: besideErrgroup(1, byDropIn, byGroup),
 	}
 }
 
@@ -59,34 +58,33 @@ func addSize(e fs.DirEntry, bytes *atomic.Int64) error {
 	return err
 }
 
-func (h host) walkGroups(ctx context.Context, dir string, bytes *atomic.Int64) (err error) {
-	var entries []fs.DirEntry
-	if pilfer.Blocking(func() { entries, err = os.ReadDir(dir) }); err != nil {
+func (h host) walkGroups(ctx context.Context, dir string, bytes *atomic.Int64) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
 		return err
 	}
 	g := h.rt.NewGroup(ctx)
 	for _, e := range entries {
-		g.Go(func(ctx context.Context) (err error) {
+		g.Go(func(ctx context.Context) error {
 			if e.IsDir() {
 				return h.walkGroups(ctx, filepath.Join(dir, e.Name()), bytes)
 			}
-			pilfer.Blocking(func() { err = addSize(e, bytes) })
-			return err
+			return addSize(e, bytes)
 		})
 	}
 	return g.Wait()
 }
 
-func (h host) walkErrgroups(ctx context.Context, dir string, bytes *atomic.Int64) error {
+func walkErrgroups(ctx context.Context, open withContext, dir string, bytes *atomic.Int64) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
-	g, members := errgroup.WithContext(ctx)
+	g, members := open(ctx)
 	for _, e := range entries {
 		g.Go(func() error {
 			if e.IsDir() {
-				return h.walkErrgroups(members, filepath.Join(dir, e.Name()), bytes)
+				return walkErrgroups(members, open, filepath.Join(dir, e.Name()), bytes)
 			}
 			return addSize(e, bytes)
 		})

@@ -16,7 +16,7 @@ import (
 // All returns the workloads in the order of the report.
 func All() []*harness.Workload {
 	all := slices.Concat(
-		tasks(),
+		groups(), tasks(),
 		[]*harness.Workload{fib(), skynet(), queens(), utsT1(), utsT3(), treehash()},
 		executor(), unrelated(), services(), latencies(), rings(),
 		timers(), graphs(),
@@ -25,24 +25,27 @@ func All() []*harness.Workload {
 	)
 	for _, w := range all {
 		w.Note = cmp.Or(w.Note, notes[w.Group()])
+		w.Detail = details.MatchString(w.Name)
 	}
 	return all
 }
 
+// Published returns the workloads of the report.
+func Published() []*harness.Workload {
+	return slices.DeleteFunc(All(), func(w *harness.Workload) bool { return w.Detail })
+}
+
 // The Go builds that hold the contestants.
 var (
-	Go        = harness.GoProgram("go", contestantPackage)
-	goNoStats = harness.GoProgram("go-nostats", contestantPackage, "-tags=pilfer_nostats")
+	Go        = harness.GoProgram("go", harness.ContestantPackage)
+	goNoStats = harness.GoProgram("go-nostats", harness.ContestantPackage, "-tags=pilfer_nostats")
 )
 
 const (
-	contestantPackage = harness.Module + "/bench/internal/contestant"
-
 	// queueSize is the bound of every queue that can be given one.
 	queueSize = 4096
-	// noAllocs is what "no allocation for each item" leaves for the fixed costs
-	// of a round, such as starting workers.
-	noAllocs = 0.005
+	// microsecond is the steps of churn that take about so long on the machine of the published report.
+	microsecond = 720
 )
 
 // Names that several workloads use.
@@ -73,7 +76,12 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+// newRuntime leaves Workers at its default wherever that is the number wanted. Users do, and only such a runtime
+// pays for replacing the workers that block.
 func newRuntime(workers int) *pilfer.Runtime {
+	if workers == runtime.GOMAXPROCS(0) {
+		workers = 0
+	}
 	return must(pilfer.New(pilfer.Config{Workers: workers, QueueSize: queueSize}))
 }
 

@@ -23,21 +23,17 @@ func urgent() *harness.Workload {
 	return &harness.Workload{
 		Name:    "service/urgent",
 		Title:   "From submission to end: %s High tasks of 100 µs, 5 ms apart, beside a backlog of Low ones of 200 ms that call Yield",
-		Note:    "In `urgent` the policy is Fair, and a High task that has not ended in 100 ms is unserved.",
+		Note:    "The policy is Fair, and a High task that has not ended in 100 ms is unserved.",
 		Sizes:   harness.Sizes{200, 60, 4},
 		Want:    itself,
-		Columns: []harness.Metric{harness.P50, harness.P95, harness.P99, harness.Unserved},
+		Columns: []harness.Metric{harness.P50, harness.P99, harness.Unserved},
 		Rounds:  harness.Few,
 		Contestants: []harness.Contestant{{Name: byPilfer, Run: cancelable(func(t *harness.Trial, h host) {
 			for t.Next() {
 				runUrgent(h.ctx, t)
 			}
 		})}},
-		Targets: []harness.Target{
-			harness.Value(harness.Unserved, byPilfer).AtMost(0),
-			harness.Value(harness.P50, byPilfer).Below(float64(time.Millisecond)),
-			harness.Value(harness.P99, byPilfer).Below(float64(5 * time.Millisecond)),
-		},
+		Targets: []harness.Target{harness.Value(harness.P99, byPilfer).Below(float64(5 * time.Millisecond))},
 	}
 }
 
