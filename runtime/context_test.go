@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"context"
 	goruntime "runtime"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -129,6 +130,7 @@ func TestChildOutlivesItsParentTaskButNotTheirContext(t *testing.T) {
 			inBubble(t, name+"/"+result, func(t *testing.T) {
 				rt := newRuntime(t, runtime.Config{})
 				root, cancel := context.WithCancelCause(background)
+				defer cancel(nil)
 				var child job
 				var release context.CancelFunc
 				parent := submitIn(root, t, rt, func(ctx context.Context) error {
@@ -144,8 +146,14 @@ func TestChildOutlivesItsParentTaskButNotTheirContext(t *testing.T) {
 				defer release()
 
 				parent.Cancel()
+				time.Sleep(time.Second)
+				assert.Equal(t, task.Pending, child.Outcome(), "after the parent's return and late Cancel")
 				time.Sleep(time.Hour)
-				assert.Equal(t, task.Pending, child.Outcome(), "after the parent's return, timeout and late Cancel")
+				if strings.Contains(name, "WithCancel") { // a context of the user's, which has the parent's deadline
+					assert.Equal(t, context.DeadlineExceeded, errOf(child))
+					return
+				}
+				assert.Equal(t, task.Pending, child.Outcome(), "after the parent's timeout")
 				cancel(errBoom)
 				assert.Equal(t, errBoom, errOf(child))
 				assert.Equal(t, task.Canceled, child.Outcome())
@@ -209,7 +217,7 @@ func TestTimeoutDerivedFromATimedTaskFiresAfterThatHasReturned(t *testing.T) {
 	}
 }
 
-func TestTimeoutIsLiftedIfNoDerivedContextIsLeftToRelyOnIt(t *testing.T) {
+func TestTimeoutSparesTheChildrenOfATaskThatHasReturned(t *testing.T) {
 	for name, use := range map[string]func(context.Context){
 		"it was only read": func(ctx context.Context) { ctx.Deadline() },
 		"a derived context was canceled": func(ctx context.Context) {

@@ -36,6 +36,7 @@ type Event struct {
 	Queue    string
 	Tenant   string
 	Priority Priority
+	Periodic bool          // it was submitted with [WithPeriod]
 	Attempt  int           // the latest, from 1; 0 before the first
 	Age      time.Duration // since the task was submitted
 	Wait     time.Duration // for Started: from ready to started

@@ -269,7 +269,7 @@ func (j *Job) event(kind task.EventKind) task.Event {
 	env := j.host.Env()
 	e := task.Event{
 		Kind: kind, ID: j.id, Name: j.Name(), Queue: env.Queue, Tenant: j.host.Tenant(),
-		Priority: task.Low + task.Priority(j.level), Age: env.Clock.Now() - j.created,
+		Priority: task.Low + task.Priority(j.level), Periodic: j.Periodic(), Age: env.Clock.Now() - j.created,
 	}
 	if kind != task.Submitted {
 		e.Attempt = int(j.attempts)

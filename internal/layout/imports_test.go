@@ -15,7 +15,8 @@ import (
 // layers has the packages of the core, the lowest first. Each imports only from
 // the layers before its own, and from packages that stand outside the core.
 var layers = [][]string{
-	{"internal/local", "internal/share", "internal/goroutine", "internal/taskctx", "internal/mpmc"},
+	{"internal/goroutine"},
+	{"internal/local", "internal/share", "internal/taskctx", "internal/mpmc"},
 	{"internal/sched", "internal/admit"},
 	{"internal/future", "internal/sched/schedtest"},
 	{"internal/spec"},

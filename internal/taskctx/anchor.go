@@ -1,59 +1,75 @@
 package taskctx
 
+// A cancelable context of the user's tells the tree of its end through an anchor: a
+// root node with one registration, shared by the nodes beneath it. [context.AfterFunc]
+// for each would start a million goroutines when a million delayed tasks are canceled.
+//
+// Every server has one context above all its requests, and a single anchor for it would
+// be a lock that all cores share. So anchors are kept in shards that are chosen by the
+// goroutine, not by the context, and a context has an anchor in each shard that needs
+// one. A context that keeps coming back also keeps its anchor while that is empty, since
+// each registration takes the context's own lock.
+
 import (
 	"context"
 	"maps"
 	"sync"
 	"weak"
 
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/prim"
 )
 
-// An anchor is the root of the nodes beneath one cancelable context of the user's.
-// They share its one registration: [context.AfterFunc] for each would start a
-// million goroutines when a million delayed tasks are canceled.
 type anchor struct {
 	node
-	key  uintptr     // read-only: the address of base's Done channel
+
+	// Read-only.
+	shard   *anchorShard
+	key     uintptr // the address of base's Done channel
+	lasting bool    // it stays until base ends, or is collected with it
+
 	stop func() bool // undoes the registration; guarded by node.mu
+	_    prim.Pad    // a lasting anchor is written by every request of its shard
 }
 
-// anchors finds the anchor of a context. There are enough shards that the
-// requests of a large server seldom meet in one.
-var anchors [64]anchorShard
+// With four shards for each of 64 workers, most have one to themselves.
+var anchors [256]anchorShard
 
 type anchorShard struct {
 	mu sync.Mutex // guards all below; nothing is locked under it
-	// An anchor starts in recent. If the user drops a context without canceling it,
-	// its anchor has to go with it, so those that stay long are moved to old.
-	recent map[uintptr]*anchor
-	old    map[uintptr]weak.Pointer[anchor]
-	pruned int // len(old) after its dead entries were last removed
+	// The registration keeps an anchor alive. So if the user drops a context without
+	// canceling it, its anchors go with it.
+	byKey   map[uintptr]weak.Pointer[anchor]
+	pruned  int     // len(byKey) after its dead entries were last removed
+	dropped uintptr // the key of the anchor that was last dropped for being empty
+	_       prim.Pad
 }
 
-// maxRecent bounds what dropped contexts can leave behind to a thousand anchors.
-const maxRecent = 16
-
-func shardOf(key uintptr) *anchorShard {
-	const channelBits = 7 // a channel takes about 2^7 bytes
-	return &anchors[key>>channelBits%uintptr(len(anchors))]
+func callersShard() *anchorShard {
+	if prim.Exploring { // whose runs must not depend on addresses
+		return &anchors[0]
+	}
+	return &anchors[goroutine.Hash()%uint32(len(anchors))]
 }
 
-// anchorOf returns the node of base's anchor, which may be detached at any moment.
+// anchorOf returns the node of an anchor of base, which may be detached at any moment.
 // base.Done must have been seen open: package context has one closed channel for all.
 func anchorOf(base context.Context) *node {
-	key := uintptr(addressOf(base.Done()))
-	if a := shardOf(key).find(key, nil); a != nil {
+	s, key := callersShard(), uintptr(addressOf(base.Done()))
+	a, cameBack := s.find(key)
+	if a != nil {
 		return &a.node
 	}
-	a := &anchor{key: key}
-	a.base, a.anchor, a.finished = withoutWrappers(base), a, true
-	if first := shardOf(key).find(key, a); first != a {
+	// Any other kind of context may pay for a registration with a goroutine.
+	base, standard := withoutWrappers(base)
+	a = &anchor{shard: s, key: key, lasting: cameBack && standard && !prim.Exploring}
+	a.base, a.anchor, a.finished = base, a, true
+	if first := s.add(a); first != a {
 		return &first.node
 	}
-	stop := prim.AfterDone(a.base, func() {
-		a.end(endingOf(a.base))
-		shardOf(a.key).remove(a)
+	stop := prim.AfterDone(base, func() {
+		a.end(endingOf(base))
+		s.remove(a, 0)
 	})
 	a.mu.Lock()
 	a.stop = stop
@@ -61,64 +77,58 @@ func anchorOf(base context.Context) *node {
 	return &a.node
 }
 
-// withoutWrappers returns a context that ends as ctx does. An anchor may last as
-// long as the process, and must not keep the values of the request that made it.
-func withoutWrappers(ctx context.Context) context.Context {
+// withoutWrappers returns the context of package context by which ctx ends, or else ctx
+// and false. An anchor may last as long as the process, and must not keep the values of
+// the request that made it.
+func withoutWrappers(ctx context.Context) (_ context.Context, standard bool) {
 	inner, ok := ctx.Value(causeKey).(context.Context)
 	if !ok || inner.Done() != ctx.Done() {
-		return ctx
+		return ctx, false
 	}
-	return inner
+	return inner, true
 }
 
-// find returns the anchor under key, or else fresh, which it adds unless it is nil. An
-// anchor keeps its channel alive, so no other channel can have the address of a live anchor's.
-func (s *anchorShard) find(key uintptr, fresh *anchor) *anchor {
+// find returns the anchor under key, or nil, and whether the last one dropped had that key.
+// An anchor keeps its channel alive, so no other channel can have the address of a live anchor's.
+func (s *anchorShard) find(key uintptr) (a *anchor, cameBack bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	a := s.recent[key]
-	if a == nil {
-		a = s.old[key].Value()
-	}
-	if a != nil || fresh == nil {
+	return s.byKey[key].Value(), s.dropped == key
+}
+
+// add returns fresh, which it adds, unless there is an anchor under its key already.
+func (s *anchorShard) add(fresh *anchor) *anchor {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a := s.byKey[fresh.key].Value(); a != nil {
 		return a
 	}
-	if s.recent == nil {
-		s.recent, s.old = map[uintptr]*anchor{}, map[uintptr]weak.Pointer[anchor]{}
-	} else if len(s.recent) == maxRecent {
-		s.age()
+	const few = 8 // a map's smallest size
+	if s.byKey == nil {
+		s.byKey = map[uintptr]weak.Pointer[anchor]{}
+	} else if len(s.byKey) >= 2*s.pruned+few {
+		maps.DeleteFunc(s.byKey, func(_ uintptr, p weak.Pointer[anchor]) bool { return p.Value() == nil })
+		s.pruned = len(s.byKey)
 	}
-	s.recent[key] = fresh
+	s.byKey[fresh.key] = weak.Make(fresh)
 	return fresh
 }
 
-func (s *anchorShard) age() {
-	if len(s.old) >= 2*s.pruned {
-		maps.DeleteFunc(s.old, func(_ uintptr, p weak.Pointer[anchor]) bool { return p.Value() == nil })
-		s.pruned = len(s.old)
-	}
-	for key, a := range s.recent {
-		s.old[key] = weak.Make(a)
-	}
-	clear(s.recent)
-}
-
-func (s *anchorShard) remove(a *anchor) {
+func (s *anchorShard) remove(a *anchor, dropped uintptr) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.recent[a.key] == a {
-		delete(s.recent, a.key)
-	} else if s.old[a.key].Value() == a {
-		delete(s.old, a.key)
+	if s.byKey[a.key].Value() == a {
+		delete(s.byKey, a.key)
+		s.dropped = dropped
 	}
 }
 
 // unlockAndDrop releases mu, and undoes the registration if nothing depends on it.
 func (a *anchor) unlockAndDrop() {
-	drop := a.listeners.Len() == 0 && a.inherited == nil && a.stop != nil
+	drop := !a.lasting && a.listeners.Len() == 0 && a.inherited == nil && a.stop != nil
 	if drop {
 		a.detached.Store(true)
-		shardOf(a.key).remove(a)
+		a.shard.remove(a, a.key)
 	}
 	stop := a.stop
 	a.mu.Unlock()

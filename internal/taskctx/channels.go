@@ -1,15 +1,15 @@
 package taskctx
 
-// A Done channel that has been handed out must be closed when the parent ends,
+// A Done channel that has been handed out must be closed when its context ends,
 // even long after the task has returned: a goroutine may still wait on it. But a
 // parent that lives as long as the process must not collect a channel for every
 // task that ever asked, and only the garbage collector knows when the last waiter
-// is gone. So a parent that has inherited many channels holds them weakly.
+// is gone. So whoever holds many such channels holds them weakly.
 //
 // Go's detector of goroutine leaks takes a goroutine that waits on a weakly held
 // channel for leaked, and waking such a goroutine ends the process. Each detection
-// starts by clearing the verdicts of the last. So if a verdict may stand, close has
-// the detection repeated while it holds the channels strongly.
+// starts by clearing the verdicts of the last. So if a verdict may stand, the holder
+// makes its channels strong and has the detection repeated before it closes them.
 
 import (
 	"io"
@@ -21,68 +21,112 @@ import (
 	"unsafe"
 	"weak"
 
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/prim"
 )
 
-// maxStrong is how many channels a node holds strongly: 28 KiB of them. Few
-// requests have that many tasks, so weak pointers are for long-lived parents.
+// maxStrong is how many channels a holder keeps strongly: 28 KiB of them. Few
+// requests have that many tasks, so weak pointers are for long-lived holders.
 const maxStrong = 256
+
+// A channel is a Done channel, held strongly or weakly. The zero value is none.
+type channel struct {
+	strong chan struct{}
+	weak   weak.Pointer[byte]
+	bubble goroutine.BubbleID // in which it was made
+}
+
+func newChannel() channel { return channel{strong: make(chan struct{}), bubble: goroutine.Bubble()} }
+
+// addressOf returns the pointer that a channel is. Package weak takes only pointers.
+func addressOf(c <-chan struct{}) unsafe.Pointer { return reflect.ValueOf(c).UnsafePointer() }
+
+// shardOf picks one of n shards for c.
+func shardOf(c <-chan struct{}, n int) int {
+	const channelBits = 7 // a channel takes about 2^7 bytes
+	return int(uintptr(addressOf(c)) >> channelBits % uintptr(n))
+}
+
+func (c *channel) weaken() {
+	if c.strong != nil {
+		c.strong, c.weak = nil, weak.Make((*byte)(addressOf(c.strong)))
+	}
+}
+
+// strengthen undoes weaken. It reports whether c was weak and somebody still has it.
+func (c *channel) strengthen() bool {
+	object := c.weak.Value()
+	if object != nil {
+		c.strong, c.weak = *(*chan struct{})(unsafe.Pointer(&object)), weak.Pointer[byte]{}
+	}
+	return object != nil
+}
+
+func (c channel) collected() bool { return c.strong == nil && c.weak.Value() == nil }
+
+// closing has a lock for each channel, since its own node, the node that has
+// inherited it and an alarm may all come to close it.
+var closing [64]sync.Mutex
+
+// close closes c if it is held strongly and is still open.
+//
+// Closing a channel from outside its testing/synctest bubble would end the process.
+// That comes about when a context from outside is canceled after the bubble has
+// ended, and then nobody is left to wait on the channel.
+func (c channel) close() {
+	if c.strong == nil || c.bubble != 0 && c.bubble != goroutine.Bubble() {
+		return
+	}
+	mu := &closing[shardOf(c.strong, len(closing))]
+	mu.Lock()
+	defer mu.Unlock()
+	if !prim.IsClosed(c.strong) {
+		close(c.strong)
+	}
+}
 
 // channels are the Done channels that a node has inherited. A nil *channels is
 // empty. They are guarded by that node's lock.
 type channels struct {
-	strong []chan struct{}
-	weak   []weak.Pointer[byte]
-	pruned int    // len(weak) after its dead entries were last removed
-	since  uint64 // collectorPauses before the first weak pointer was made
+	all    []channel // the first maxStrong may be strong
+	pruned int       // len(all) after the collected ones were last removed
+	since  uint64    // 1 + collectorPauses before any became weak, or 0 if none has
 }
 
-// add returns c with done added, unless that is nil.
-func (c *channels) add(done chan struct{}) *channels {
-	if done == nil {
+// add returns c with done added, unless that is none.
+func (c *channels) add(done channel) *channels {
+	if done == (channel{}) {
 		return c
 	}
 	if c == nil {
 		c = new(channels)
 	}
-	if c.strong = append(c.strong, done); len(c.strong) >= maxStrong {
-		c.weaken()
+	if len(c.all) >= maxStrong {
+		if c.since == 0 {
+			c.since = 1 + collectorPauses()
+		}
+		done.weaken()
+		if len(c.all) >= 2*c.pruned {
+			c.all = slices.Clone(slices.DeleteFunc(c.all, channel.collected))
+			c.pruned = len(c.all)
+		}
 	}
+	c.all = append(c.all, done)
 	return c
-}
-
-// prepareWeak precedes the adding of weak pointers.
-func (c *channels) prepareWeak() {
-	if len(c.weak) >= 2*c.pruned {
-		c.weak = slices.Clone(slices.DeleteFunc(c.weak, func(p weak.Pointer[byte]) bool { return p.Value() == nil }))
-		c.pruned = len(c.weak)
-	}
-	if len(c.weak) == 0 {
-		c.since = collectorPauses()
-	}
-}
-
-func (c *channels) weaken() {
-	c.prepareWeak()
-	for _, done := range c.strong {
-		c.weak = append(c.weak, weak.Make((*byte)(addressOf(done))))
-	}
-	c.strong = nil
 }
 
 // merge returns the union of c and d, made by adding the smaller to the larger.
 func (c *channels) merge(d *channels) *channels {
-	if c == nil || d != nil && len(c.strong)+len(c.weak) < len(d.strong)+len(d.weak) {
+	if c == nil || d != nil && len(c.all) < len(d.all) {
 		c, d = d, c
 	}
 	if d == nil {
 		return c
 	}
-	if len(d.weak) > 0 {
-		c.prepareWeak()
-		c.weak, c.since = append(c.weak, d.weak...), min(c.since, d.since)
+	if c.since == 0 || d.since != 0 && d.since < c.since {
+		c.since = d.since
 	}
-	for _, done := range d.strong {
+	for _, done := range d.all {
 		c.add(done)
 	}
 	return c
@@ -93,21 +137,28 @@ func (c *channels) close() {
 	if c == nil {
 		return
 	}
-	all := c.strong
-	for _, p := range c.weak {
-		if object := p.Value(); object != nil {
-			all = append(all, *(*chan struct{})(unsafe.Pointer(&object)))
-		}
+	wereWeak := false
+	for i := range c.all {
+		wereWeak = c.all[i].strengthen() || wereWeak
 	}
-	if len(all) > len(c.strong) && collectorPauses() > c.since {
-		if leaks := pprof.Lookup("goroutineleak"); leaks != nil && leaks.Count() > 0 {
-			_ = leaks.WriteTo(io.Discard, 0)
-		}
+	if wereWeak && collectorPauses() >= c.since && leaksReported() {
+		detectLeaksAgain()
 	}
-	for _, done := range all {
-		closeOnce(done)
+	for _, done := range c.all {
+		done.close()
 	}
 }
+
+const leakProfile = "goroutineleak"
+
+// leaksReported reports whether the last detection took any goroutine for leaked.
+func leaksReported() bool {
+	leaks := pprof.Lookup(leakProfile)
+	return leaks != nil && leaks.Count() > 0
+}
+
+// detectLeaksAgain takes a whole collection. It requires leaksReported.
+func detectLeaksAgain() { _ = pprof.Lookup(leakProfile).WriteTo(io.Discard, 0) }
 
 // collectorPauses returns how often the garbage collector has stopped the world. A
 // collection does so as it begins, but counts as a cycle only after its verdicts.
@@ -118,20 +169,4 @@ func collectorPauses() (n uint64) {
 		n += count
 	}
 	return n
-}
-
-// addressOf returns the pointer that a channel is. Package weak takes only pointers.
-func addressOf(c <-chan struct{}) unsafe.Pointer { return reflect.ValueOf(c).UnsafePointer() }
-
-// closing has a lock for each channel, since both its own node and the one that
-// has inherited it may come to close it.
-var closing [16]sync.Mutex
-
-func closeOnce(done chan struct{}) {
-	mu := &closing[uintptr(addressOf(done))>>7%uintptr(len(closing))]
-	mu.Lock()
-	defer mu.Unlock()
-	if !prim.IsClosed(done) {
-		close(done)
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"runtime/pprof"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -94,6 +95,14 @@ func TestReadingTheLeakProfileIsHarmless(t *testing.T) {
 		require.Greater(t, leaks.Count(), many/2, "the test must provoke the false verdict")
 	})
 	waitAndCancel(many, func() { read(); runtime.GC() })
+	var woken sync.WaitGroup
+	deadline := time.Now().Add(200 * time.Millisecond)
+	for range many {
+		done := leaveTimed(deadline)
+		woken.Go(func() { <-done })
+	}
+	read()
+	woken.Wait()
 	for round := range 20 { // the end comes at any stage of the detection
 		var reader sync.WaitGroup
 		waitAndCancel(many/4, func() {

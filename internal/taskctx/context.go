@@ -32,14 +32,27 @@ type Context struct {
 // Tasks of a kind share one.
 type Labels struct{ context.Context }
 
+// over looks key up in l, and then in values.
+func (l *Labels) over(values context.Context, key any) any {
+	if v := l.Value(key); v != nil {
+		return v
+	}
+	return values.Value(key)
+}
+
 // finishedEarly stands in for the node of a Context that finished without one.
 var finishedEarly = new(node)
 
-// A taskContext is a *Context or a *Timed.
+// A taskContext is a *Context, a *Timed or a *revalued.
 type taskContext interface {
 	context.Context
-	// forChildren returns what the tasks submitted with it depend on.
-	forChildren() Parent
+	fmt.Stringer
+	AfterFunc(func()) (stop func() bool)
+	Labels() *Labels
+
+	forChildren() Parent         // what the tasks submitted with it depend on
+	forWaits() Parent            // what ends exactly when it does
+	userValues() context.Context // see ValuesOf
 }
 
 // innermost is the key under which Value finds the nearest taskContext.
@@ -61,7 +74,9 @@ type keySpy struct {
 func (*keySpy) Err() error          { return context.Canceled }
 func (s *keySpy) Value(key any) any { s.key = key; return nil }
 
-func (c *Context) forChildren() Parent { return Parent{c.values, c.node().forChildren(), c.done} }
+func (c *Context) forChildren() Parent         { return Parent{c.values, c.node().forChildren(), c.done} }
+func (c *Context) forWaits() Parent            { return c.forChildren() }
+func (c *Context) userValues() context.Context { return c.values }
 
 // Init makes c a child of p.
 func (c *Context) Init(p Parent, labels *Labels) {
@@ -103,7 +118,7 @@ func (c *Context) node() *node {
 }
 
 // Deadline implements [context.Context]. It leaves out the timeouts of the tasks
-// above, which their return may lift at any moment: package context sets no timer
+// above, from which their return spares c at any moment: package context sets no timer
 // for a derived context whose parent claims an earlier deadline.
 func (c *Context) Deadline() (time.Time, bool) { return c.Parent().base().Deadline() }
 
@@ -113,24 +128,13 @@ func (c *Context) Value(key any) any {
 	case innermost{}:
 		return c
 	case causeKey:
-		if e := c.ending(); e != nil {
-			return e.cause.Value(key)
-		}
-		return nil
+		return c.ending().findCause()
 	}
-	if v := c.labels.Value(key); v != nil {
-		return v
-	}
-	return c.values.Value(key)
+	return c.labels.over(c.values, key)
 }
 
 // Err implements [context.Context].
-func (c *Context) Err() error {
-	if e := c.ending(); e != nil {
-		return e.err
-	}
-	return nil
-}
+func (c *Context) Err() error { return c.ending().error() }
 
 // ending returns how c has ended, or nil. If it returns an ending, Done is closed.
 func (c *Context) ending() *ending {
@@ -152,26 +156,42 @@ func (c *Context) ending() *ending {
 func (c *Context) Done() <-chan struct{} {
 	done := c.node().channel()
 	c.ending() // if the parent has ended already, the channel is closed when Done returns
-	return done
+	return done.strong
 }
 
 // AfterFunc lets package context attach derived contexts without a goroutine each.
 func (c *Context) AfterFunc(f func()) (stop func() bool) {
-	call := &callback{f: f}
-	call.Notifier = call
-	if !c.forChildren().Listen(&call.Listener) {
-		go call.ContextEnded() // the caller holds a lock that f takes
-	}
-	return func() bool {
-		call.Stop()
-		return call.claimed.CompareAndSwap(false, true)
+	call := newCallback(f)
+	call.listen(c.forChildren())
+	return call.stop
+}
+
+// A callback is a Listener that calls f at most once.
+type callback struct {
+	Listener
+	f       func()    // set before listen
+	claimed prim.Bool // set by the call or by stop, whichever comes first
+}
+
+func newCallback(f func()) *callback {
+	c := &callback{f: f}
+	c.Notifier = c
+	return c
+}
+
+func (c *callback) listen(p Parent) {
+	if !p.Listen(&c.Listener) {
+		go c.ContextEnded() // the caller holds a lock that f takes
+	} else if c.claimed.Load() { // stop came first
+		c.Stop()
 	}
 }
 
-type callback struct {
-	Listener
-	f       func()
-	claimed prim.Bool // set by the call or by stop, whichever comes first
+// stop reports whether it has kept f from being called.
+func (c *callback) stop() bool {
+	first := c.claimed.CompareAndSwap(false, true)
+	c.Stop()
+	return first
 }
 
 func (c *callback) ContextEnded() {

@@ -151,3 +151,41 @@ func TestParentsThatAreDroppedUncanceledAreCollected(t *testing.T) {
 	}
 	assert.Less(t, liveHeap()-before, int64(2<<20), "some 600 bytes for each would be 12 MB")
 }
+
+func TestRequestsUnderOneContextRegisterWithItNoMore(t *testing.T) {
+	server, cancel := context.WithCancel(background)
+	request := func() {
+		c := childOf(server)
+		taskctx.ParentOf(c)
+		c.Finish()
+	}
+	request()
+	assert.Equal(t, 2.0, testing.AllocsPerRun(100, request), "itself and its node")
+	done := childOf(server).Done()
+	cancel()
+	<-done
+}
+
+func BenchmarkRequest(b *testing.B) {
+	request := func(ctx context.Context) {
+		c := childOf(ctx)
+		taskctx.ParentOf(c)
+		c.Finish()
+	}
+	b.Run("under one context", func(b *testing.B) {
+		b.RunParallel(func(pb *testing.PB) {
+			for pb.Next() {
+				request(b.Context())
+			}
+		})
+	})
+	b.Run("under its own", func(b *testing.B) {
+		b.RunParallel(func(pb *testing.PB) {
+			for pb.Next() {
+				ctx, cancel := context.WithCancel(background)
+				request(ctx)
+				cancel()
+			}
+		})
+	})
+}

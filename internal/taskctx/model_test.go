@@ -49,7 +49,7 @@ func (m *model) end(err, cause error) {
 	}
 }
 
-const kinds = 10
+const kinds = 11
 
 func (m *model) derive(kind int) *model {
 	d := &model{parent: m}
@@ -71,6 +71,8 @@ func (m *model) derive(kind int) *model {
 		timed := taskctx.NewTimed(task, time.Now().Add(time.Hour))
 		d.Context, d.finish = timed, func() { timed.Finish() }
 		d.cancel = func(error) (error, error) { timed.Expire(); return context.DeadlineExceeded, context.DeadlineExceeded }
+	case kind == 6 && isTask:
+		d.Context = taskctx.WithValues(task, context.WithValue(taskctx.ValuesOf(task), key("span"), true))
 	default:
 		c := childOf(m.Context)
 		d.Context, d.finish = c, c.Finish
@@ -83,7 +85,7 @@ func (m *model) derive(kind int) *model {
 
 func (m *model) listen() {
 	l := new(countingListener)
-	if l.Notifier = l; !taskctx.ParentOf(m.Context).Listen(&l.Listener) {
+	if l.Notifier = l; !taskctx.Until(m.Context).Listen(&l.Listener) {
 		l.ContextEnded()
 	}
 	m.listeners = append(m.listeners, l)

@@ -9,24 +9,52 @@ type Parent struct {
 	done   <-chan struct{}
 }
 
-// ParentOf returns the Parent of the children of ctx. It looks through wrappers
-// that cannot be canceled by themselves, such as [context.WithValue].
+// ParentOf returns the Parent of the tasks that are submitted with ctx.
 func ParentOf(ctx context.Context) Parent {
-	switch ctx := ctx.(type) {
-	case *Context:
-		return ctx.forChildren()
+	if task, ok := ctx.(*Context); ok { // by far the commonest
+		return task.forChildren()
+	}
+	task, done := unwrap(ctx)
+	if task == nil {
+		return Parent{values: ctx, done: done}
+	}
+	p := task.forChildren()
+	if done != nil { // ctx is a wrapper, with values of its own
+		p.values = ctx
+	}
+	return p
+}
+
+// Until returns a Parent that ends exactly when ctx does, for a wait. It differs from
+// ParentOf for a [Timed], whose deadline may spare tasks but spares no wait.
+func Until(ctx context.Context) Parent {
+	if task, ok := ctx.(*Context); ok {
+		return task.forChildren()
+	}
+	task, done := unwrap(ctx)
+	if task == nil {
+		return Parent{values: ctx, done: done}
+	}
+	return task.forWaits()
+}
+
+// unwrap returns the task's context that ctx ends with, or nil. It looks through wrappers
+// that cannot be canceled by themselves, such as [context.WithValue]. Unless ctx is that
+// very context, it also returns ctx.Done().
+func unwrap(ctx context.Context) (taskContext, <-chan struct{}) {
+	switch ctx := ctx.(type) { // each compares one word, as an assertion to the interface would not
 	case *Timed:
-		return ctx.forChildren()
+		return ctx, nil
+	case *revalued:
+		return ctx, nil
 	}
 	done := ctx.Done()
 	if done != nil {
-		if inner, ok := ctx.Value(innermost{}).(taskContext); ok && inner.Done() == done {
-			p := inner.forChildren()
-			p.values = ctx
-			return p
+		if task, ok := ctx.Value(innermost{}).(taskContext); ok && task.Done() == done {
+			return task, done
 		}
 	}
-	return Parent{values: ctx, done: done}
+	return nil, done
 }
 
 // Done returns a channel that is closed when p ends, and true, unless p has a task's

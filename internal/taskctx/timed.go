@@ -6,86 +6,116 @@ import (
 	"time"
 )
 
-// A Timed is the context of one attempt under a timeout.
+// A Timed is the context of one attempt under a timeout. It ends at its deadline like
+// any other context, whether or not the attempt has returned. Only the tasks submitted
+// with it are spared once the attempt has returned, and so they never see the deadline.
 //
-// The timeout is lifted when the attempt returns. But package context sets no timer
-// for a context whose parent has an earlier deadline, so a context derived from a
-// Timed may rely on that deadline for good. A Timed therefore has two nodes. Child
-// tasks, which never see the deadline, hang from the upper one, and are always let
-// off. Done and derived contexts hang from the lower, which keeps a deadline that
-// one of them may rely on.
+// Those tasks hang from the embedded Context, which Expire cancels while the attempt
+// runs, and which is finished like any task's when it returns. From then on the
+// deadline holds nothing in the tree. Err looks at the clock, the Done channel has an
+// alarm, and each derived context has a timer of its own.
 type Timed struct {
 	Context
 	deadline time.Time // read-only
 
-	// Anyone writes these.
-	read    atomic.Bool  // Deadline has been called
-	lifted  atomic.Bool  // set by Finish
-	derived atomic.Int64 // derived contexts that may be left: see Value
+	// Anyone sets these, once.
+	returned atomic.Bool
+	alarmSet atomic.Bool
+	ended    atomic.Pointer[ending]
 }
 
-// NewTimed returns a child of parent on which Expire will be called at deadline.
+var expired = newEnding(context.DeadlineExceeded, context.DeadlineExceeded)
+
+// NewTimed returns a child of parent. Its caller calls Expire at deadline, or Finish before.
 func NewTimed(parent *Context, deadline time.Time) *Timed {
 	t := &Timed{deadline: deadline}
-	p := parent.forChildren()
-	p.node = newNode(p, false)
-	t.Init(p, parent.labels)
+	t.Init(parent.forChildren(), parent.labels)
 	return t
 }
 
-func (t *Timed) forChildren() Parent { return t.Parent() }
+// forWaits treats t as it would a context of the user's, since the tree does not carry its deadline.
+func (t *Timed) forWaits() Parent { return Parent{values: t, done: t.Done()} }
 
 // Deadline implements [context.Context].
 func (t *Timed) Deadline() (time.Time, bool) {
-	t.read.Store(true)
-	if deadline, ok := t.Context.Deadline(); t.lifted.Load() || ok && deadline.Before(t.deadline) {
-		return deadline, ok
+	if deadline, ok := t.Context.Deadline(); ok && deadline.Before(t.deadline) {
+		return deadline, true
 	}
 	return t.deadline, true
 }
 
-// Value implements [context.Context]. Package context asks for causeKey whenever
-// it derives a context, also through a wrapper, which hides AfterFunc from it.
+// Value implements [context.Context].
 func (t *Timed) Value(key any) any {
 	switch key {
 	case innermost{}:
 		return t
 	case causeKey:
-		t.derived.Add(1)
+		return t.ending().findCause()
 	}
 	return t.Context.Value(key)
 }
 
-// AfterFunc is [Context.AfterFunc] that notes when the derived context is canceled.
-func (t *Timed) AfterFunc(f func()) (stop func() bool) {
-	inner := t.Context.AfterFunc(f)
-	return func() bool {
-		stopped := inner()
-		if stopped {
-			t.derived.Add(-1)
-		}
-		return stopped
+// Err implements [context.Context].
+func (t *Timed) Err() error { return t.ending().error() }
+
+// ending is [Context.ending], or the deadline if that came first.
+func (t *Timed) ending() *ending {
+	if e := t.ended.Load(); e != nil {
+		return e
 	}
+	e := t.Context.ending()
+	if t.returned.Load() && (e == nil && time.Until(t.deadline) <= 0 || e != nil && e.at.After(t.deadline)) {
+		e = expired
+	}
+	if e == nil {
+		return nil
+	}
+	t.node().channel().close()
+	t.ended.CompareAndSwap(nil, e)
+	return t.ended.Load()
+}
+
+// Done implements [context.Context].
+//
+// Done makes the channel and then reads returned, while Finish sets returned and then
+// looks for the channel. So at least one of them sets the alarm.
+func (t *Timed) Done() <-chan struct{} {
+	done := t.node().channel()
+	if t.ending() == nil && t.returned.Load() {
+		t.setAlarm(done)
+	}
+	return done.strong
+}
+
+func (t *Timed) setAlarm(done channel) {
+	if done.strong != nil && !t.alarmSet.Swap(true) {
+		closeAt(t.deadline, done)
+	}
+}
+
+// AfterFunc is [Context.AfterFunc] that also calls f at the deadline.
+func (t *Timed) AfterFunc(f func()) (stop func() bool) {
+	call := newCallback(nil)
+	timer := time.AfterFunc(time.Until(t.deadline), func() {
+		t.Expire() // after which t has ended, in one way or the other
+		if call.stop() {
+			f()
+		}
+	})
+	call.f = func() { timer.Stop(); f() }
+	call.listen(t.forChildren())
+	return func() bool { timer.Stop(); return call.stop() }
 }
 
 // Expire ends t and the tasks beneath it, unless the attempt has returned.
-func (t *Timed) Expire() {
-	if t.Err() == nil { // an earlier end from above goes first
-		t.above.cancel(newEnding(context.DeadlineExceeded, context.DeadlineExceeded))
-	}
-}
+func (t *Timed) Expire() { t.Cancel(context.DeadlineExceeded, context.DeadlineExceeded) }
 
 // Finish says that the attempt has returned, and reports whether that was late.
 func (t *Timed) Finish() (late bool) {
-	t.above.finish()
-	left := time.Until(t.deadline)
-	switch {
-	case t.Err() != nil: // there is nothing left to lift
-	case t.read.Load() && t.derived.Load() > 0:
-		time.AfterFunc(left, func() { t.Cancel(context.DeadlineExceeded, context.DeadlineExceeded) })
-	default:
-		t.lifted.Store(true)
-		t.Context.Finish()
+	t.returned.Store(true)
+	t.Context.Finish()
+	if t.HasChildren() && t.ending() == nil {
+		t.setAlarm(t.node().channelIfMade())
 	}
-	return left <= 0
+	return time.Until(t.deadline) <= 0
 }

@@ -17,6 +17,7 @@ package taskctx
 
 import (
 	"context"
+	"time"
 
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
@@ -45,20 +46,37 @@ type node struct {
 	mu        prim.Mutex // guards all below; taken before anchorShard.mu and closing
 	finished  bool
 	listeners list.List[*Listener]
-	done      chan struct{} // nil until asked for
-	inherited *channels     // of detached descendants; may be nil
+	done      channel   // none until asked for
+	inherited *channels // of detached descendants; may be nil
 }
 
 // An ending is how a context has ended. Its descendants share it.
 type ending struct {
 	err   error
 	cause context.Context // a canceled context, in which context.Cause finds the cause
+	at    time.Time       // when the tree learned of it
+}
+
+// error returns the answer of Err. e may be nil.
+func (e *ending) error() error {
+	if e == nil {
+		return nil
+	}
+	return e.err
+}
+
+// findCause returns the answer of Value for causeKey. e may be nil.
+func (e *ending) findCause() any {
+	if e == nil {
+		return nil
+	}
+	return e.cause.Value(causeKey)
 }
 
 func newEnding(err, cause error) *ending {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	cancel(cause)
-	return &ending{err, ctx}
+	return &ending{err, ctx, time.Now()}
 }
 
 func endingOf(ctx context.Context) *ending { return newEnding(ctx.Err(), context.Cause(ctx)) }
@@ -249,15 +267,15 @@ func (n *node) detachFrom(up *node) {
 }
 
 // channel returns the channel that is closed when n ends.
-func (n *node) channel() chan struct{} {
+func (n *node) channel() channel {
 	n.mu.Lock()
-	done, first := n.done, n.done == nil
+	first := n.done.strong == nil
 	if first {
-		done = make(chan struct{})
-		if n.done = done; n.ending.Load() != nil {
-			close(done)
+		if n.done = newChannel(); n.ending.Load() != nil {
+			n.done.close()
 		}
 	}
+	done := n.done
 	orphan := first && n.passesOn()
 	n.mu.Unlock()
 	if orphan {
@@ -269,6 +287,13 @@ func (n *node) channel() chan struct{} {
 		}
 	}
 	return done
+}
+
+// channelIfMade is channel, or none if nobody has asked for it.
+func (n *node) channelIfMade() channel {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.done
 }
 
 // endAlone gives n an end that it has found above, unless it has one, and returns
@@ -285,9 +310,7 @@ func (n *node) mark(e *ending) *ending {
 		return own
 	}
 	n.ending.Store(e)
-	if n.done != nil {
-		closeOnce(n.done)
-	}
+	n.done.close()
 	return e
 }
 

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/stats/internal/export"
 	"github.com/pilfer/pilfer/task"
 )
@@ -24,6 +25,9 @@ import (
 // "pilfer.task", and says how long the task waited and how the attempt ended:
 // "completed", "failed", "canceled" or "deadline exceeded". The last stands for
 // both the task's timeout and the submitter's deadline.
+//
+// A periodic task has no end, so each of its runs is a trace of its own, with a link
+// to the submitter's span.
 //
 // It also records each attempt in the histograms pilfer.task.wait and
 // pilfer.task.duration, which have neither names of tasks nor tenants.
@@ -58,7 +62,7 @@ type hook struct {
 func (h *hook) around(ctx context.Context, e task.Event, run func(context.Context) error) error {
 	queue, priority := named(keyQueue, e.Queue), keyPriority.String(e.Priority.String())
 	attributes := append(identity(e), h.runtime, queue, priority, keyAttempt.Int(e.Attempt), keyWait.Float64(e.Wait.Seconds()))
-	ctx, span := h.tracer.Start(ctx, export.Label(cmp.Or(e.Name, "pilfer.task")), trace.WithAttributes(attributes...))
+	ctx, span := h.start(ctx, e, attributes)
 	h.wait.Record(ctx, e.Wait.Seconds(), metric.WithAttributes(h.runtime, queue, priority))
 
 	// A panic is not recovered here, so the runtime gets it with its stack untouched.
@@ -76,6 +80,35 @@ func (h *hook) around(ctx context.Context, e task.Event, run func(context.Contex
 	err := run(ctx)
 	end = endingOf(ctx, err)
 	return err
+}
+
+// A traced holds a task's values with its span added.
+type traced struct {
+	context.Context
+	untraced context.Context // the same values without the span of any task
+}
+
+// start begins the span of an attempt, and returns the task's context with that span.
+//
+// The span replaces that of the task's parent, and does not wrap it. Otherwise a task that
+// resubmits itself would hold the spans of all its ancestors. And the result is still a
+// task's context, from which package context derives others without a goroutine each.
+func (h *hook) start(ctx context.Context, e task.Event, attributes []attribute.KeyValue) (context.Context, trace.Span) {
+	options := []trace.SpanStartOption{trace.WithAttributes(attributes...)}
+	if e.Periodic {
+		options = append(options, trace.WithNewRoot())
+		if submitter := trace.LinkFromContext(ctx); submitter.SpanContext.IsValid() {
+			options = append(options, trace.WithLinks(submitter))
+		}
+	}
+	parent := taskctx.ValuesOf(ctx)
+	untraced := parent
+	if t, ok := parent.(*traced); ok && t != ctx { // equal only if this hook is nested in another
+		untraced = t.untraced
+		parent = trace.ContextWithSpan(untraced, trace.SpanFromContext(t))
+	}
+	values, span := h.tracer.Start(parent, export.Label(cmp.Or(e.Name, "pilfer.task")), options...)
+	return taskctx.WithValues(ctx, &traced{values, untraced}), span
 }
 
 // identity returns those of a task's ID, name and tenant that it has.
