@@ -242,8 +242,8 @@ func flushedStage() *harness.Workload {
 	return &harness.Workload{
 		Name:  "loops/flush",
 		Title: "Compress %s messages of 500 bytes into one stream, with a flush after each",
-		Note: `pgzip deflates a short message with no dictionary, and the Stage here does the same. The example loads
-the previous 32 KiB for each, which takes longer and compresses better.`,
+		Note: `pgzip deflates a short message with no dictionary, and the Stage here does the same. The example keeps
+its compressor from one message to the next, and so compresses better.`,
 		Sizes:   harness.Sizes{3000, 1000, 10},
 		Item:    "message",
 		Columns: []harness.Metric{harness.Each, harness.CPU, percentOfInput},

@@ -3,6 +3,10 @@
 // Each block is deflated alone, with the end of the one before as its
 // dictionary, and ends on a byte boundary. So the blocks join into one ordinary
 // stream (RFC 1952), whose bytes do not depend on the number of workers.
+//
+// Loading a dictionary takes far longer than deflating a short message. So the
+// block after a Flush, which has nothing to overlap with, goes on with the
+// compressor of the one before.
 package gz
 
 import (
@@ -44,21 +48,33 @@ type block struct {
 	dictionary  int    // its length
 	first, last bool   // in the stream
 	deflated    bytes.Buffer
+
+	compressor *compressor // nil until needed, unless a Flush has set it
+	flushed    bool        // the next block will have the same compressor
 }
+
+// A compressor deflates one block after another.
+type compressor struct {
+	deflater *flate.Writer
+	block    *block // the present one, or nil before the first
+}
+
+// Write takes the deflater's output.
+func (c *compressor) Write(p []byte) (int, error) { return c.block.deflated.Write(p) }
 
 func (b *block) input() []byte { return b.text[b.dictionary:] }
 
 // Streams share these, so that a short one allocates little.
 var (
 	blocks      = sync.Pool{New: func() any { return new(block) }}
-	compressors [flate.BestCompression + 1]sync.Pool // of *flate.Writer, by level
+	compressors [flate.BestCompression + 1]sync.Pool // of *compressor, by level
 )
 
 // newBlock returns an empty block that follows the given text.
 func newBlock(before []byte) *block {
 	b := blocks.Get().(*block)
 	b.text = append(b.text[:0], before[max(0, len(before)-windowSize):]...)
-	b.dictionary, b.first, b.last = len(b.text), false, false
+	b.dictionary, b.first, b.last, b.compressor, b.flushed = len(b.text), false, false, nil, false
 	b.deflated.Reset()
 	return b
 }
@@ -117,9 +133,15 @@ func (z *Writer) Flush() error {
 	if err := z.check(); err != nil {
 		return err
 	}
+	c, err := z.compressorOf(z.filling)
+	if err != nil {
+		return err
+	}
+	z.filling.flushed = true
 	if err := z.push(); err != nil {
 		return err
 	}
+	z.filling.compressor = c // If the stage's Flush fails, the stage takes no further block.
 	return z.stage.Flush()
 }
 
@@ -159,26 +181,43 @@ func (z *Writer) push() error {
 	return z.stage.Push(b)
 }
 
-func (z *Writer) compress(b *block) (err error) {
-	c, ok := compressors[z.level].Get().(*flate.Writer)
-	if !ok {
-		if c, err = flate.NewWriter(nil, z.level); err != nil {
-			return err
-		}
+// compressorOf returns b's compressor, and first finds it one if need be.
+func (z *Writer) compressorOf(b *block) (_ *compressor, err error) {
+	if b.compressor == nil {
+		b.compressor, _ = compressors[z.level].Get().(*compressor)
 	}
-	defer compressors[z.level].Put(c)
+	if b.compressor == nil {
+		b.compressor = new(compressor)
+		b.compressor.deflater, err = flate.NewWriter(nil, z.level)
+	}
+	return b.compressor, err
+}
+
+func (z *Writer) compress(b *block) error {
+	c, err := z.compressorOf(b)
+	if err != nil {
+		return err
+	}
+	if c.block == nil {
+		c.deflater.ResetDict(c, b.text[:b.dictionary])
+	}
+	if c.block = b; !b.flushed {
+		defer func() {
+			c.block = nil
+			compressors[z.level].Put(c)
+		}()
+	}
 
 	if b.first {
 		b.deflated.Write(header)
 	}
-	c.ResetDict(&b.deflated, b.text[:b.dictionary])
-	if _, err := c.Write(b.input()); err != nil {
+	if _, err := c.deflater.Write(b.input()); err != nil {
 		return err
 	}
 	if b.last {
-		return c.Close()
+		return c.deflater.Close()
 	}
-	return c.Flush()
+	return c.deflater.Flush()
 }
 
 func (z *Writer) deliver(b *block) error {

@@ -79,6 +79,20 @@ func TestBlocksReferToTheOneBefore(t *testing.T) {
 	assert.Less(t, size(2)-size(1), 20_000)
 }
 
+func TestFlushedMessagesReferToEarlierOnes(t *testing.T) {
+	var out bytes.Buffer
+	z, message := newWriter(t.Context(), t, &out, 6), periodic(500)
+	for range 100 {
+		_, err := z.Write(message)
+		require.NoError(t, errors.Join(err, z.Flush()))
+	}
+	require.NoError(t, z.Close())
+	assert.Less(t, out.Len(), 100*len(message)/10)
+	got, err := inflate(out.Bytes())
+	require.NoError(t, err)
+	assert.True(t, bytes.Equal(bytes.Repeat(message, 100), got))
+}
+
 func TestFailedOutputFailsEveryLaterCall(t *testing.T) {
 	errFull := errors.New("disk full")
 	r, out := io.Pipe()
