@@ -24,6 +24,10 @@ func (s *service) routes() (http.Handler, error) {
 		Name: "thumbnail_responses_total",
 		Help: "Answers to requests for thumbnails, by HTTP status.",
 	}, []string{"code"})
+	// A series starts at zero, since rate does not see the step by which one appears.
+	for _, code := range []string{"200", "400", "408", "413", "415", "422", "429", "499", "500", "503", "504"} {
+		responses.WithLabelValues(code)
+	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(tasks, responses, s.uploads,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
