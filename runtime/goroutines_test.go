@@ -78,7 +78,7 @@ func TestSuspendedTasksDoNotKeepOutWhatTheyWaitFor(t *testing.T) {
 					}()
 					synctest.Wait()
 				}
-				time.Sleep(time.Minute)
+				time.Sleep(time.Hour)
 				assert.EqualValues(t, tasks, ran.Load())
 			})
 		}
@@ -91,13 +91,13 @@ func TestSuspendedTasksDoNotKeepOutTheirGoroutinesAtAnyDepth(t *testing.T) {
 			q := newQueue(t, newRuntime(t, runtime.Config{Workers: 2}), runtime.QueueConfig{Size: 2})
 			ctx, cancel := context.WithTimeout(background, patience)
 			defer cancel()
-			var descend func(depth int) error
-			descend = func(depth int) error {
+			var descend func(ctx context.Context, depth int) error
+			descend = func(ctx context.Context, depth int) error {
 				if depth == 0 {
 					return errBoom
 				}
-				f, err := trySubmit(ctx, q, func(context.Context) (err error) {
-					detours["its goroutine"](func() { err = descend(depth - 1) })
+				f, err := trySubmit(ctx, q, func(ctx context.Context) (err error) {
+					detours["its goroutine"](func() { err = descend(ctx, depth-1) })
 					return err
 				}, opt)
 				if err != nil {
@@ -105,67 +105,71 @@ func TestSuspendedTasksDoNotKeepOutTheirGoroutinesAtAnyDepth(t *testing.T) {
 				}
 				return errOf(f)
 			}
-			assert.Equal(t, errBoom, descend(30))
+			assert.Equal(t, errBoom, descend(ctx, 30))
 		})
 	}
 }
 
 // fillWithSuspended submits tasks that stay suspended until the gate opens, while there is room.
-func fillWithSuspended(t *testing.T, rt *runtime.Runtime, first func()) gate {
+// The first of them calls first.
+func fillWithSuspended(t *testing.T, rt *runtime.Runtime, first func(context.Context)) {
 	hold := newGate(t)
-	for fn := first; rt.TryGo(func() { fn(); runtime.Blocking(hold.wait) }) == nil; fn = noop {
+	submit(t, rt, func(ctx context.Context) error { first(ctx); runtime.Blocking(hold.wait); return nil })
+	for synctest.Wait(); rt.TryGo(func() { runtime.Blocking(hold.wait) }) == nil; {
 		synctest.Wait()
 	}
-	return hold
 }
 
 func TestSuspendedTasksDoNotHaveTheirGoroutinesRefused(t *testing.T) {
 	for _, overflow := range []runtime.Overflow{runtime.Refuse, runtime.DropOldest} {
 		inBubble(t, overflow.String(), func(t *testing.T) {
 			rt := newRuntime(t, runtime.Config{Workers: 1, QueueSize: 4, Overflow: overflow})
-			full := newGate(t)
-			var result <-chan error
-			fillWithSuspended(t, rt, func() { result = async(func() error { full.wait(); return rt.Go(background, noop) }) })
+			var ofTask context.Context
+			fillWithSuspended(t, rt, func(ctx context.Context) { ofTask = ctx })
 			assert.ErrorIs(t, rt.Go(background, noop), runtime.ErrQueueFull)
-			full.open()
-			assert.NoError(t, <-result)
+			for range 100 { // more than its allowance, which each gives back
+				require.NoError(t, rt.Go(context.WithoutCancel(ofTask), noop))
+				synctest.Wait()
+			}
 		})
 	}
 }
 
 func TestProducersStayBoundedBesideSuspendedTasks(t *testing.T) {
-	const size = 8
+	const size, doublingsInAnHour = 8, 11
 	for name, c := range map[string]struct {
-		start func(t *testing.T, rt *runtime.Runtime, produce func()) gate
-		most  int32
+		fill   func(*testing.T, *runtime.Runtime) context.Context
+		atOnce int32
 	}{
-		"from outside": {func(t *testing.T, rt *runtime.Runtime, produce func()) gate {
-			go produce()
-			return fillWithSuspended(t, rt, noop)
+		"from outside": {func(t *testing.T, rt *runtime.Runtime) context.Context {
+			fillWithSuspended(t, rt, func(context.Context) {})
+			return background
 		}, 0},
-		"started by a task that has ended": {func(t *testing.T, rt *runtime.Runtime, produce func()) gate {
-			inTask(t, rt, func(context.Context) { go produce() })
-			return fillWithSuspended(t, rt, noop)
-		}, size},
-		"started by a suspended task": {func(t *testing.T, rt *runtime.Runtime, produce func()) gate {
-			return fillWithSuspended(t, rt, func() { go produce() })
+		"with the context of a task that has ended": {func(t *testing.T, rt *runtime.Runtime) (ended context.Context) {
+			inTask(t, rt, func(ctx context.Context) { ended = ctx })
+			fillWithSuspended(t, rt, func(context.Context) {})
+			return ended
+		}, 0},
+		"with that of a suspended task": {func(t *testing.T, rt *runtime.Runtime) (suspended context.Context) {
+			fillWithSuspended(t, rt, func(ctx context.Context) { suspended = ctx })
+			return suspended
 		}, size},
 	} {
 		inBubble(t, name, func(t *testing.T) {
 			rt := newRuntime(t, runtime.Config{Workers: 1, QueueSize: size})
-			ctx, cancel := context.WithTimeout(background, time.Hour)
+			ctx, cancel := context.WithTimeout(c.fill(t, rt), time.Hour)
 			defer cancel()
-			full, hold := newGate(t), newGate(t)
+			hold := newGate(t)
 			var accepted atomic.Int32
-			c.start(t, rt, func() {
-				full.wait()
+			go func() {
 				for accepted.Load() < 100*size && rt.Go(ctx, func() { runtime.Blocking(hold.wait) }) == nil {
 					accepted.Add(1)
 				}
-			})
-			full.open()
+			}()
+			synctest.Wait()
+			assert.InDelta(t, c.atOnce, accepted.Load(), float64(min(c.atOnce, 1)), "a running task takes no room")
 			<-ctx.Done()
-			assert.LessOrEqual(t, accepted.Load(), c.most)
+			assert.InDelta(t, c.atOnce+3*doublingsInAnHour/2, accepted.Load(), doublingsInAnHour/2+2)
 		})
 	}
 }

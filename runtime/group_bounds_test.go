@@ -94,7 +94,7 @@ func TestGroupsCallerGivesWayToMembersInLine(t *testing.T) {
 		synctest.Wait()
 		adding := async(func() error { g.Go(succeed); return nil })
 		synctest.Wait()
-		require.Empty(t, adding, "nobody waits for the caller yet")
+		require.Empty(t, adding, "the grace has not passed")
 		start.open()
 		<-adding
 		synctest.Wait()
@@ -133,7 +133,7 @@ func TestGroupsCallerGetsPastTheTasksThatWaitForIt(t *testing.T) {
 
 			adding := async(func() error { g.Go(succeed); return nil })
 			synctest.Wait()
-			require.Empty(t, adding, "the tasks still wait for another member")
+			require.Empty(t, adding, "the grace has not passed")
 			hold.open()
 			<-adding
 			assert.NoError(t, g.Wait())

@@ -86,11 +86,8 @@ func TestEveryControlSeesATasksChildren(t *testing.T) {
 	}
 	inBubble(t, "DropOldest", func(t *testing.T) {
 		b := newBrood(t, runtime.DropOldest)
-		for i := range 3 {
-			require.NoError(t, b.q.Go(background, b.ran.fn(broodSize+i)))
-		}
-		assert.ErrorIs(t, errOf(b.children[0]), task.ErrDropped)
-		assert.ElementsMatch(t, upTo(broodSize + 3)[3:], b.finish())
+		assert.ErrorIs(t, b.q.Go(background, noop), runtime.ErrQueueFull, "children are never dropped")
+		assert.Equal(t, upTo(broodSize), b.finish())
 	})
 	inBubble(t, "TryGo", func(t *testing.T) {
 		b := newBrood(t, runtime.Wait)

@@ -147,7 +147,7 @@ func TestStartedTellsRuntimesApart(t *testing.T) {
 	})
 }
 
-func TestSnapshotListsTheTenBusiestTenantsThatHaveWork(t *testing.T) {
+func TestSnapshotListsTheTenBusiestTenants(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rt := newRuntime(t, runtime.Config{Workers: 1})
 		q := newQueue(t, rt, runtime.QueueConfig{})
@@ -158,13 +158,13 @@ func TestSnapshotListsTheTenBusiestTenantsThatHaveWork(t *testing.T) {
 			}
 			require.NoError(t, submitThenWait(q, sleeping(time.Duration(i)*time.Second), tenant))
 		}
-		synctest.Wait()
+		time.Sleep(2 * time.Minute) // so that those without work are forgotten
 		tenants := rt.Stats().Tenants
 		require.Len(t, tenants, 10)
 		for i, got := range tenants {
 			got.Time = got.Time.Round(time.Millisecond)
 			n := 20 - i
-			assert.Equal(t, stats.Tenant{Name: strconv.Itoa(n), Queue: "q", Weight: n, Queued: 1, Time: time.Duration(n) * time.Second}, got)
+			assert.Equal(t, stats.Tenant{Name: strconv.Itoa(n), Queue: "q", Weight: n, Queued: 1, Submitted: 2, Time: time.Duration(n) * time.Second}, got)
 		}
 	})
 }

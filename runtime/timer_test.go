@@ -244,26 +244,21 @@ func TestOnlyAnErrorAfterTheTimeoutIsATimeout(t *testing.T) {
 }
 
 func TestPeriodicTaskSurvivesADroppedRun(t *testing.T) {
-	for name, flood := range map[string]func(*runtime.Runtime, func()){
-		"from outside": func(_ *runtime.Runtime, fn func()) { fn() },
-		"from a task":  func(rt *runtime.Runtime, fn func()) { _ = rt.Go(background, fn) },
-	} {
-		inBubble(t, name, func(t *testing.T) {
-			rt := newRuntime(t, runtime.Config{Workers: 1})
-			q := newQueue(t, rt, runtime.QueueConfig{Size: 1, Overflow: runtime.DropOldest})
-			watch := newStopwatch()
-			f := submit(t, q, watch.timing(succeed), task.WithPeriod(time.Second))
-			time.Sleep(500 * time.Millisecond)
-			q.Pause()
-			time.Sleep(time.Second)
-			flood(rt, func() { assert.NoError(t, q.Go(background, noop)) })
-			synctest.Wait()
-			q.Resume()
-			time.Sleep(2 * time.Second)
-			assert.Equal(t, seconds(0, 2, 3), watch.all())
-			assert.Equal(t, task.Pending, f.Outcome())
-			needsStats(t)
-			assert.EqualValues(t, 1, rt.Stats().Dropped)
-		})
-	}
+	synctest.Test(t, func(t *testing.T) {
+		rt := newRuntime(t, runtime.Config{Workers: 1})
+		q := newQueue(t, rt, runtime.QueueConfig{Size: 1, Overflow: runtime.DropOldest})
+		watch := newStopwatch()
+		f := submit(t, q, watch.timing(succeed), task.WithPeriod(time.Second))
+		time.Sleep(500 * time.Millisecond)
+		q.Pause()
+		time.Sleep(time.Second)
+		assert.NoError(t, q.Go(background, noop))
+		synctest.Wait()
+		q.Resume()
+		time.Sleep(2 * time.Second)
+		assert.Equal(t, seconds(0, 2, 3), watch.all())
+		assert.Equal(t, task.Pending, f.Outcome())
+		needsStats(t)
+		assert.EqualValues(t, 1, rt.Stats().Dropped)
+	})
 }

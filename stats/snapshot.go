@@ -28,7 +28,8 @@ type Snapshot struct {
 	Shed      uint64 `json:"shed"`     // not started within MaxDelay; likewise
 	Expired   uint64 `json:"expired"`  // ended by their context's deadline; part of Canceled
 
-	Depth         int `json:"depth"`         // tasks in the queues now
+	Depth         int `json:"depth"`         // tasks that are ready and have not started
+	InLine        int `json:"inLine"`        // those of them that wait for a key or a group's limit
 	PeakDepth     int `json:"peakDepth"`     // the highest Depth of any one queue; sampled
 	Deferred      int `json:"deferred"`      // tasks that wait for a time, a dependency, a key or a group's limit
 	PendingTimers int `json:"pendingTimers"` // delays, backoffs and timeouts in the wheel
@@ -53,7 +54,10 @@ type Snapshot struct {
 	Queues  []Queue  `json:"queues"` // the runtime's own first, named "default"
 	Workers []Worker `json:"workers"`
 	Running []Task   `json:"running"` // the 100 oldest started tasks, oldest first
-	Tenants []Tenant `json:"tenants"` // of those that have work now, the 10 with the most Time
+
+	// Tenants are the 10 with the most Time, and the 10 that have lately had the most tasks
+	// refused or shed, in the order of their Time.
+	Tenants []Tenant `json:"tenants"`
 }
 
 // Queue is one queue's part of a [Snapshot], whose fields explain these.
@@ -85,6 +89,7 @@ type Queue struct {
 	Expired   uint64 `json:"expired"`
 
 	Depth     int `json:"depth"`
+	InLine    int `json:"inLine"`
 	PeakDepth int `json:"peakDepth"`
 	Producers int `json:"producers"`
 

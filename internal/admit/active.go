@@ -15,10 +15,11 @@ import (
 
 type activeSet[T any] struct {
 	// Written under mu, read by anyone.
-	levels [Levels]prim.Pointer[[]*Lane[T]]
-	only   prim.Pointer[Lane[T]] // the one active lane, while there is no other
+	levels  [Levels]prim.Pointer[[]*Lane[T]]
+	boosted prim.Pointer[[]*Lane[T]] // those that are served above their own level, the highest first
+	only    prim.Pointer[Lane[T]]    // the one active lane, while there is no other
 
-	tidied atomic.Int64 // when Tidy last ran; anyone swaps
+	nextTidy atomic.Int64 // anyone swaps
 
 	mu    prim.Mutex // guards lanes; taken after a lane's or a job's lock, and nothing under it
 	lanes []*Lane[T]
@@ -27,6 +28,10 @@ type activeSet[T any] struct {
 // tidyEvery is how long a lane is empty, at least, before it becomes inactive. That
 // and becoming active again cost about a microsecond.
 const tidyEvery = time.Millisecond
+
+// lanesPerTidy is how many lanes Tidy gets through in a hundredth of tidyEvery. With more
+// active lanes it runs less often.
+const lanesPerTidy = 100
 
 // all yields the active lanes, the highest level first, each with the level that it is served at.
 func (a *activeSet[T]) all(yield func(int, *Lane[T]) bool) {
@@ -47,14 +52,17 @@ func (l *Lane[T]) activate() {
 	a := &l.set.active
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !l.listed {
-		l.listed, a.lanes = true, append(a.lanes, l)
-		level := &a.levels[l.servedAt()]
-		peers := append(*level.Load(), l) // readers of the old slice never see the new element
-		level.Store(&peers)
-		a.noteOnly()
-	}
 	l.active.Store(true)
+	if l.listed {
+		return
+	}
+	if l.listed, a.lanes = true, append(a.lanes, l); l.servedAt() > l.level {
+		a.rebuild()
+		return
+	}
+	peers := append(*a.levels[l.level].Load(), l) // readers of the old slice never see the new element
+	a.levels[l.level].Store(&peers)
+	a.noteOnly()
 }
 
 // Boost adds delta to the reasons for serving l at the given level, if that is
@@ -100,9 +108,16 @@ func (a *activeSet[T]) rebuild() {
 		}
 		return !l.listed
 	})
-	for level := range levels {
+	var boosted []*Lane[T]
+	for level := Levels - 1; level >= 0; level-- {
 		a.levels[level].Store(&levels[level])
+		for _, l := range levels[level] {
+			if l.level < level {
+				boosted = append(boosted, l)
+			}
+		}
 	}
+	a.boosted.Store(&boosted)
 	a.noteOnly()
 }
 
@@ -116,18 +131,31 @@ func (a *activeSet[T]) snapshot() []*Lane[T] {
 // back what the others do not need. It does nothing if that was only just now.
 func (s *Set[T]) Tidy(now time.Duration) {
 	a := &s.active
-	if last := a.tidied.Load(); int64(now-tidyEvery) < last || !a.tidied.CompareAndSwap(last, int64(now)) {
+	if next := a.nextTidy.Load(); int64(now) < next || !a.nextTidy.CompareAndSwap(next, int64(now+tidyEvery)) {
 		return
 	}
-	alone, changed := a.only.Load() != nil, false
+	alone, changed, lanes := a.only.Load() != nil, false, 0
 	for _, l := range a.all {
 		changed = l.tidy(alone) || changed
+		lanes++
 	}
+	a.nextTidy.Add(int64(lanes/lanesPerTidy) * int64(tidyEvery))
 	if changed {
 		a.mu.Lock()
 		a.rebuild()
 		a.mu.Unlock()
 	}
+}
+
+// deactivate is Tidy for a queue that has been removed, and that nothing must keep alive.
+func (s *Set[T]) deactivate(q *Queue[T]) {
+	for l := range q.Used {
+		l.active.Store(false)
+		s.fairness.update(l)
+	}
+	s.active.mu.Lock()
+	defer s.active.mu.Unlock()
+	s.active.rebuild()
 }
 
 // tidy reports whether it has made l inactive, which it does not if l is alone.
@@ -150,7 +178,7 @@ func (l *Lane[T]) tidy(alone bool) (inactive bool) {
 		l.active.Store(false)
 		if inactive = l.entries() == 0; inactive {
 			l.backlog.Trim()
-			l.set.fairness.leave(l)
+			l.set.fairness.update(l)
 		} else {
 			l.activate()
 		}

@@ -1,6 +1,7 @@
 package admit_test
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
 // A rig is a Set whose surroundings the test controls.
@@ -24,17 +26,18 @@ type rig struct {
 	now     time.Duration
 	readyAt map[int]time.Duration
 	slots   int
-	owner   func(further bool) (bool, error)
+	idle    bool
 	wakes   atomic.Int32
 }
 
 func newRig(policy admit.Policy) *rig {
-	r := &rig{readyAt: map[int]time.Duration{}, owner: func(bool) (bool, error) { return true, nil }}
+	r := &rig{readyAt: map[int]time.Duration{}}
 	r.env = admit.Env{
-		Wake:        func() { r.wakes.Add(1) },
-		Now:         func() time.Duration { return r.now },
-		Slots:       func() int { return r.slots },
-		FindCreator: func(further bool) (bool, error) { return r.owner(further) },
+		Wake:     func() { r.wakes.Add(1) },
+		Now:      func() time.Duration { return r.now },
+		Slots:    func() int { return r.slots },
+		Busy:     func() bool { return !r.idle },
+		Tenanted: func(int) {},
 	}
 	r.Set = admit.NewSet(r.env, policy, time.Second, func(v int) time.Duration { return r.readyAt[v] })
 	r.picker = r.NewPicker(0)
@@ -42,7 +45,15 @@ func newRig(policy admit.Policy) *rig {
 }
 
 func (r *rig) queue(size int) *admit.Queue[int] {
-	return r.NewQueue(admit.QueueConfig{Size: size, RingSize: size, Weight: 1})
+	return r.queueWith(admit.QueueConfig{Size: size, RingSize: size, Weight: 1})
+}
+
+// queueWith fills in what tenants need.
+func (r *rig) queueWith(c admit.QueueConfig) *admit.Queue[int] {
+	c.TenantSize, c.Deferred = cmp.Or(c.TenantSize, 1<<20), new(admit.Bound)
+	c.TenantLabels = func(string) *taskctx.Labels { return nil }
+	c.Deferred.Init(&r.env, 1<<20, admit.ByDeferred)
+	return r.NewQueue(c)
 }
 
 func placed(v int) admit.Item[int] { return admit.Item[int]{Task: v} }
@@ -52,6 +63,7 @@ func offer(l *admit.Lane[int], v int, r admit.Request) error {
 	if l.TryPush(v) {
 		return nil
 	}
+	r.Ctx, r.Door = cmp.Or(r.Ctx, context.Background()), door
 	return l.Admit(placed(v), &r)
 }
 
@@ -71,8 +83,10 @@ func (r *rig) drain() (popped []int) {
 }
 
 var (
-	patient = admit.Request{Ctx: context.Background(), MaxWait: admit.Forever}
-	forced  = admit.Request{Force: true}
+	door      = newRig(admit.Weighted).queue(2).Door()
+	patient   = admit.Request{Ctx: context.Background(), Door: door, MaxWait: admit.Forever}
+	impatient = admit.Request{Ctx: context.Background(), Door: door}
+	forced    = admit.Request{Ctx: context.Background(), Door: door, Force: true}
 )
 
 // Under Ageing a lane has no ring, so the two policies cover both of its forms.
@@ -288,10 +302,14 @@ func TestShareOfWaitingTasksAgainstARunningOne(t *testing.T) {
 func TestBoundPushesBackAsALaneDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var b admit.Bound
-		b.Init(&newRig(admit.Weighted).env, 1)
+		r := newRig(admit.Weighted)
+		r.idle = true
+		b.Init(&r.env, 1, admit.ByKey)
+		q := r.queue(1)
+		wait := admit.Request{Ctx: t.Context(), Door: q.Door(), MaxWait: admit.Forever}
 		require.True(t, b.HasRoom())
-		require.NoError(t, b.Acquire(&admit.Request{}))
-		assert.ErrorIs(t, b.Acquire(&admit.Request{}), admit.ErrFull)
+		require.NoError(t, b.Acquire(&impatient))
+		assert.ErrorIs(t, b.Acquire(&impatient), admit.ErrFull)
 		assert.False(t, b.HasRoom())
 		b.Force()
 		assert.Equal(t, 2, b.Len())
@@ -299,11 +317,14 @@ func TestBoundPushesBackAsALaneDoes(t *testing.T) {
 		start := time.Now()
 		time.AfterFunc(time.Second, b.Release)
 		time.AfterFunc(time.Minute, b.Release)
-		assert.NoError(t, b.Acquire(&patient))
+		assert.NoError(t, b.Acquire(&wait))
 		assert.Equal(t, time.Minute, time.Since(start))
 
+		time.AfterFunc(time.Second, q.Close)
+		assert.ErrorIs(t, b.Acquire(&wait), admit.ErrClosed, "the producer's queue has closed")
+		wait.Door = r.queue(1).Door()
 		time.AfterFunc(time.Second, b.Close)
-		assert.ErrorIs(t, b.Acquire(&patient), admit.ErrClosed)
+		assert.ErrorIs(t, b.Acquire(&wait), admit.ErrClosed)
 		assert.Equal(t, 1, b.Len())
 	})
 }

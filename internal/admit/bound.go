@@ -1,54 +1,99 @@
 package admit
 
-import "github.com/pilfer/pilfer/internal/prim"
+import (
+	"errors"
+	"fmt"
 
-// A Bound limits tasks that wait somewhere other than in a lane, and pushes back
-// on producers just as a lane does. It must not be copied after Init.
+	"github.com/pilfer/pilfer/internal/prim"
+)
+
+// A Bound limits tasks that no lane's size does, and pushes back on producers just as a
+// lane does. It must not be copied after Init.
 type Bound struct {
-	size      int64      // read-only
-	taken     prim.Int64 // anyone adds; an outside producer only under mu
-	suspended prim.Int64 // see Suspend; anyone adds
-	exempt    prim.Int64 // see Exempt; anyone adds
-	line      line[struct{}]
+	// Read-only.
+	name   BoundName
+	ready  bool   // its tasks are in a lane. Otherwise they cannot run yet
+	parent *Bound // unless nil, holds the same tasks, but is not charged for those beyond size
+
+	// Anyone adds to these; an outside producer to taken only under the line's lock.
+	taken     prim.Int64
+	children  prim.Int64 // those of taken that are ready and came from tasks
+	exempt    prim.Int64 // those of taken that keep no producer out: see parent
+	suspended prim.Int64 // started tasks, which take up room as they do in a lane
+
+	excuse excuse
+	line   line[struct{}]
 }
 
-// Init gives b room for size tasks from outside.
-func (b *Bound) Init(env *Env, size int) { b.size, b.line.env, b.line.space = int64(size), env, b }
+// A BoundName says which bound has refused a task, as [stats.Tenant] documents.
+type BoundName string
+
+// The BoundNames.
+const (
+	ByQueue    BoundName = "queue"
+	ByTenant   BoundName = "tenant"
+	ByDeferred BoundName = "deferred"
+	ByKey      BoundName = "key"
+)
+
+// A fullError is a Bound's refusal for want of room.
+type fullError struct {
+	err    error
+	by     BoundName
+	tenant string
+}
+
+func (e *fullError) Unwrap() error { return e.err }
+
+func (e *fullError) Error() string {
+	switch e.by {
+	case ByTenant:
+		return fmt.Sprintf("%v for tenant %q", e.err, e.tenant)
+	case ByKey:
+		return e.err.Error() + " for the task's key"
+	default:
+		return e.err.Error() + ": MaxDeferred is reached"
+	}
+}
+
+// Init gives b room for size tasks that cannot run yet.
+func (b *Bound) Init(env *Env, size int, name BoundName) {
+	b.name, b.line.env, b.line.space, b.line.size, b.line.watchesDoor = name, env, b, size, true
+}
 
 // Acquire takes a place or says why not.
-func (b *Bound) Acquire(r *Request) error { return b.line.admit(struct{}{}, r) }
+func (b *Bound) Acquire(r *Request) error { return b.acquire(r, "") }
 
-// TryAcquire takes a place if one is free.
-func (b *Bound) TryAcquire(r *Request) (bool, error) { return b.line.tryAdmit(struct{}{}, r) }
+func (b *Bound) acquire(r *Request, tenant string) error {
+	ok, err := b.line.tryAdmit(struct{}{}, r)
+	if !ok && err == nil {
+		if err = b.line.admit(struct{}{}, r); errors.Is(err, ErrFull) {
+			return &fullError{err, b.name, tenant}
+		}
+	}
+	return err
+}
 
 // HasRoom reports whether a place is free.
 func (b *Bound) HasRoom() bool { return b.hasRoom() }
 
 // Force takes a place for a task that cannot be refused.
-func (b *Bound) Force() { b.taken.Add(1) }
+func (b *Bound) Force() {
+	if taken := b.taken.Add(1); b.parent != nil && int(taken) > b.line.size {
+		b.parent.exempt.Add(1)
+	}
+}
 
 // Release gives a place back.
 func (b *Bound) Release() {
-	b.taken.Add(-1)
-	b.serve()
-}
-
-// Suspend adds delta to the suspended tasks, which take up room as they do in a lane.
-// It returns their number.
-func (b *Bound) Suspend(delta int) int {
-	n := b.suspended.Add(int64(delta))
-	b.serve()
-	return int(n)
-}
-
-// Exempt adds delta to the places that are taken but keep no producer out.
-func (b *Bound) Exempt(delta int) {
-	b.exempt.Add(int64(delta))
+	if taken := b.taken.Add(-1); b.parent != nil && int(taken) >= b.line.size {
+		b.parent.exempt.Add(-1)
+	}
 	b.serve()
 }
 
 func (b *Bound) serve() {
-	if b.line.waiting.Load() > 0 {
+	if b.line.needsServing() {
 		b.lock()
 		b.unlock(false)
 	}
@@ -57,9 +102,6 @@ func (b *Bound) serve() {
 // Len returns the number of places taken.
 func (b *Bound) Len() int { return int(b.taken.Load()) }
 
-// Producers returns the number of producers that wait.
-func (b *Bound) Producers() int { return int(b.line.waiting.Load()) }
-
 // Close refuses outside producers from now on, those that wait included.
 func (b *Bound) Close() {
 	b.lock()
@@ -67,32 +109,44 @@ func (b *Bound) Close() {
 	b.unlock(false)
 }
 
-// RefuseClosed refuses the waiting producers whose Request.Closed has been set.
-func (b *Bound) RefuseClosed() {
-	var woken *waiter[struct{}]
-	b.lock()
-	for _, w := range b.line.waiters.Values() {
-		if w.closed != nil && w.closed.Load() {
-			b.line.remove(w)
-			w.served, w.err, woken = true, ErrClosed, w.wakeAfter(woken)
-		}
-	}
-	b.unlock(false)
-	woken.wakeAll()
-}
-
 // The methods of a space.
 
-func (b *Bound) lock()               { b.line.mu.Lock() }
-func (b *Bound) put(struct{})        { b.Force() }
-func (b *Bound) onlySuspended() bool { return b.line.env.charged(b.suspended.Load()) >= b.size }
+func (b *Bound) lock()         { b.line.mu.Lock() }
+func (b *Bound) put(struct{})  { b.Force() }
+func (b *Bound) hasRoom() bool { return b.usage().taken < b.line.limit() }
 
-func (b *Bound) hasRoom() bool {
-	return b.taken.Load()-b.exempt.Load()+b.line.env.charged(b.suspended.Load()) < b.size
+func (b *Bound) usage() usage {
+	if !b.ready {
+		taken := int(b.taken.Load() - b.exempt.Load())
+		return usage{taken: taken, held: taken}
+	}
+	env, children := b.line.env, int(b.children.Load())
+	u := usage{held: env.charged(b.suspended.Load()), children: b.excuse.charged(children, b.line.size, env)}
+	u.taken = b.Len() - children + u.stuck()
+	return u
 }
 
 func (b *Bound) unlock(bool) {
-	woken, _ := b.line.serve()
+	woken := b.line.serve()
 	b.line.mu.Unlock()
 	woken.wakeAll()
+}
+
+// A Place is one task's place in a Bound of its tenant's, or none, as the zero value is.
+type Place struct {
+	bound prim.Pointer[Bound] // the task's owner sets it; whoever clears it gives the place back
+	child bool                // it counts among bound.children; written before bound
+}
+
+// Release gives the place back, if there is one. Anyone may call it.
+func (p *Place) Release() {
+	if p.bound.Load() == nil {
+		return
+	}
+	if b := p.bound.Swap(nil); b != nil {
+		if b.ready && p.child {
+			b.excuse.charged(int(b.children.Add(-1)), b.line.size, b.line.env) // which ends an excuse that is not needed
+		}
+		b.Release()
+	}
 }

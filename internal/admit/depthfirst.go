@@ -1,7 +1,7 @@
 package admit
 
 // Which task of a lane a slot takes: its own newest parent's child, or else a shared
-// task, or else a child of another slot's oldest parent. See detour.go for the exceptions.
+// task, or else a child of another slot's oldest parent. See interrupt.go for the exceptions.
 
 import "github.com/pilfer/pilfer/internal/local"
 
@@ -24,13 +24,19 @@ func (p *Picker[T]) popDepthFirst(l *Lane[T]) (v T, ok bool) {
 		return l.popShared()
 	}
 	own = l.dequeFor(p.slot)
-	height := p.height(own)
-	own.sharedDetour.reset(p.Now)
-	if own.oldestDetour.fellTo(height); own.oldestDetour.goesOn(p.Now, height) {
+	height, detour := p.height(own), &own.detours.oldest
+	own.mu.Lock()
+	own.detours.shared.reset(p.Now)
+	detour.fellTo(height)
+	due := detour.goesOn(p.Now, height)
+	own.mu.Unlock()
+	if due {
 		if v, ok = p.stealAny(l); ok {
 			return v, true
 		}
-		own.oldestDetour.end(p.Now)
+		own.mu.Lock()
+		detour.end(p.Now)
+		own.mu.Unlock()
 	}
 	if v, ok = l.popShared(); ok || p.hasChildrenFrom(l.level) {
 		return v, ok
@@ -39,55 +45,44 @@ func (p *Picker[T]) popDepthFirst(l *Lane[T]) (v T, ok bool) {
 }
 
 func (p *Picker[T]) popOwn(l *Lane[T], d *slotDeque[T]) (v T, ok bool) {
-	oldest := false
-	if d.sharedDetour.matters(p.Now) || d.oldestDetour.matters(p.Now) {
-		if v, ok, oldest = p.takeDetour(l, d); ok {
+	d.mu.Lock()
+	from, alone := newestChild, p.set.active.only.Load() != nil
+	if d.detours.matter(p.Now) {
+		from = d.detours.choose(p.Now, p.height(d), p.Only != Children, l.sharedReady())
+	}
+	if from != newestChild || !alone {
+		others := p.Only != Children && d.detours.oldest.count%2 == 0 // the holder of another slot may be blocked
+		d.mu.Unlock()
+		switch {
+		case from == newestChild:
+			l, d = p.deepest(l, d)
+		case from == sharedTask:
+			v, ok = l.popShared()
+		case others:
+			v, ok = p.stealAny(l)
+		}
+		if ok {
 			return v, true
 		}
+		d.mu.Lock()
 	}
-	if !oldest && p.set.active.only.Load() == nil {
-		l, d = p.deepest(l, d)
-	}
-	d.mu.Lock()
 	// A task submitted after a pause began was pushed under mu, so this sees the pause.
-	if d.tasks.Len() == 0 || l.paused.Load() {
+	if d.tasks.Len() == 0 || l.paused.Load() || !l.queue.acquire() {
 		d.mu.Unlock()
 		return v, false
 	}
-	if d.queued.Add(-1); oldest {
+	if d.queued.Add(-1); from == oldestChild {
 		d.takenOldest.Add(1)
 		v, p.From = d.tasks.PopOldest()
 	} else {
 		v, p.From = d.tasks.PopNewest()
 	}
 	d.mu.Unlock()
-	l.madeRoom()
+	l.tookChild()
 	return v, true
 }
 
-// takeDetour returns a shared task or another slot's, if a detour for that is due.
-// Otherwise it reports whether one for the slot's own oldest is.
-func (p *Picker[T]) takeDetour(l *Lane[T], d *slotDeque[T]) (v T, ok, oldest bool) {
-	height := p.height(d)
-	if p.Only != Children && d.sharedDetour.goesOn(p.Now, height) {
-		if v, ok = l.popShared(); ok {
-			return v, true, false
-		}
-		d.sharedDetour.end(p.Now)
-	}
-	if d.oldestDetour.goesOn(p.Now, height) {
-		if p.Only != Children && d.oldestDetour.count%2 == 0 { // the holder of that slot may be blocked
-			v, ok = p.stealAny(l)
-		}
-		return v, ok, true
-	}
-	d.sharedDetour.fellTo(height - 1)
-	d.oldestDetour.fellTo(height - 1)
-	return v, false, false
-}
-
-// height is the position of the new end of the slot's deques, of which d is one. Tasks
-// that leave at the old end do not change it.
+// height is the position of the new end of the slot's deques, of which d is one.
 func (p *Picker[T]) height(d *slotDeque[T]) (height int) {
 	if p.set.active.only.Load() != nil {
 		return int(d.queued.Load() + d.takenOldest.Load())
@@ -150,7 +145,7 @@ func (p *Picker[T]) hasChildrenFrom(level int) bool {
 
 func (p *Picker[T]) hasChildren(l *Lane[T]) bool {
 	d := l.deque(p.slot)
-	return d != nil && d.queued.Load() > 0 && !l.paused.Load()
+	return d != nil && d.queued.Load() > 0 && !l.paused.Load() && !l.queue.atLimit()
 }
 
 func (p *Picker[T]) stealAny(l *Lane[T]) (v T, ok bool) {
@@ -158,7 +153,7 @@ func (p *Picker[T]) stealAny(l *Lane[T]) (v T, ok bool) {
 	for i := range users {
 		if victim := users[(i+p.slot)%len(users)]; victim.slot != p.slot && victim.queued.Load() > 0 {
 			if v, ok = p.steal(l, victim); ok {
-				l.madeRoom()
+				l.tookChild()
 				break
 			}
 		}
@@ -179,7 +174,7 @@ func (p *Picker[T]) steal(l *Lane[T], victim *slotDeque[T]) (v T, ok bool) {
 	first.mu.Lock()
 	second.mu.Lock()
 	more := 0
-	if ok = victim.tasks.Len() > 0 && !l.paused.Load(); ok {
+	if ok = victim.tasks.Len() > 0 && !l.paused.Load() && l.queue.acquire(); ok {
 		more = min((victim.tasks.OldestLen()-1)/2, maxStolen)
 		v, p.From = victim.tasks.PopOldest()
 		for range more {
@@ -196,6 +191,7 @@ func (p *Picker[T]) steal(l *Lane[T], victim *slotDeque[T]) (v T, ok bool) {
 		if own.queued.Load()+own.suspended.Load() > own.reserved.Load() || !l.active.Load() {
 			l.reserve(own, true)
 		}
+		l.set.fairness.arrived(l)
 		l.line.env.Wake() // a worker that looked meanwhile may have missed them
 	}
 	return v, ok

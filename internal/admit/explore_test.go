@@ -35,13 +35,6 @@ func TestExploreWaitingProducers(t *testing.T) {
 		explore.Coast()
 		s.producer(waitForRoom, 3, 4)() // on the recycled waiter
 	})
-	exploreStage(t, "a pass is granted as room comes", setting{}, func(s *stage) {
-		s.producer(waitForRoom, 1)()
-		r, pass := waitForRoom, NewLatch()
-		r.Forcer = oneLatch{pass}
-		s.consumer(0)
-		explore.Parallel(s.producer(r, 2), pass.Open)
-	})
 	exploreStage(t, "a backlog moves up", setting{}, func(s *stage) {
 		s.producer(ignoreBound, 1, 2)()
 		s.consumer(0)
@@ -62,19 +55,17 @@ func TestExploreWaitingProducers(t *testing.T) {
 	})
 	exploreStage(t, "a place at a bound", setting{}, func(s *stage) {
 		var b Bound
-		b.Init(&s.set.env, 1)
+		b.Init(&s.set.env, 1, ByKey)
+		r := waitForRoom
+		r.Door = s.queue.Door()
 		use := func() {
-			explore.Assert(b.Acquire(&waitForRoom) == nil && s.running.Add(1) == 1, "no place, or one too many")
+			explore.Assert(b.Acquire(&r) == nil && s.running.Add(1) == 1, "no place, or one too many")
 			s.running.Add(-1)
 			b.Release()
 		}
 		explore.Parallel(use, use, use)
 	})
 }
-
-type oneLatch struct{ pass *Latch }
-
-func (o oneLatch) Latch() *Latch { return o.pass }
 
 func TestExploreDeques(t *testing.T) {
 	exploreStage(t, "a thief against the owner", setting{}, func(s *stage) {
@@ -127,15 +118,21 @@ func TestExploreDeques(t *testing.T) {
 		s.consumer(0)
 		explore.Parallel(s.producer(waitForRoom, 1), func() { s.lane().Suspend(0, -1) })
 	})
-	exploreStage(t, "a producer that suspended tasks keep out asks whose it is", setting{}, func(s *stage) {
-		s.owner = errors.New("a task's")
+	exploreStage(t, "a stall ends, although it begins while a producer waits", setting{}, func(s *stage) {
+		s.busy = true
 		s.lane().Suspend(0, 1)
 		s.producer(waitForRoom, 1)()
-		explore.Parallel(
-			func() { explore.Assert(errors.Is(s.offer(Normal, 2, waitForRoom), s.owner), "it did not ask") },
-			func() { s.lane().Suspend(0, 1) })
+		explore.Parallel(s.producer(waitForRoom, 2), func() { s.lane().Suspend(0, 1) })
 		s.settle()
 		s.consumer(0)
+	})
+	exploreStage(t, "a stall's grace ends as room comes", setting{}, func(s *stage) {
+		s.busy = true
+		s.lane().Suspend(0, 2)
+		s.consumer(0)
+		explore.Parallel(s.producer(waitForRoom, 1), func() { s.lane().Suspend(0, -1) })
+		s.settle()
+		explore.Assert(s.lane().line.extra.Load() == 0, "the added place has stayed")
 	})
 }
 
@@ -231,6 +228,19 @@ func TestExploreSweep(t *testing.T) {
 	})
 }
 
+func TestExploreFair(t *testing.T) {
+	exploreStage(t, "a lane leaves the tree as a child arrives", setting{policy: Fair, size: 2}, func(s *stage) {
+		explore.Assert(s.offer(High, 7, waitForRoom) == nil, "refused")
+		s.parent(0, 1)()
+		s.take(0)
+		s.take(0)
+		explore.Parallel(s.parent(0, 2), func() { s.take(1) })
+		s.settle()
+		explore.Assert(s.lane().busy.Load() || len(s.removed) == 3, "a lane that is ready does not compete")
+		s.consumer(0)
+	})
+}
+
 func TestExploreLimit(t *testing.T) {
 	exploreStage(t, "a serial queue", setting{limit: 1}, func(s *stage) {
 		s.producer(ignoreBound, 1)()
@@ -238,6 +248,13 @@ func TestExploreLimit(t *testing.T) {
 		s.consumer(1)
 		s.producer(waitForRoom, 2)()
 		s.checkOrder(1, 2)
+	})
+	exploreStage(t, "children of two slots", setting{limit: 2, long: true}, func(s *stage) {
+		s.parent(0, 1, 2)()
+		s.parent(1, 3)()
+		s.consumer(0)
+		s.consumer(1)
+		s.consumer(2)
 	})
 	exploreStage(t, "the worker that finishes turns to other work", setting{limit: 1}, func(s *stage) {
 		s.producer(waitForRoom, 1)()

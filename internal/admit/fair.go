@@ -34,50 +34,63 @@ func (f *fairness[T]) join(l *Lane[T]) *share.Account {
 	return &l.class.Account
 }
 
-// arrived follows a push. A lane has a claim from then on, not only once a worker looks.
+// arrived follows whatever may have made l ready. A lane has a claim from then on, not
+// only once a worker looks.
 func (f *fairness[T]) arrived(l *Lane[T]) {
 	if f != nil && !l.busy.Load() {
-		f.mu.Lock()
-		f.set(l, l.ready())
-		f.mu.Unlock()
+		f.update(l)
 	}
 }
 
-func (f *fairness[T]) leave(l *Lane[T]) {
+func (f *fairness[T]) update(l *Lane[T]) {
 	if f != nil {
 		f.mu.Lock()
-		f.set(l, false)
+		f.updateLocked(l)
 		f.mu.Unlock()
 	}
 }
 
-// set requires mu.
-func (f *fairness[T]) set(l *Lane[T], busy bool) {
-	if l.busy.Load() != busy {
-		l.busy.Store(busy)
-		f.lanes[l.level].Set(&l.class, busy)
-		f.levels.Set(&f.classes[l.level], f.lanes[l.level].Len() > 0)
+// updateLocked has l compete if it is ready, and reports whether it is. It clears busy
+// before its last look, and whoever makes l ready reads busy afterwards, so one of them notices.
+func (f *fairness[T]) updateLocked(l *Lane[T]) (ready bool) {
+	if ready = l.ready(); !ready {
+		l.busy.Store(false)
+		ready = l.ready()
 	}
+	if ready && !l.busy.Load() {
+		l.busy.Store(true)
+	}
+	f.lanes[l.level].Set(&l.class, ready)
+	f.levels.Set(&f.classes[l.level], f.lanes[l.level].Len() > 0)
+	return ready
 }
 
-// popFair takes a task from the lane that is furthest behind. If that has none
-// for this Picker, any other will do.
-func (p *Picker[T]) popFair() (v T, ok bool) {
-	f := p.set.fairness
-	var next *Lane[T]
-	f.mu.Lock()
-	for level, l := range p.set.active.all {
-		ready := l.ready()
-		if f.set(l, ready); ready && level > l.level && next == nil {
-			next = l // a task of a higher priority waits for it
+// nextFair returns the ready lane that is furthest behind, or nil. A lane that has run out
+// of tasks leaves the tree only when it comes to the top, so this costs the logarithm of
+// the number of lanes.
+func (s *Set[T]) nextFair() *Lane[T] {
+	for _, l := range *s.active.boosted.Load() {
+		if l.ready() {
+			return l // a task of a higher priority waits for it
 		}
 	}
-	if level := f.levels.Lowest(); level != nil && next == nil {
-		next = f.lanes[level.Value].Lowest().Value
+	f := s.fairness
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for level := f.levels.Lowest(); level != nil; level = f.levels.Lowest() {
+		if l := f.lanes[level.Value].Lowest().Value; f.updateLocked(l) {
+			return l
+		}
 	}
-	f.mu.Unlock()
-	if next != nil {
-		if v, ok = p.popLane(next); !ok && p.Only != Children {
+	return nil
+}
+
+// popFair takes a task from the lane that is furthest behind. If that has none for this
+// Picker, any other will do rather than leave the slot idle. A loan is for that lane alone,
+// or a lane that is ahead would start a long task whenever the other's budget was spent.
+func (p *Picker[T]) popFair() (v T, ok bool) {
+	if next := p.set.nextFair(); next != nil {
+		if v, ok = p.popLane(next); !ok && p.Only == Any {
 			return p.popHighest()
 		}
 	}

@@ -45,10 +45,11 @@ type Lane[T any] struct {
 	reserving    prim.Pointer[[]*slotDeque[T]] // those with a reservation
 
 	watch      deadWatch
-	throttle   throttle                // of the tasks without a tenant
-	class      share.Class[*Lane[T]]   // under Fair; guarded by fairness.mu
-	busy       atomic.Bool             // class is in its Pool; written under fairness.mu
-	untenanted share.Class[*Tenant[T]] // the tasks without a tenant; guarded by the lock
+	loans      loanBudget // of the tasks without a tenant
+	excuse     excuse
+	class      share.Class[*Lane[T]]       // under Fair; guarded by fairness.mu
+	busy       atomic.Bool                 // class is in its Pool; written under fairness.mu
+	untenanted share.Class[*tenantLane[T]] // the tasks without a tenant; guarded by the lock
 
 	_ prim.Pad
 
@@ -57,11 +58,13 @@ type Lane[T any] struct {
 	// Written under the lock, read by anyone.
 	backlogLen prim.Int64  // backlog.Len()
 	entered    prim.Uint64 // tasks that entered the backlog or a tenant, less those that moved on to the ring
-	oldest     prim.Int64  // under Ageing, when the next task became ready
+	oldest     prim.Int64  // under Ageing, when the next shared task became ready, or never
+
+	childrenSince atomic.Int64 // under Ageing, since when children have waited without one starting; anyone writes
 
 	line    line[Item[T]] // its mu is the lock, and guards all below
 	backlog local.FIFO[T]
-	tenants share.Pool[*Tenant[T]]
+	tenants share.Pool[*tenantLane[T]]
 	repeats uint64 // pushes of tasks that had been accepted before
 	shut    bool   // the push gate
 	seen    uint64 // Position at the last Tidy
@@ -82,7 +85,7 @@ type Item[T any] struct {
 
 func newLane[T any](q *Queue[T], level int) *Lane[T] {
 	l := &Lane[T]{queue: q, set: q.set, level: level}
-	l.line.env, l.line.space = &q.set.env, l
+	l.line.env, l.line.space, l.line.size = &q.set.env, l, q.size
 	l.bySlot.Store(new([]*slotDeque[T]))
 	l.reserving.Store(l.bySlot.Load())
 	if policy := q.set.policy; policy != Ageing && policy != Fair && !q.Limited() {
@@ -117,13 +120,13 @@ func (l *Lane[T]) TryAdmit(v Item[T], r *Request) (bool, error) { return l.line.
 // Admit appends v or says why not.
 func (l *Lane[T]) Admit(v Item[T], r *Request) error { return l.line.admit(v, r) }
 
-// Replace is TryAdmit that makes room by removing the oldest task, which it returns.
+// Replace is TryAdmit that makes room by removing the oldest outside task, which it returns.
 // It removes the entries that it finds dead on the way.
 func (l *Lane[T]) Replace(v Item[T], r *Request, dead func(T) bool) (oldest T, removed, admitted bool) {
 	l.lock()
 	if !l.line.refuses(r) {
 		if admitted = l.line.fits(r); !admitted {
-			oldest, removed = l.takeLive(dead, func() (T, bool) { return l.takeOldest(v.Tenant) })
+			oldest, removed = l.takeLive(dead, func() (T, bool) { return l.takeOldest(v.Tenant != nil) })
 			admitted = removed || l.hasRoom()
 		}
 	}
@@ -134,16 +137,11 @@ func (l *Lane[T]) Replace(v Item[T], r *Request, dead func(T) bool) (oldest T, r
 	return oldest, removed, admitted
 }
 
-// Evict removes the tenant's oldest task, as Replace does the lane's.
+// Evict removes the tenant's oldest outside task, as Replace does the lane's.
 func (l *Lane[T]) Evict(tenant *Tenant[T], dead func(T) bool) (T, bool) {
 	l.lock()
 	defer l.unlock(false)
-	return l.takeLive(dead, func() (v T, ok bool) {
-		if ok = tenant.len() > 0; ok {
-			v = l.takeFromTenant(tenant, true)
-		}
-		return v, ok
-	})
+	return l.takeLive(dead, func() (T, bool) { return l.evict(tenant.at(l.level)) })
 }
 
 func (l *Lane[T]) takeLive(dead func(T) bool, take func() (T, bool)) (v T, ok bool) {
@@ -175,8 +173,9 @@ func (l *Lane[T]) Position() uint64 {
 }
 
 // entries counts the dead too. Without the lock, one that moves may count twice or not at all.
-func (l *Lane[T]) entries() int {
-	n := l.sharedLen()
+func (l *Lane[T]) entries() int { return l.sharedLen() + l.children() }
+
+func (l *Lane[T]) children() (n int) {
 	for _, d := range *l.reserving.Load() {
 		n += int(d.queued.Load())
 	}
@@ -204,11 +203,20 @@ func (l *Lane[T]) HasRoom() bool { return l.line.waiting.Load() == 0 && l.hasRoo
 
 // hasRoom reads what other slots write only if their reservations leave a doubt.
 func (l *Lane[T]) hasRoom() bool {
-	return l.sharedLen()+int(l.reservedRoom.Load()) < l.queue.size ||
-		l.Len()-int(l.excess.Load())+l.suspended() < l.queue.size
+	return l.sharedLen()+int(l.reservedRoom.Load()) < l.queue.size || l.usage().taken < l.line.limit()
 }
 
-func (l *Lane[T]) onlySuspended() bool { return l.suspended() >= l.queue.size }
+func (l *Lane[T]) usage() usage {
+	children, dead := l.children(), int(max(l.dead.Load(), 0))
+	live := max(children-dead, 0) // as if all the dead were children
+	suspended := l.allSuspended()
+	u := usage{held: l.line.env.charged(suspended), children: l.excuse.charged(live, l.queue.size, l.line.env)}
+	u.taken = max(l.sharedLen()+children-dead-live-int(l.excess.Load()), 0) + u.stuck()
+	if suspended > 0 && l.paused.Load() { // which must not hold up what a started task waits for
+		u.held, u.children = u.taken, 0
+	}
+	return u
+}
 
 // ready reports whether a pop could succeed. A task behind an empty ring does not
 // count: whoever emptied the ring is about to move it up and call Wake.
@@ -216,8 +224,12 @@ func (l *Lane[T]) ready() bool {
 	return !l.paused.Load() && !l.queue.atLimit() && (l.tenanted.Load() > 0 || l.untenantedReady())
 }
 
+func (l *Lane[T]) sharedReady() bool {
+	return l.ring != nil && l.ring.CanPop() || l.ring == nil && l.backlogLen.Load() > 0
+}
+
 func (l *Lane[T]) untenantedReady() bool {
-	if l.ring != nil && l.ring.CanPop() || l.ring == nil && l.backlogLen.Load() > 0 {
+	if l.sharedReady() {
 		return true
 	}
 	for _, d := range *l.reserving.Load() {
@@ -239,11 +251,11 @@ func (l *Lane[T]) popShared() (v T, ok bool) {
 	return v, ok
 }
 
-func (l *Lane[T]) mayRefill() bool { return l.line.waiting.Load() > 0 || l.backlogLen.Load() > 0 }
+func (l *Lane[T]) mayRefill() bool { return l.line.needsServing() || l.backlogLen.Load() > 0 }
 
 // refillIfLow moves up a backlog half a ring at a time, but a producer at once.
 func (l *Lane[T]) refillIfLow() {
-	if l.line.waiting.Load() > 0 || l.ring.Len() <= l.ring.Cap()/2 {
+	if l.line.needsServing() || l.ring.Len() <= l.ring.Cap()/2 {
 		l.refill()
 	}
 }
@@ -255,7 +267,7 @@ func (l *Lane[T]) refill() {
 
 // madeRoom follows the removal of something that took up room outside the ring.
 func (l *Lane[T]) madeRoom() {
-	if l.line.waiting.Load() > 0 && l.hasRoom() {
+	if l.line.needsServing() && l.hasRoom() {
 		l.refill()
 	}
 }
@@ -274,7 +286,7 @@ func (l *Lane[T]) popLocked() (v T, ok bool) {
 
 func (l *Lane[T]) setPaused(paused bool) {
 	l.line.mu.Lock()
-	defer l.line.mu.Unlock()
+	defer l.unlock(false) // a stall may begin
 	if !paused && l.ring != nil {
 		l.ring.OpenPop()
 	}
@@ -307,7 +319,10 @@ func (l *Lane[T]) unlock(added bool) {
 		l.entered.Add(^uint64(0))
 		added = true
 	}
-	woken, served := l.line.serve()
+	woken := l.line.serve()
+	if added {
+		l.noteUntenanted()
+	}
 	if l.set.policy == Ageing {
 		l.noteOldest()
 	}
@@ -315,7 +330,7 @@ func (l *Lane[T]) unlock(added bool) {
 	l.line.mu.Unlock()
 
 	woken.wakeAll()
-	if added || served {
+	if added || woken != nil {
 		l.set.fairness.arrived(l)
 		l.line.env.Wake()
 	}
@@ -354,18 +369,22 @@ func (l *Lane[T]) popBacklog() T {
 }
 
 func (l *Lane[T]) noteOldest() {
+	oldest := never
 	if l.backlog.Len() > 0 {
-		l.oldest.Store(int64(l.set.readyAt(l.backlog.First())))
+		oldest = l.set.readyAt(l.backlog.First())
 	} else if c := l.tenants.Lowest(); c != nil && c.Value != nil && c.Value.backlog.Len() > 0 {
-		l.oldest.Store(int64(l.set.readyAt(c.Value.backlog.First())))
+		oldest = l.set.readyAt(c.Value.backlog.First())
+	} else if c != nil && c.Value != nil {
+		oldest = l.set.readyAt(c.Value.children.PeekNewest())
 	}
+	l.oldest.Store(int64(oldest))
 }
 
-// takeOldest removes a task that has waited long, paused or not, to make room for
-// one of tenant's or, if that is nil, for one without.
-func (l *Lane[T]) takeOldest(tenant *Tenant[T]) (v T, ok bool) {
-	if t := l.longestTenant(); t != nil && (tenant != nil || t.len() > l.Len()-int(l.tenanted.Load())) {
-		return l.takeFromTenant(t, true), true
+// takeOldest removes an outside task that has waited long, paused or not, to make room for
+// one with a tenant or for one without.
+func (l *Lane[T]) takeOldest(forTenant bool) (v T, ok bool) {
+	if t := l.longestTenant(); t != nil && (forTenant || t.backlog.Len() > l.sharedLen()-int(l.tenanted.Load())) {
+		return l.evict(t)
 	}
 	if l.ring != nil {
 		if v, ok = l.ring.ForcePop(); ok {

@@ -36,12 +36,12 @@ type Choice uint8
 const (
 	Any      Choice = iota
 	Children        // only those in the slot's own deques
-	OnLoan          // those that may interrupt a running task: see throttle
+	OnLoan          // those that may interrupt a running task: see interrupt.go
 )
 
 // A Picker chooses the next task for one slot: a level by the policy, then a
 // queue by weight. Each slot counts its own turns, so choosing writes to nothing
-// shared. A Picker is not safe for concurrent use.
+// shared. A Picker is not safe for concurrent use, but a slot may have several.
 type Picker[T any] struct {
 	// The user sets these before Pop and Share.
 	Only          Choice
@@ -55,7 +55,7 @@ type Picker[T any] struct {
 	slot   int
 	turns  [Levels]int // left in this round
 	queues [Levels]rotation
-	onLoan *throttle // of the last task popped OnLoan, unless that has overrun
+	onLoan *loanBudget // of the last task popped OnLoan, unless that has overrun
 }
 
 // A rotation goes round the lanes of one level.
@@ -66,7 +66,30 @@ type rotation struct {
 
 // NewPicker returns a Picker for a slot of s.
 func (s *Set[T]) NewPicker(slot int) Picker[T] {
-	return Picker[T]{set: s, slot: slot, turns: turns[s.policy]}
+	p := Picker[T]{set: s, slot: slot, turns: turns[s.policy]}
+	// A Picker whose first task blocks may never take a second. So each begins at a later
+	// point of the round than the last one, and no priority or queue is always last.
+	if n := int(s.pickers.Add(1)&math.MaxInt32) - 1 - slot; n > 0 {
+		p.skipTurns(n)
+	}
+	return p
+}
+
+func (p *Picker[T]) skipTurns(n int) {
+	for level := range p.queues {
+		p.queues[level].at = n % max(len(*p.set.active.levels[level].Load()), 1)
+	}
+	round := 0
+	for _, t := range p.turns[:Immediate] {
+		round += t
+	}
+	if n%(turns[Weighted][Immediate]+1) == 0 {
+		p.turns[Immediate] = 0
+	}
+	for level, left := High, n%max(round, 1); level >= Low; level-- {
+		spent := min(left, p.turns[level])
+		p.turns[level], left = p.turns[level]-spent, left-spent
+	}
 }
 
 // Pop removes and returns the task that should start next.
@@ -164,9 +187,9 @@ func (p *Picker[T]) popLane(l *Lane[T]) (T, bool) {
 }
 
 func (p *Picker[T]) popUntenanted(l *Lane[T]) (v T, ok bool) {
-	if p.mayStart(&l.throttle) {
+	if p.mayStart(&l.loans) {
 		if v, ok = p.popDepthFirst(l); ok {
-			p.started(&l.throttle)
+			p.started(&l.loans)
 		}
 	}
 	return v, ok
@@ -187,32 +210,56 @@ func (p *Picker[T]) Release() {
 // above Low counts as ageStep of waiting. It also returns that task's arrival,
 // moved back by the same amount.
 func (s *Set[T]) oldestLevel() (level int, arrival time.Duration) {
-	level, arrival = -1, math.MaxInt64
+	level, arrival = -1, never
 	for at, l := range s.active.all {
-		if t := time.Duration(l.oldest.Load()) - time.Duration(at)*s.ageStep; l.ready() && t < arrival {
+		if t := l.readySince() - time.Duration(at)*s.ageStep; l.ready() && t < arrival {
 			level, arrival = at, t
 		}
 	}
 	return level, arrival
 }
 
+// never is later than any reading of the clock, yet leaves room for arithmetic.
+const never time.Duration = math.MaxInt64 / 2
+
+// readySince returns when l began to wait, under Ageing. Children count from the last time
+// that one of them started: by its oldest child, a tree would outrank all else to its end.
+func (l *Lane[T]) readySince() time.Duration {
+	since := l.oldest.Load()
+	if l.children() > 0 {
+		since = min(since, l.childrenSince.Load())
+	}
+	return time.Duration(since)
+}
+
 // Share returns how much time the tasks that Pop could return deserve, for each
 // unit that a running task takes. That has the given level, and account or nil.
 func (p *Picker[T]) Share(level int, account *share.Account) (most float64) {
-	for at, l := range p.set.active.all {
-		if !l.ready() {
-			continue
+	if p.set.policy == Fair {
+		if l := p.set.nextFair(); l != nil {
+			return p.shareOf(l, l.level, level, account)
 		}
-		contender, throttle := l.contender()
-		switch order := share.Compare(contender, account); {
-		case !p.mayStart(throttle) || order > 0:
-		case order < 0:
-			return math.Inf(1)
-		default:
-			most = max(most, p.set.share(at, level))
+		return 0
+	}
+	for at, l := range p.set.active.all {
+		if l.ready() {
+			most = max(most, p.shareOf(l, at, level, account))
 		}
 	}
 	return most
+}
+
+// shareOf is Share for one lane, which is served at the level at.
+func (p *Picker[T]) shareOf(l *Lane[T], at, level int, account *share.Account) float64 {
+	contender, loans := l.contender()
+	switch order := share.Compare(contender, account); {
+	case !p.mayStart(loans) || order > 0:
+		return 0
+	case order < 0:
+		return math.Inf(1)
+	default:
+		return p.set.share(at, level)
+	}
 }
 
 func (s *Set[T]) share(waiting, running int) float64 {

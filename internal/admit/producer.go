@@ -3,10 +3,12 @@ package admit
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
 // Forever is the MaxWait of a producer whose context alone bounds its wait.
@@ -16,29 +18,49 @@ const Forever time.Duration = -1
 type Request struct {
 	Ctx     context.Context // ends the wait
 	MaxWait time.Duration
-	Forcer  Forcer     // or nil
-	Closed  *prim.Bool // unless nil, refuses the producer once it is set: see Bound.RefuseClosed
+	Door    *Door // of the queue that it submits to
 
+	Member  bool // it adds to a group, and Ctx is that group's own context
 	Try     bool // refuse at once, even a task
 	Force   bool // ignore the bound
 	Inside  bool // the producer is a task, and so must not wait
 	Drained bool // and one of those that a shutdown drains
 }
 
-// A Forcer can let a waiting producer in although there is no room.
-type Forcer interface {
-	// Latch is called before the producer waits. If the result opens, the producer gets in.
-	Latch() *Latch
+// origin returns the unfinished task that r's context comes from, if any. It may call
+// the user's code.
+func (r *Request) origin() (o taskctx.Origin) {
+	if r.Member {
+		o = r.Ctx.(*taskctx.Context).OriginAbove()
+	} else {
+		o = taskctx.OriginOf(r.Ctx)
+	}
+	if !o.Unfinished() {
+		return taskctx.Origin{}
+	}
+	return o
 }
 
-// A space is what producers wait for room in. But for lock, its methods require it.
+// A Door is what the producers of one queue have in common, whichever bound they wait at.
+type Door struct {
+	size    int          // read-only: of the queue
+	closed  *Latch       // read-only: opens when the queue refuses outside work
+	waiting atomic.Int32 // each producer adds itself
+}
+
+// Closed returns a channel that is closed once the queue refuses outside work.
+func (d *Door) Closed() <-chan struct{} { return d.closed.Done() }
+
+// Producers returns how many of the queue's producers wait for room.
+func (d *Door) Producers() int { return int(d.waiting.Load()) }
+
+// A space is what producers wait for room in. But for lock, its methods require the lock.
 type space[T any] interface {
 	lock()
 	// unlock calls line.serve, releases the lock, and then wakes those served.
 	unlock(added bool)
 	hasRoom() bool
-	// onlySuspended reports whether suspended tasks alone leave no room.
-	onlySuspended() bool
+	usage() usage
 	put(v T)
 }
 
@@ -51,49 +73,58 @@ type space[T any] interface {
 //	1. join the line; raise waiting      1. take something out
 //	2. serve whoever fits                2. if waiting: under mu, serve
 //
-// Either the producer's step 2 sees the room, or the consumer sees waiting.
+// Either the producer's step 2 sees the room, or the consumer sees waiting. If no
+// consumer comes, stall.go lets the producer in.
 type line[T any] struct {
-	space   space[T]   // read-only
-	env     *Env       // read-only
-	waiting prim.Int32 // waiters.Len(); written under mu
+	// Read-only.
+	space       space[T]
+	env         *Env
+	size        int
+	watchesDoor bool // nobody tells the space when a producer's queue closes
 
-	mu        prim.Mutex // guards all below, and the space
-	waiters   list.List[*waiter[T]]
-	unchecked int                   // waiters that have not been through Env.FindCreator
-	reusable  list.List[*waiter[T]] // at most maxReusable
-	phase     phase
+	// Written under mu, read by anyone.
+	waiting prim.Int32   // waiters.Len()
+	extra   atomic.Int32 // the places that stalls have added
+
+	mu       prim.Mutex // guards all below, and the space
+	waiters  list.List[*waiter[T]]
+	reusable list.List[*waiter[T]] // at most maxReusable
+	stall    *stall[T]             // nil until a producer has found no room
+	phase    phase
 }
 
 // A waiter is a sleeping producer. It is guarded by line.mu.
 type waiter[T any] struct {
-	node           list.Node[*waiter[T]]
-	value          T
-	closed         *prim.Bool
-	served         bool
-	err            error
-	checkedCreator bool
+	node      list.Node[*waiter[T]]
+	ownedNode list.Node[*waiter[T]] // in stall.owned, if it has an origin
+	value     T
+	origin    taskctx.Origin
+	allowance int
 
+	served    bool // the signal has been or will be posted
+	err       error
 	signal    prim.Signal
-	posted    bool       // the signal has been or will be posted, and has not been consumed
-	nextWoken *waiter[T] // belongs to whoever posts it
+	nextWoken *waiter[T] // belongs to whoever posts the signal
 }
 
-const (
-	// maxReusable bounds what a line keeps from a crowd of producers.
-	maxReusable = 64
+// maxReusable bounds what a line keeps from a crowd of producers.
+const maxReusable = 64
 
-	// creatorSearchAfter is how long suspended tasks keep a producer out before it looks
-	// beyond its own creator for a task that waits for it, which stops the world.
-	creatorSearchAfter = time.Second
-)
+// limit returns how many places the space has now.
+func (l *line[T]) limit() int { return l.size + int(l.extra.Load()) }
+
+// needsServing reports whether a consumer that has made room must lock and unlock the space.
+func (l *line[T]) needsServing() bool { return l.waiting.Load()|l.extra.Load() != 0 }
 
 // refuses requires mu.
 func (l *line[T]) refuses(r *Request) bool {
-	return l.phase == sealed || !r.Drained && (l.phase == draining || r.Closed != nil && r.Closed.Load())
+	return l.phase == sealed || !r.Drained && (l.phase == draining || l.watchesDoor && r.Door.closed.IsOpen())
 }
 
 // fits requires mu.
-func (l *line[T]) fits(r *Request) bool { return r.Force || l.waiters.Len() == 0 && l.space.hasRoom() }
+func (l *line[T]) fits(r *Request) bool {
+	return r.Force || r.Inside && !r.Try || l.waiters.Len() == 0 && l.space.hasRoom()
+}
 
 // tryAdmit puts v in if it fits, and else reports whether the line is closed.
 func (l *line[T]) tryAdmit(v T, r *Request) (bool, error) {
@@ -110,166 +141,129 @@ func (l *line[T]) tryAdmit(v T, r *Request) (bool, error) {
 	return fits, nil
 }
 
-// admit puts v in, if need be after a wait, or says why not.
+// admit puts v in, if need be after a wait, or says why not. Callers use tryAdmit first,
+// which spares most submissions the look at their context.
 func (l *line[T]) admit(v T, r *Request) error {
+	var origin taskctx.Origin
+	if !r.Try {
+		origin = r.origin()
+	}
 	l.space.lock()
 	switch {
 	case l.refuses(r):
 		l.space.unlock(false)
 		return ErrClosed
-	case l.fits(r) || r.Inside && !r.Try:
+	case l.fits(r) || l.useAllowance(origin, r.Door.size):
 		l.space.put(v)
 		l.space.unlock(true)
 		return nil
 	case r.Try || r.MaxWait == 0:
-		ask := !r.Try && l.space.onlySuspended()
 		l.space.unlock(false)
-		if ask {
-			if _, err := l.env.FindCreator(false); err != nil {
-				return err
-			}
-		}
 		return ErrFull
 	}
-	w := l.join(v)
-	w.closed = r.Closed
+	w := l.join(v, origin, r.Door.size)
 	l.space.unlock(false)
 	return l.wait(w, r)
 }
 
 // wait sleeps until w is served, the line closes, or r says to give up.
 func (l *line[T]) wait(w *waiter[T], r *Request) (err error) {
-	var forced <-chan struct{}
-	if r.Forcer != nil {
-		forced = r.Forcer.Latch().done
+	r.Door.waiting.Add(1)
+	defer r.Door.waiting.Add(-1)
+	var closed <-chan struct{}
+	if l.watchesDoor {
+		closed = r.Door.Closed()
 	}
-	var giveUp, lookFurther time.Time
-	if r.MaxWait != Forever {
-		giveUp = time.Now().Add(r.MaxWait)
-	}
-	for {
-		signalled := w.sleep(r.Ctx.Done(), forced, earlier(giveUp, lookFurther))
-		if !signalled && err == nil {
-			err = r.Ctx.Err()
-		}
-		l.space.lock()
-		if w.posted && !signalled { // too late to give up
-			l.mu.Unlock()
-			w.signal.Wait()
-			l.space.lock()
-		}
-		w.posted = false
-		switch {
-		case w.served:
-			return l.leave(w, w.err, false)
-		case err != nil:
-			return l.leave(w, err, false)
-		case prim.IsClosed(forced) && l.phase == open:
-			l.space.put(w.value)
-			return l.leave(w, nil, true)
-		case !giveUp.IsZero() && (prim.Exploring && !signalled || !time.Now().Before(giveUp)):
-			return l.leave(w, fmt.Errorf("%w after waiting %v", ErrFull, r.MaxWait), false)
-		}
-		ask := l.space.onlySuspended()
-		if !ask && w.checkedCreator { // it will be woken again when they are
-			w.checkedCreator = false
-			l.unchecked++
-		}
-		l.space.unlock(false)
-
-		further, final := !signalled && !lookFurther.IsZero(), true
-		if ask {
-			final, err = l.env.FindCreator(further)
-		}
-		if lookFurther = (time.Time{}); err != nil {
-			forced = closedChan // so that the next sleep returns at once
-		} else if !final {
-			lookFurther = time.Now().Add(creatorSearchAfter)
-		}
-	}
-}
-
-func (w *waiter[T]) sleep(canceled, forced <-chan struct{}, until time.Time) bool {
 	var expired <-chan time.Time
-	if !until.IsZero() {
-		timer := time.NewTimer(time.Until(until))
+	if r.MaxWait != Forever {
+		timer := time.NewTimer(r.MaxWait)
 		defer timer.Stop()
 		expired = timer.C
 	}
-	return w.signal.WaitOrEither(canceled, forced, expired)
+	signalled := w.signal.WaitOrEither(r.Ctx.Done(), closed, expired)
+	switch {
+	case signalled:
+	case r.Ctx.Err() != nil:
+		err = r.Ctx.Err()
+	case prim.IsClosed(closed):
+		err = ErrClosed
+	default:
+		err = fmt.Errorf("%w after waiting %v", ErrFull, r.MaxWait)
+	}
+
+	l.space.lock()
+	if w.served && !signalled { // too late to give up
+		l.mu.Unlock()
+		w.signal.Wait()
+		l.space.lock()
+	}
+	if w.served {
+		err = w.err
+	}
+	l.recycle(w)
+	l.space.unlock(false)
+	return err
 }
 
-// join and leave require mu. leave releases it, and returns err.
-func (l *line[T]) join(v T) *waiter[T] {
+// The rest of the file requires mu, but for wakeAll.
+
+func (l *line[T]) join(v T, origin taskctx.Origin, allowance int) *waiter[T] {
 	var w *waiter[T]
 	if n := l.reusable.Pop(); n != nil {
 		w = n.Value
 	} else {
 		w = &waiter[T]{signal: prim.NewSignal()}
-		w.node.Value = w
+		w.node.Value, w.ownedNode.Value = w, w
 	}
-	w.value = v
+	w.value, w.origin, w.allowance = v, origin, allowance
 	l.waiters.Push(&w.node)
-	l.unchecked++
+	if s := l.stallState(); origin != (taskctx.Origin{}) {
+		s.owned.Push(&w.ownedNode)
+	}
 	l.waiting.Add(1)
 	return w
 }
 
-func (l *line[T]) leave(w *waiter[T], err error, added bool) error {
+func (l *line[T]) remove(w *waiter[T]) {
+	if l.waiters.Remove(&w.node) {
+		l.stall.owned.Remove(&w.ownedNode)
+		l.waiting.Add(-1)
+	}
+}
+
+func (l *line[T]) recycle(w *waiter[T]) {
 	l.remove(w)
-	*w = waiter[T]{node: w.node, signal: w.signal}
+	*w = waiter[T]{node: w.node, ownedNode: w.ownedNode, signal: w.signal}
 	if l.reusable.Len() < maxReusable {
 		l.reusable.Push(&w.node)
 	}
-	l.space.unlock(added)
-	return err
 }
 
-func (l *line[T]) remove(w *waiter[T]) {
-	if l.waiters.Remove(&w.node) {
-		l.waiting.Add(-1)
-		if !w.checkedCreator {
-			l.unchecked--
-		}
+// serve lets in the waiters that fit, and returns those to be woken once mu is free.
+func (l *line[T]) serve() (woken *waiter[T]) {
+	if l.stall == nil {
+		return nil
 	}
-}
-
-// serve lets in the waiters that fit, and returns those to be woken once mu is
-// free. It requires mu.
-//
-// If suspended tasks alone keep the rest out, any of those may be a goroutine that
-// one of these tasks waits for. Only a goroutine itself can find that out, so each
-// is woken once to ask Env.FindCreator, and keeps its place meanwhile.
-func (l *line[T]) serve() (woken *waiter[T], added bool) {
+	l.endStall()
 	for l.waiters.Len() > 0 && (l.phase != open || l.space.hasRoom()) {
-		w := l.waiters.Front().Value
-		l.remove(w)
-		if w.served = true; l.phase == open {
-			l.space.put(w.value)
-			added = true
-		} else {
-			w.err = ErrClosed
-		}
-		woken = w.wakeAfter(woken)
+		woken = l.finish(l.waiters.Front().Value, woken)
+		l.stall.moved = true
 	}
-	if l.unchecked > 0 && l.space.onlySuspended() {
-		for n := l.waiters.Back(); l.unchecked > 0; n = n.Prev() {
-			if w := n.Value; !w.checkedCreator {
-				w.checkedCreator = true
-				l.unchecked--
-				woken = w.wakeAfter(woken)
-			}
-		}
+	if l.waiters.Len() > 0 {
+		woken = l.watchStall(woken)
 	}
-	return woken, added
+	return woken
 }
 
-// wakeAfter adds w to the waiters that are to be woken, and returns them. It requires mu.
-func (w *waiter[T]) wakeAfter(others *waiter[T]) *waiter[T] {
-	if w.posted {
-		return others
+// finish ends the wait of w, and returns it at the head of the others that are to be woken.
+func (l *line[T]) finish(w, others *waiter[T]) *waiter[T] {
+	l.remove(w)
+	if l.phase == open {
+		l.space.put(w.value)
+	} else {
+		w.err = ErrClosed
 	}
-	w.posted, w.nextWoken = true, others
+	w.served, w.nextWoken = true, others
 	return w
 }
 
@@ -280,17 +274,3 @@ func (w *waiter[T]) wakeAll() {
 		w = next
 	}
 }
-
-// earlier returns the earlier of two times, of which a zero one is none.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-var closedChan = func() chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()

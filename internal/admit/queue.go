@@ -5,17 +5,22 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
 // A Queue is a lane for each priority, and what they have in common.
 type Queue[T any] struct {
 	// Read-only.
-	set      *Set[T]
-	size     int
-	ringSize int
-	weight   int
-	evicts   bool
-	limit    int32 // on running tasks; 0 for none
+	set       *Set[T]
+	size      int
+	ringSize  int
+	weight    int
+	unbounded bool
+	limit     int32 // on running tasks; 0 for none
+
+	tenantSize   int
+	tenantLabels func(name string) *taskctx.Labels
+	deferred     *Bound
 
 	lanes [Levels]prim.Pointer[Lane[T]] // nil until used; written under Set.mu
 
@@ -23,22 +28,47 @@ type Queue[T any] struct {
 
 	_       prim.Pad
 	running prim.Int32 // tasks popped and not yet Done; kept only under a limit
+	door    Door
+	tenants tenants[T]
 	_       prim.Pad
 }
 
 // QueueConfig is the settings of a Queue.
 type QueueConfig struct {
-	Size     int  // the outside tasks that it holds at each priority
-	RingSize int  // how many of those enter without a lock
-	Weight   int  // its turns in a row, or its share of the time
-	Limit    int  // on its running tasks, unless 0
-	Evicts   bool // Replace or Evict may be called
+	Size      int  // the outside tasks that it holds at each priority
+	RingSize  int  // how many of those enter without a lock
+	Weight    int  // its turns in a row, or its share of the time
+	Limit     int  // on its running tasks, unless 0
+	Unbounded bool // every Request will have Force
+
+	TenantSize   int // Size for each tenant
+	TenantLabels func(name string) *taskctx.Labels
+	Deferred     *Bound // in which its tasks that cannot run yet have a place too
 }
+
+// A tenant may have deferredPerPlace tasks that cannot run yet for each place of TenantSize.
+// By default that is the lines of two keys, so one key that is stuck leaves room for others.
+// But it takes tenantsToFill tenants, at least, to fill QueueConfig.Deferred.
+const (
+	deferredPerPlace = 16
+	tenantsToFill    = 8
+)
 
 // NewQueue returns an empty queue.
 func (s *Set[T]) NewQueue(c QueueConfig) *Queue[T] {
-	return &Queue[T]{set: s, size: c.Size, ringSize: c.RingSize, weight: c.Weight, evicts: c.Evicts, limit: int32(c.Limit)}
+	return &Queue[T]{
+		set: s, size: c.Size, ringSize: c.RingSize, weight: c.Weight, unbounded: c.Unbounded, limit: int32(c.Limit),
+		tenantSize: c.TenantSize, tenantLabels: c.TenantLabels, deferred: c.Deferred,
+		door: Door{size: c.Size, closed: NewLatch()},
+	}
 }
+
+func (q *Queue[T]) tenantDeferred() int {
+	return max(min(deferredPerPlace*q.tenantSize, q.deferred.line.size/tenantsToFill), 1)
+}
+
+// Door returns what goes into the Requests of q's producers.
+func (q *Queue[T]) Door() *Door { return &q.door }
 
 // Lane returns q's lane for a level of priority.
 func (q *Queue[T]) Lane(level int) *Lane[T] {
@@ -60,6 +90,9 @@ func (q *Queue[T]) Used(yield func(*Lane[T]) bool) {
 // Limited reports whether each task popped from q must be followed by Done.
 func (q *Queue[T]) Limited() bool { return q.limit > 0 }
 
+// Serial reports whether q runs one task at a time, and so keeps all its tasks in one order.
+func (q *Queue[T]) Serial() bool { return q.limit == 1 }
+
 func (q *Queue[T]) atLimit() bool { return q.limit > 0 && q.running.Load() >= q.limit }
 
 // acquire takes one of the limit's places.
@@ -79,7 +112,15 @@ func (q *Queue[T]) acquire() bool {
 // Done gives back the place of a task popped from a Limited queue.
 func (q *Queue[T]) Done() {
 	q.running.Add(-1)
+	q.announce()
+}
+
+// announce follows whatever may have let q's tasks start.
+func (q *Queue[T]) announce() {
 	if q.entries() > 0 {
+		for l := range q.Used {
+			q.set.fairness.arrived(l)
+		}
 		q.set.env.Wake()
 	}
 }
@@ -96,8 +137,8 @@ func (q *Queue[T]) SetPaused(paused bool) {
 		}
 	}
 	q.set.mu.Unlock()
-	if resumed && q.entries() > 0 {
-		q.set.env.Wake()
+	if resumed {
+		q.announce()
 	}
 }
 
@@ -126,6 +167,7 @@ func (q *Queue[T]) Close() {
 	for l := range q.Used {
 		l.advance(draining)
 	}
+	q.door.closed.Open()
 }
 
 // Remove lets the Set forget q, which is closed and will never have a task again.
@@ -136,6 +178,7 @@ func (q *Queue[T]) Remove() {
 	for l := range q.Used {
 		l.advance(sealed)
 	}
+	q.set.deactivate(q)
 	q.set.lanes = slices.DeleteFunc(q.set.lanes, func(l *Lane[T]) bool { return l.queue == q })
 }
 

@@ -22,7 +22,7 @@ type stage struct {
 	woken int // wakes, for the explorer to poll
 
 	claimed [8]prim.Bool // by whoever starts or cancels the task
-	owner   error        // what Env.FindCreator finds
+	busy    bool         // for Env.Busy
 	tidied  time.Duration
 
 	log               explore.Object
@@ -47,10 +47,10 @@ func exploreStage(t *testing.T, name string, with setting, play func(*stage)) {
 		explore.Check(t, opts, func() {
 			s := new(stage)
 			s.set = NewSet(Env{
-				Wake:        func() { s.woken = int(s.wakes.Add(1)) },
-				Now:         func() time.Duration { return 0 },
-				Slots:       func() int { return 1 },
-				FindCreator: func(bool) (bool, error) { return true, s.owner },
+				Wake:  func() { s.woken = int(s.wakes.Add(1)) },
+				Now:   func() time.Duration { return 0 },
+				Slots: func() int { return 1 },
+				Busy:  func() bool { return s.busy },
 			}, with.policy, time.Second, func(int) time.Duration { return 0 })
 			size := max(with.size, 1)
 			s.queue = s.set.NewQueue(QueueConfig{Size: size, RingSize: size, Weight: 1, Limit: with.limit})
@@ -65,11 +65,12 @@ func (s *stage) lane() *Lane[int] { return s.queue.Lane(Normal) }
 
 var (
 	waitForRoom = Request{Ctx: context.Background(), MaxWait: Forever}
-	ignoreBound = Request{Force: true}
+	ignoreBound = Request{Ctx: context.Background(), Force: true}
 )
 
 // offer submits v as the engine does from outside, and returns the refusal, if any.
 func (s *stage) offer(level, v int, r Request) error {
+	r.Door = s.queue.Door()
 	if lane := s.queue.Lane(level); lane.TryPush(v) {
 		s.set.env.Wake()
 	} else if err := lane.Admit(Item[int]{Task: v}, &r); err != nil {

@@ -9,6 +9,7 @@ package admit
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
@@ -29,28 +30,29 @@ const (
 	Levels
 )
 
-// Env is what lanes need of their surroundings. Only Now and Slots are called under a
-// lane's lock; Wake may be called under Set.mu or a lock of the caller's.
+// Env is what lanes need of their surroundings. Wake may be called under Set.mu or a lock
+// of the caller's, and the others under any lock of this package.
 type Env struct {
 	// Wake is called after a task has become available.
 	Wake func()
 	Now  func() time.Duration
 	// Slots returns the number of slots.
 	Slots func() int
-	// FindCreator is called by a producer that suspended tasks keep out. If it returns an
-	// error, because a task may be waiting for that producer, the admission ends with
-	// it. With further it may take longer to find out. Unless its answer is final,
-	// a waiting producer asks again after a while.
-	FindCreator func(further bool) (final bool, err error)
+	// Busy reports whether any task may be waiting for a producer: one that has started, or
+	// one in line behind a producer that has its key or its place. It is seldom called.
+	Busy func() bool
+	// Tenanted is told +1 when a queue gets its first task with a tenant, and -1 when the
+	// last has left. Time need be charged to accounts only in between.
+	Tenanted func(delta int)
 }
 
 // charged returns how many of so many suspended tasks take up room. As many as there
 // are slots do not, as they would not if they had blocked and kept their slots.
-func (e *Env) charged(suspended int64) int64 {
+func (e *Env) charged(suspended int64) int {
 	if suspended == 0 {
 		return 0
 	}
-	return max(suspended-int64(e.Slots()), 0)
+	return max(int(suspended)-e.Slots(), 0)
 }
 
 // A phase says who is still let in.
@@ -71,7 +73,8 @@ type Set[T any] struct {
 	readyAt  func(T) time.Duration
 	fairness *fairness[T] // nil unless the policy is Fair
 
-	active activeSet[T]
+	active  activeSet[T]
+	pickers atomic.Uint32 // ever made; anyone adds
 
 	mu    prim.Mutex // guards what follows, and each Queue's state; taken before any lane's lock
 	lanes []*Lane[T]

@@ -1,7 +1,9 @@
 package admit_test
 
 import (
+	"fmt"
 	"math"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,10 +22,10 @@ type load struct {
 	task   time.Duration
 }
 
-func newTenant(l *admit.Lane[int], weight int) *admit.Tenant[int] {
-	tenant := new(admit.Tenant[int])
-	l.InitTenant(tenant, weight, math.MaxInt)
-	return tenant
+var tenantNames atomic.Int64
+
+func newTenant(q *admit.Queue[int], weight int) *admit.Tenant[int] {
+	return q.Join(fmt.Sprint(tenantNames.Add(1)), weight)
 }
 
 func (l load) add(t *testing.T, v int) {
@@ -32,7 +34,7 @@ func (l load) add(t *testing.T, v int) {
 
 func (l load) account() *share.Account {
 	if l.tenant != nil {
-		return l.tenant.Account()
+		return l.tenant.Account(l.lane.Stats().Level)
 	}
 	return l.lane.Account()
 }
@@ -63,18 +65,19 @@ const short, long = 100 * time.Microsecond, 3 * time.Millisecond
 func TestTenantsShareALanesTimeUnderEveryPolicy(t *testing.T) {
 	for policy := range admit.Fair + 1 {
 		r := newRig(policy)
-		l := r.queue(100).Lane(admit.Normal)
-		r.assertShares(t, []float64{0.2, 0.2, 0.6}, load{l, nil, short}, load{l, newTenant(l, 1), long}, load{l, newTenant(l, 3), short})
+		q := r.queue(100)
+		l := q.Lane(admit.Normal)
+		r.assertShares(t, []float64{0.2, 0.2, 0.6}, load{l, nil, short}, load{l, newTenant(q, 1), long}, load{l, newTenant(q, 3), short})
 	}
 }
 
 func TestFairSharesTimeAmongLevelsThenQueuesThenTenants(t *testing.T) {
 	r := newRig(admit.Fair)
-	light, heavy := r.queue(100), r.NewQueue(admit.QueueConfig{Size: 100, Weight: 4})
+	light, heavy := r.queue(100), r.queueWith(admit.QueueConfig{Size: 100, Weight: 4})
 	high := heavy.Lane(admit.High)
 	r.assertShares(t, []float64{0.2, 0.3, 0.1, 0.2, 0.2},
 		load{light.Lane(admit.Low), nil, long}, load{light.Lane(admit.Normal), nil, short},
-		load{light.Lane(admit.High), nil, long}, load{high, nil, short}, load{high, newTenant(high, 1), long})
+		load{light.Lane(admit.High), nil, long}, load{high, nil, short}, load{high, newTenant(heavy, 1), long})
 }
 
 func TestFairLaneThatWasIdleHasSavedNothing(t *testing.T) {
@@ -89,8 +92,9 @@ func TestFairLaneThatWasIdleHasSavedNothing(t *testing.T) {
 
 func TestTenantThatIsBehindInterruptsOneThatIsAhead(t *testing.T) {
 	r := newRig(admit.Weighted)
-	l := r.queue(9).Lane(admit.Normal)
-	ahead, behind := load{l, newTenant(l, 1), 0}, load{l, newTenant(l, 1), 0}
+	q := r.queue(9)
+	l := q.Lane(admit.Normal)
+	ahead, behind := load{l, newTenant(q, 1), 0}, load{l, newTenant(q, 1), 0}
 	ahead.add(t, 1)
 	behind.add(t, 2)
 	var meter share.Meter
@@ -104,16 +108,20 @@ func TestTenantThatIsBehindInterruptsOneThatIsAhead(t *testing.T) {
 func TestTenantsChildrenGoDepthFirstButStarveNobody(t *testing.T) {
 	const again, old, outside = 1, 2, 3
 	r := newRig(admit.Weighted)
-	l := r.queue(9).Lane(admit.Normal)
-	tenant := newTenant(l, 1)
+	q := r.queue(9)
+	l := q.Lane(admit.Normal)
+	tenant := newTenant(q, 1)
 	child := func(v int) {
 		require.NoError(t, l.Admit(admit.Item[int]{Task: v, Tenant: tenant, Parent: new(local.Parent)}, &forced))
 	}
+	load{l, tenant, 0}.add(t, 0)
+	r.drain() // so that no detour is due
 	load{l, tenant, 0}.add(t, outside)
 	child(old)
 	child(again)
 	startedAt := map[int]int{}
 	for i := range 2000 {
+		r.picker.Now += 5 * time.Microsecond
 		if v, _ := r.picker.Pop(); v == again {
 			child(again)
 		} else {
@@ -126,8 +134,8 @@ func TestTenantsChildrenGoDepthFirstButStarveNobody(t *testing.T) {
 
 func TestTenantsTasksBeyondItsSizeKeepNobodyOut(t *testing.T) {
 	r := newRig(admit.Weighted)
-	l, noisy := r.queue(4).Lane(admit.Normal), new(admit.Tenant[int])
-	l.InitTenant(noisy, 1, 3)
+	q := r.queueWith(admit.QueueConfig{Size: 4, RingSize: 4, Weight: 1, TenantSize: 3})
+	l, noisy := q.Lane(admit.Normal), newTenant(q, 1)
 	for _, clearLane := range []func(){func() { r.drain() }, func() { takeAll(l) }, func() {}} {
 		for v := range 100 {
 			load{l, noisy, 0}.add(t, v)
@@ -139,8 +147,9 @@ func TestTenantsTasksBeyondItsSizeKeepNobodyOut(t *testing.T) {
 }
 
 func TestReplaceTakesFromTheTenantWithTheMost(t *testing.T) {
-	l := newRig(admit.Weighted).evicting(4)
-	quiet, noisy := newTenant(l, 1), newTenant(l, 1)
+	q := newRig(admit.Weighted).queue(4)
+	l := q.Lane(admit.Normal)
+	quiet, noisy := newTenant(q, 1), newTenant(q, 1)
 	for v, tenant := range []*admit.Tenant[int]{nil, quiet, noisy, noisy} {
 		load{l, tenant, 0}.add(t, v)
 	}

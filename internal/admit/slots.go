@@ -41,23 +41,19 @@ type slotDeque[T any] struct {
 	suspended   prim.Int64   // tasks that left this slot to wait; anyone adds
 	reserved    prim.Int64   // written under the lane's lock
 
-	// mu guards the next three. As a rule only the slot's holder takes it.
+	// mu guards what follows. As a rule only the slot's holder takes it.
 	mu       prim.Mutex
 	tasks    local.Deque[T]
 	accepted uint64 // the pushes that were not of a task accepted before
 	sealed   bool
-
-	// The holder's alone.
-	sharedDetour, oldestDetour detour
+	detours  detours
 
 	_ prim.Pad
 }
 
 // UsesDeques reports whether tasks from inside may go to their slot's deque. They
-// may not where the order of all the lane's tasks matters.
-func (l *Lane[T]) UsesDeques() bool {
-	return l.set.policy != Ageing && !l.queue.Limited() && !l.queue.evicts
-}
+// may not in a serial queue, where the order of all the lane's tasks matters.
+func (l *Lane[T]) UsesDeques() bool { return !l.queue.Serial() }
 
 // deque returns the slot's deque, or nil if it has none yet.
 func (l *Lane[T]) deque(slot int) *slotDeque[T] {
@@ -118,10 +114,31 @@ func (l *Lane[T]) PushLocal(slot int, parent *local.Parent, v T, as PushKind) bo
 	if queued+d.suspended.Load() > d.reserved.Load() || !l.active.Load() {
 		l.reserve(d, true)
 	}
-	if l.set.policy == Fair {
-		l.set.fairness.arrived(l)
+	if l.ring == nil || l.tenanted.Load() > 0 {
+		l.childArrived()
 	}
 	return true
+}
+
+// childArrived gives l, and its tasks without a tenant, their claim from now on.
+func (l *Lane[T]) childArrived() {
+	if l.set.policy == Ageing && l.children() == 1 {
+		l.childrenSince.Store(int64(l.line.env.Now()))
+	}
+	if l.tenanted.Load() > 0 && !l.untenanted.Busy() {
+		l.line.mu.Lock()
+		l.noteUntenanted()
+		l.line.mu.Unlock()
+	}
+	l.set.fairness.arrived(l)
+}
+
+// tookChild follows a pop from a deque.
+func (l *Lane[T]) tookChild() {
+	if l.set.policy == Ageing {
+		l.childrenSince.Store(int64(l.line.env.Now()))
+	}
+	l.madeRoom()
 }
 
 // Suspend adds delta to the tasks of this lane that have left the slot to wait.
@@ -133,18 +150,19 @@ func (l *Lane[T]) Suspend(slot, delta int) {
 		l.madeRoom()
 	case suspended+d.queued.Load() > d.reserved.Load():
 		l.reserve(d, false)
-	case l.line.waiting.Load() > 0 && l.reservedRoom.Load() >= int64(l.queue.size) && l.onlySuspended():
-		l.refill() // see line.serve
+	case l.line.waiting.Load() > 0 && (l.paused.Load() || l.reservedRoom.Load() >= int64(l.queue.size) && l.suspended() >= l.queue.size):
+		l.refill() // a stall may have begun
 	}
 }
 
 // suspended returns how many suspended tasks take up room.
-func (l *Lane[T]) suspended() int {
-	var n int64
+func (l *Lane[T]) suspended() int { return l.line.env.charged(l.allSuspended()) }
+
+func (l *Lane[T]) allSuspended() (n int64) {
 	for _, d := range *l.reserving.Load() {
 		n += d.suspended.Load()
 	}
-	return int(l.line.env.charged(n))
+	return n
 }
 
 func (l *Lane[T]) reserve(d *slotDeque[T], activate bool) {
@@ -181,7 +199,9 @@ func (l *Lane[T]) release(d *slotDeque[T]) {
 		users := slices.DeleteFunc(slices.Clone(*l.reserving.Load()), func(u *slotDeque[T]) bool { return u == d })
 		l.reserving.Store(&users)
 	}
-	l.reservedRoom.Add(kept - old)
+	if l.reservedRoom.Add(kept - old); l.excuse.children.Load() > 0 {
+		l.usage() // which ends an excuse that is not needed
+	}
 }
 
 func (d *slotDeque[T]) idle() bool { return d.queued.Load()+d.suspended.Load() == 0 }

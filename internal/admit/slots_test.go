@@ -1,8 +1,6 @@
 package admit_test
 
 import (
-	"errors"
-	"math"
 	"runtime"
 	"slices"
 	"sync"
@@ -77,12 +75,12 @@ func TestSiblingJoinsTheEndOfItsBatch(t *testing.T) {
 // The model is the set of tasks. Every way in and out keeps the counts and the bound.
 func TestEveryTaskIsCountedWhereverItWaits(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r := newRig(rapid.SampledFrom([]admit.Policy{admit.Weighted, admit.Strict, admit.RoundRobin, admit.Fair}).Draw(t, "policy"))
-		size := rapid.SampledFrom([]int{2, 10, 80}).Draw(t, "size")
-		q := r.NewQueue(admit.QueueConfig{Size: size, RingSize: rapid.SampledFrom([]int{4, 64}).Draw(t, "ring"), Weight: 1})
+		r := newRig(rapid.SampledFrom([]admit.Policy{admit.Weighted, admit.Strict, admit.RoundRobin, admit.Ageing, admit.Fair}).Draw(t, "policy"))
+		size := rapid.SampledFrom([]int{2, 10, 15}).Draw(t, "size")
+		q := r.queueWith(admit.QueueConfig{Size: size, RingSize: rapid.SampledFrom([]int{4, 64}).Draw(t, "ring"), Weight: 1})
 		type model struct {
 			*admit.Lane[int]
-			tenants   [2]admit.Tenant[int]
+			tenants   [2]*admit.Tenant[int]
 			tasks     map[int]bool
 			suspended [3]int
 			admitted  uint64
@@ -90,8 +88,7 @@ func TestEveryTaskIsCountedWhereverItWaits(t *testing.T) {
 		lanes := []*model{{Lane: q.Lane(admit.Low)}, {Lane: q.Lane(admit.High)}}
 		for _, l := range lanes {
 			l.tasks = map[int]bool{}
-			l.InitTenant(&l.tenants[0], 1, math.MaxInt)
-			l.InitTenant(&l.tenants[1], 2, math.MaxInt)
+			l.tenants = [2]*admit.Tenant[int]{newTenant(q, 1), newTenant(q, 2)}
 		}
 		pickers := []admit.Picker[int]{r.NewPicker(0), r.NewPicker(1), r.NewPicker(2)}
 		next, paused := 0, false
@@ -115,7 +112,7 @@ func TestEveryTaskIsCountedWhereverItWaits(t *testing.T) {
 			}),
 			"tenant": with(func(t *rapid.T, l *model, slot, n int) {
 				for i := range n {
-					v := admit.Item[int]{Task: next, Tenant: &l.tenants[slot%2], Parent: []*local.Parent{nil, {}}[i%2]}
+					v := admit.Item[int]{Task: next, Tenant: l.tenants[slot%2], Parent: []*local.Parent{nil, {}}[i%2]}
 					ok, _ := l.TryAdmit(v, &admit.Request{})
 					if require.Equal(t, !full(l), ok); ok {
 						accepted(l)
@@ -228,31 +225,12 @@ func TestProducerGetsTheRoomThatLocalTasksLeave(t *testing.T) {
 			r, lane := newLane(3)
 			submit(lane, 0, 1, 2)
 			lane.Suspend(0, +1)
-			time.AfterFunc(time.Second, func() { makeRoom(r, lane) })
+			time.AfterFunc(time.Millisecond, func() { makeRoom(r, lane) })
 			start := time.Now()
 			assert.NoError(t, offer(lane, 3, admit.Request{Ctx: t.Context(), MaxWait: time.Minute}), name)
-			assert.Equal(t, time.Second, time.Since(start), name)
+			assert.Equal(t, time.Millisecond, time.Since(start), name)
 		})
 	}
-}
-
-func TestProducerThatOnlySuspendedTasksKeepOutAsksWhoseItIs(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r, lane := newLane(1)
-		errOwned, start := errors.New("a task waits for it"), time.Now()
-		asked := map[bool]time.Duration{}
-		r.owner = func(further bool) (bool, error) {
-			if asked[further] = time.Since(start); further {
-				return true, errOwned
-			}
-			return false, nil
-		}
-		submit(lane, 0, 1)
-		time.AfterFunc(time.Minute, func() { lane.Suspend(0, +1) })
-		assert.Equal(t, errOwned, offer(lane, 2, patient))
-		assert.Equal(t, map[bool]time.Duration{false: time.Minute, true: time.Minute + time.Second}, asked)
-		assert.Zero(t, lane.Stats().Producers)
-	})
 }
 
 func TestIdleSlotGivesBackItsReservation(t *testing.T) {
@@ -322,9 +300,6 @@ func TestTreeThatSpansQueuesStaysAsSmallAsItsDepth(t *testing.T) {
 	for policy := range admit.Fair + 1 {
 		r := newRig(policy)
 		lanes := []*admit.Lane[int]{r.queue(9).Lane(admit.Normal), r.queue(9).Lane(admit.Normal), r.queue(9).Lane(admit.Normal)}
-		if !lanes[0].UsesDeques() {
-			continue
-		}
 		submit(lanes[0], 0, depth)
 		tasks, peak := 0, 0
 		for v, ok := r.picker.Pop(); ok; v, ok = r.picker.Pop() {

@@ -35,10 +35,11 @@ const (
 	// minDead is how many dead entries are not worth a sweep.
 	minDead = 64
 
-	// Sweeping takes some 25 ns for each entry. A lane of up to smallLane entries is
-	// swept before every refusal, and a larger one for a tenth of the time at most.
+	// Sweeping takes 25 to 250 ns for each entry, the most if each has a tenant of its own.
+	// A lane of up to smallLane entries is swept before every refusal, and a larger one for
+	// a hundredth of the time at most.
 	smallLane     = 256
-	sweepInterval = 250 * time.Nanosecond
+	sweepInterval = 25 * time.Microsecond
 )
 
 // Cancelable follows the push of a task whose context can end, and reports
@@ -70,6 +71,9 @@ func (l *Lane[T]) StartWatch(refusing bool) bool {
 	w.cancelable.Store(false)
 	return true
 }
+
+// SweepIsCheap reports whether l is short enough to be swept at any time.
+func (l *Lane[T]) SweepIsCheap() bool { return l.entries() <= smallLane }
 
 // Watching reports whether Cancelable would return true.
 func (l *Lane[T]) Watching() bool { return l.watch.watching.Load() != 0 }

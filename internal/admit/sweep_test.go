@@ -41,20 +41,8 @@ func TestDeadEntriesLeaveTheirRoomAtOnceAndAreSweptWhenTheyAreMost(t *testing.T)
 	}
 }
 
-func (r *rig) evicting(size int) *admit.Lane[int] {
-	return r.NewQueue(admit.QueueConfig{Size: size, RingSize: size, Weight: 1, Evicts: true}).Lane(admit.Normal)
-}
-
-func TestLaneThatNeedsOneOrderHasNoDeques(t *testing.T) {
-	r := newRig(admit.Weighted)
-	assert.True(t, r.queue(1).Lane(admit.Normal).UsesDeques())
-	assert.False(t, r.evicting(1).UsesDeques())
-	assert.False(t, r.NewQueue(admit.QueueConfig{Size: 1, Weight: 1, Limit: 1}).Lane(admit.Normal).UsesDeques())
-	assert.False(t, newRig(admit.Ageing).queue(1).Lane(admit.Normal).UsesDeques())
-}
-
 func TestEvictionPassesOverTheDead(t *testing.T) {
-	lane := newRig(admit.Weighted).evicting(3)
+	lane := newRig(admit.Weighted).queue(3).Lane(admit.Normal)
 	fill(t, lane, 3)
 	lane.AddDead()
 	require.NoError(t, offer(lane, 3, patient))
@@ -72,7 +60,7 @@ func TestTasksWatchTheirContextsOnlyWhileRoomIsShort(t *testing.T) {
 	assert.True(t, lane.Cancelable())
 	assert.False(t, lane.StartWatch(false), "the second need not")
 	assert.False(t, lane.StartWatch(true), "a long lane is not swept again at once")
-	r.now += time.Millisecond
+	r.now += 25 * time.Millisecond
 	assert.True(t, lane.StartWatch(true))
 	for range 4 {
 		lane.StopWatch()
@@ -85,13 +73,18 @@ func TestTasksWatchTheirContextsOnlyWhileRoomIsShort(t *testing.T) {
 }
 
 func TestIdleLaneLeavesThePickersUntilItsNextTask(t *testing.T) {
+	var q *admit.Queue[int]
 	for name, add := range map[string]func(*admit.Lane[int]){
 		"outside": func(l *admit.Lane[int]) { require.NoError(t, offer(l, 7, patient)) },
 		"inside":  func(l *admit.Lane[int]) { submit(l, 1, 7) },
 		"requeue": func(l *admit.Lane[int]) { l.Requeue(placed(7)) },
-		"tenant":  func(l *admit.Lane[int]) { load{l, newTenant(l, 1), 0}.add(t, 7) },
+		"tenant":  func(l *admit.Lane[int]) { load{l, newTenant(q, 1), 0}.add(t, 7) },
 	} {
-		r, lane := newLane(100)
+		r := newRig(admit.Weighted)
+		q = r.queue(100)
+		lane := q.Lane(admit.Normal)
+		submit(lane, 0, 0)
+		r.drain()
 		lane.Suspend(1, +1) // so that its reservation stays
 		fill(t, r.queue(100).Lane(admit.Normal), 1)
 		r.drain()

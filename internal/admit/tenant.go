@@ -1,48 +1,126 @@
 package admit
 
 import (
+	"sync/atomic"
+	"time"
+
 	"github.com/pilfer/pilfer/internal/local"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/share"
+	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
-// A Tenant holds one tenant's tasks in one lane. Tenants share the lane's time by
-// weight, and the tasks without a tenant count as one more, of weight 1.
+// A Tenant is one name's part of a queue. In each lane, tenants share the time by weight,
+// and the tasks without a tenant count as one more, of weight 1.
 //
-// A tenant's tasks from inside stay with the tenant and not with their slot, or
-// they would start without its account being asked. They too go depth-first.
+// A tenant has a bound in each lane for its tasks that are ready or suspended, and one more
+// for those that cannot run yet, so that these never keep out work that could run. What its
+// tasks submit beyond a bound takes up none of the lane's room, or of MaxDeferred. So one
+// tenant cannot keep another out.
 type Tenant[T any] struct {
-	class    share.Class[*Tenant[T]]
-	throttle throttle
-	size     int // read-only
+	// Read-only.
+	Name   string
+	Labels *taskctx.Labels
+	queue  *Queue[T]
+
+	lanes    [Levels]prim.Pointer[tenantLane[T]] // nil until used; anyone sets each, once
+	deferred Bound
+	weight   atomic.Int64 // written under tenants.mu
+
+	accepted, refused, shed atomic.Uint64 // anyone adds
+
+	record record[T] // guarded by tenants.mu
+}
+
+// A tenantLane holds one tenant's tasks in one lane.
+//
+// Its children stay here and not with their slot, or they would start without the tenant's
+// account being asked. They too go depth-first, with detours.
+type tenantLane[T any] struct {
+	class share.Class[*tenantLane[T]]
+	loans loanBudget
+	room  Bound
 
 	// Guarded by the lane's lock.
-	backlog    local.FIFO[T]
-	children   local.Deque[T]
-	inARow     int  // children taken since the last of the backlog or of the oldest
-	oldestNext bool // of those two, the oldest child has the next turn
+	backlog     local.FIFO[T]
+	children    local.Deque[T]
+	longest     int // len, since the two were trimmed
+	takenOldest int // children taken from the old end
+	detours     detours
 }
 
-// childrenInARow is how many of a tenant's newest children start before one other
-// task does, so that none starves. That may open a new branch of a tree, so the number
-// grows with the children that wait.
-const childrenInARow = 256
+// keptTasks is the room for tasks that a tenant keeps while it has none, since a thousand
+// such tenants may be remembered.
+const keptTasks = 8
 
-// InitTenant makes t a tenant of l. Its tasks beyond size take up none of l's room,
-// so that what they submit keeps nobody else out. The caller bounds its outside tasks.
-func (l *Lane[T]) InitTenant(t *Tenant[T], weight, size int) {
-	t.size = size
-	var parent *share.Account
-	if l.set.policy == Fair {
-		parent = &l.class.Account
+func (t *Tenant[T]) at(level int) *tenantLane[T] {
+	if part := t.lanes[level].Load(); part != nil {
+		return part
 	}
-	l.tenants.Init(&t.class, t, weight, parent)
+	l, part := t.queue.Lane(level), new(tenantLane[T])
+	part.room.Init(l.line.env, t.queue.tenantSize, ByTenant)
+	part.room.ready = true
+	l.tenants.Init(&part.class, part, t.Weight(), l.untenanted.Parent())
+	t.lanes[level].CompareAndSwap(nil, part)
+	part = t.lanes[level].Load()
+	part.class.SetWeight(t.Weight()) // in case Join has changed it meanwhile
+	return part
 }
 
-// Account returns what t's tasks are charged to.
-func (t *Tenant[T]) Account() *share.Account { return &t.class.Account }
+func (t *Tenant[T]) usedLanes(yield func(*tenantLane[T]) bool) {
+	for level := range t.lanes {
+		if part := t.lanes[level].Load(); part != nil && !yield(part) {
+			return
+		}
+	}
+}
+
+// Weight returns the weight that t was last joined with.
+func (t *Tenant[T]) Weight() int { return int(t.weight.Load()) }
+
+// Account returns what t's tasks of the given level are charged to.
+func (t *Tenant[T]) Account(level int) *share.Account { return &t.at(level).class.Account }
 
 // Account returns what the tasks without a tenant are charged to.
 func (l *Lane[T]) Account() *share.Account { return &l.untenanted.Account }
+
+// HasRoom reports whether Admit would succeed at once for an outside producer.
+func (t *Tenant[T]) HasRoom(level int) bool { return t.at(level).room.HasRoom() }
+
+// Admit gives a task that is ready a place at the given level, or says why not.
+func (t *Tenant[T]) Admit(p *Place, level int, r *Request) error {
+	return t.take(p, &t.at(level).room, r)
+}
+
+// AdmitDeferred gives a place to a task that cannot run yet, or says why not.
+func (t *Tenant[T]) AdmitDeferred(p *Place, r *Request) error { return t.take(p, &t.deferred, r) }
+
+func (t *Tenant[T]) take(p *Place, b *Bound, r *Request) error {
+	if err := b.acquire(r, t.Name); err != nil {
+		return err
+	}
+	if p.child = r.Inside; b.ready && p.child {
+		b.children.Add(1)
+	}
+	p.bound.Store(b)
+	return nil
+}
+
+// Defer gives a place, room or no room, to a task that is about to wait for another attempt.
+func (t *Tenant[T]) Defer(p *Place) {
+	p.Release()
+	t.deferred.Force()
+	p.bound.Store(&t.deferred)
+}
+
+// Suspend is [Lane.Suspend] for a task of t's.
+func (t *Tenant[T]) Suspend(level, delta int) {
+	room := &t.at(level).room
+	n := int(room.suspended.Add(int64(delta)))
+	if room.serve(); max(n, n-delta) <= room.line.size {
+		t.queue.Lane(level).Suspend(0, delta) // any one slot, since another task may take the count back
+	}
+}
 
 // popTenant takes a task of the class that is furthest behind.
 func (p *Picker[T]) popTenant(l *Lane[T]) (v T, ok bool) {
@@ -51,9 +129,10 @@ func (p *Picker[T]) popTenant(l *Lane[T]) (v T, ok bool) {
 	}
 	l.line.mu.Lock()
 	t := l.nextTenant()
-	if t != nil && p.mayStart(&t.throttle) && !l.paused.Load() && l.queue.acquire() {
-		v, ok = l.takeFromTenant(t, false), true
-		p.started(&t.throttle)
+	if t != nil && p.mayStart(&t.loans) && !l.paused.Load() && l.queue.acquire() {
+		v, ok = t.pop(p.Now), true
+		l.addTenanted(t, -1)
+		p.started(&t.loans)
 	}
 	l.unlock(false)
 	if t == nil {
@@ -62,42 +141,49 @@ func (p *Picker[T]) popTenant(l *Lane[T]) (v T, ok bool) {
 	return v, ok
 }
 
-// contender returns the account and the throttle of the class that goes next.
-func (l *Lane[T]) contender() (*share.Account, *throttle) {
+// contender returns the account and the budget of the class that goes next.
+func (l *Lane[T]) contender() (*share.Account, *loanBudget) {
 	if l.tenanted.Load() > 0 {
 		l.line.mu.Lock()
 		defer l.line.mu.Unlock()
 		if t := l.nextTenant(); t != nil {
-			return t.Account(), &t.throttle
+			return &t.class.Account, &t.loans
 		}
 	}
-	return l.Account(), &l.throttle
+	return l.Account(), &l.loans
 }
 
 // The rest of the file requires the lane's lock.
 
-func (t *Tenant[T]) len() int { return t.backlog.Len() + t.children.Len() }
+func (t *tenantLane[T]) len() int { return t.backlog.Len() + t.children.Len() }
 
 // nextTenant returns nil if it is the turn of the tasks without a tenant.
-func (l *Lane[T]) nextTenant() *Tenant[T] {
-	l.tenants.Set(&l.untenanted, l.tenanted.Load() > 0 && l.untenantedReady())
+func (l *Lane[T]) nextTenant() *tenantLane[T] {
+	l.noteUntenanted()
 	if c := l.tenants.Lowest(); c != nil {
 		return c.Value
 	}
 	return nil
 }
 
+func (l *Lane[T]) noteUntenanted() {
+	l.tenants.Set(&l.untenanted, l.tenanted.Load() > 0 && l.untenantedReady())
+}
+
 func (l *Lane[T]) putTenant(v Item[T]) {
-	if t := v.Tenant; v.Parent != nil && l.UsesDeques() {
+	t := v.Tenant.at(l.level)
+	if v.Parent != nil && l.UsesDeques() {
 		t.children.Push(v.Parent, v.Task)
 	} else {
 		t.backlog.Push(v.Task)
 	}
-	l.addTenanted(v.Tenant, 1)
+	l.addTenanted(t, 1)
 }
 
-func (l *Lane[T]) addTenanted(t *Tenant[T], delta int) {
-	if over := max(t.len()-t.size, 0) - max(t.len()-delta-t.size, 0); over != 0 {
+// addTenanted follows a change of t.len by delta.
+func (l *Lane[T]) addTenanted(t *tenantLane[T], delta int) {
+	size := t.room.line.size
+	if over := max(t.len()-size, 0) - max(t.len()-delta-size, 0); over != 0 {
 		l.excess.Add(int64(over))
 	}
 	l.reservedRoom.Add(int64(delta))
@@ -105,26 +191,46 @@ func (l *Lane[T]) addTenanted(t *Tenant[T], delta int) {
 		l.tenants.Set(&l.untenanted, false)
 	}
 	l.tenants.Set(&t.class, t.len() > 0)
+	if t.longest = max(t.longest, t.len()); t.len() == 0 && t.longest > keptTasks {
+		t.longest = 0
+		t.backlog.Trim()
+		t.children.Trim()
+	}
 }
 
-func (l *Lane[T]) takeFromTenant(t *Tenant[T], oldest bool) (v T) {
-	waiting := t.children.Len()
-	if t.inARow++; !oldest && waiting > 0 && t.inARow <= childrenInARow*waiting {
-		v, _ = t.children.PopNewest()
-	} else if t.inARow, t.oldestNext = 0, !t.oldestNext; t.backlog.Len() == 0 || waiting > 0 && t.oldestNext && !oldest {
-		v, _ = t.children.PopOldest()
-	} else {
-		v = t.backlog.Pop()
+// pop takes the task that a slot would take from its own deque. There must be one.
+func (t *tenantLane[T]) pop(now time.Duration) (v T) {
+	if t.children.Len() == 0 {
+		t.detours.shared.reset(now)
+		t.detours.oldest.reset(now)
+		return t.backlog.Pop()
 	}
-	l.addTenanted(t, -1)
+	switch t.detours.choose(now, t.children.Len()+t.takenOldest, true, t.backlog.Len() > 0) {
+	case sharedTask:
+		v = t.backlog.Pop()
+	case oldestChild:
+		t.takenOldest++
+		v, _ = t.children.PopOldest()
+	default:
+		v, _ = t.children.PopNewest()
+	}
 	return v
 }
 
-// longestTenant returns the tenant with the most tasks among a few, or nil.
-func (l *Lane[T]) longestTenant() (longest *Tenant[T]) {
+// evict removes t's oldest outside task.
+func (l *Lane[T]) evict(t *tenantLane[T]) (v T, ok bool) {
+	if ok = t.backlog.Len() > 0; ok {
+		v = t.backlog.Pop()
+		l.addTenanted(t, -1)
+	}
+	return v, ok
+}
+
+// longestTenant returns the tenant with the most outside tasks among a few, or nil.
+func (l *Lane[T]) longestTenant() (longest *tenantLane[T]) {
 	few := 16 // twice as many as it takes by default to fill a lane
 	for c := range l.tenants.All {
-		if t := c.Value; t != nil && (longest == nil || t.len() > longest.len()) {
+		if t := c.Value; t != nil && t.backlog.Len() > 0 && (longest == nil || t.backlog.Len() > longest.backlog.Len()) {
 			longest = t
 		}
 		if few--; few == 0 {

@@ -56,16 +56,13 @@ func (q *Queue) goSlow(p *Producer, e entry) (err error) {
 		}
 		e.epoch().leave(1)
 	}
-	if _, owned := err.(*startedByTaskError); owned { //nolint:errorlint // It is never wrapped.
-		return q.goAsJob(p, e.fn)
-	}
 	return q.Refuse(err)
 }
 
 // needsJob reports whether a bare function of w's needs an identity, a tenant, a
 // time limit or its submitter's trace task.
 func (q *Queue) needsJob(w *sched.Worker) bool {
-	return q.asJobs || trace.IsEnabled() || w != nil && q.engine.tenants.Load() && q.engine.inheritedTenant(w) != nil
+	return q.asJobs || trace.IsEnabled() || w != nil && q.engine.inheritedTenant(w) != nil
 }
 
 type bareJob struct {

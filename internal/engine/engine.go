@@ -47,13 +47,13 @@ type Engine struct {
 	main    *Queue
 	bounds  admit.Env // of every admit.Bound
 	shared  job.Runtime
-	tenants atomic.Bool // a task has had a tenant; anyone sets it
+	tenancy tenancy
 
 	_        prim.Pad
 	deferred admit.Bound
+	inLine   atomic.Int64 // see Queue.InLine
 	pauses   pauses
 	life     lifecycle
-	creators creators
 
 	queuesMu prim.Mutex    // guards the next two; taken before pauses.mu
 	queues   []*Queue      // main first; replaced, never changed
@@ -80,12 +80,13 @@ func New(cfg Config) (*Engine, error) {
 	}
 	e.gone.Init(e.clock, func() int { return 0 }, 1)
 	e.bounds = admit.Env{
-		Wake:        func() { e.sched.Notify() },
-		Now:         e.clock.Now,
-		Slots:       func() int { return e.sched.Slots() },
-		FindCreator: e.creators.find,
+		Wake:     func() { e.sched.Notify() },
+		Now:      e.clock.Now,
+		Slots:    func() int { return e.sched.Slots() },
+		Busy:     e.busy,
+		Tenanted: e.tenanted,
 	}
-	e.deferred.Init(&e.bounds, cfg.MaxDeferred)
+	e.deferred.Init(&e.bounds, cfg.MaxDeferred, admit.ByDeferred)
 	e.lanes = admit.NewSet(e.bounds, cfg.Policy, cfg.AgeStep, func(en entry) time.Duration {
 		now := e.clock.Now()
 		return now - en.stamp.Age(now)
@@ -103,9 +104,7 @@ func New(cfg Config) (*Engine, error) {
 		}
 	}
 	e.sched = sched.New(cfg.Sched)
-	if cfg.Policy == admit.Fair {
-		e.sched.Meter()
-	}
+	e.sched.Meter(cfg.Policy == admit.Fair)
 	return e, nil
 }
 

@@ -19,8 +19,8 @@ func (q *Queue) laneAt(at job.LaneID) *admit.Lane[entry] {
 // Tenant implements [job.Host].
 func (*Queue) Tenant() string { return "" }
 
-// Deferred implements [job.Host].
-func (*Queue) Deferred(int) {}
+// Shed implements [job.Host].
+func (*Queue) Shed() {}
 
 // Repeating implements [job.Host].
 func (*Queue) Repeating() {}

@@ -5,10 +5,6 @@ package engine
 // Of a queue's jobs with one key, the oldest that has not ended has the turn, and is
 // an ordinary job. The others are deferred, in a line behind it. A key is known only
 // while some job has its turn.
-//
-// A job takes the turn before it waits for room. Whoever is in line behind it may be
-// awaited by the very tasks that take up that room. So once another job is in line
-// behind it, it is let in without room.
 
 import (
 	"hash/maphash"
@@ -65,8 +61,6 @@ type keyTurn struct {
 	line   *keyLine  // behind the job that has the turn, or nil; or the one that it is in
 	inLine list.Node[*jobHost]
 	room   *admit.Bound // where it has a place while it is in line; its producer sets it, and passTurn clears it, without the lock
-	pass   *admit.Latch // with which it waits for room while it has the turn
-	forcer admit.Forcer // its producer's
 
 	// A job that has the turn before it is accepted is its producer's alone until then.
 	// The producer sets accepted and then reads hasLine; a line does the reverse.
@@ -104,7 +98,6 @@ func (r *jobHost) admitKeyed(p *Producer, key string) (deferred bool, err error)
 	line := r.takeTurn(shard, key)
 	shard.mu.Unlock()
 	if line == nil {
-		r.turn.forcer, p.Forcer = p.Forcer, r
 		deferred = r.job.Defers()
 		if err = r.Queue.admit(p, r.job, nil); err == nil {
 			r.turn.accepted.Store(true)
@@ -116,7 +109,7 @@ func (r *jobHost) admitKeyed(p *Producer, key string) (deferred bool, err error)
 	}
 
 	request := r.request(p, r.job.Options())
-	if err := r.waited.acquire(&line.room, &request); err != nil {
+	if err := line.room.Acquire(&request); err != nil {
 		return true, err
 	}
 	r.turn.room = &line.room
@@ -135,7 +128,7 @@ func (r *jobHost) takeTurn(shard *keyShard, key string) *keyLine {
 	}
 	if first.turn.line == nil {
 		first.turn.line = &keyLine{shard: shard, first: first}
-		first.turn.line.room.Init(&r.engine.bounds, r.cfg.Size)
+		first.turn.line.room.Init(&r.engine.bounds, r.cfg.Size, admit.ByKey)
 		first.turn.hasLine.Store(true)
 	}
 	return first.turn.line
@@ -152,24 +145,9 @@ func (r *jobHost) joinLine(shard *keyShard, key string) {
 	}
 	r.turn.shard, r.turn.line, r.turn.inLine.Value = shard, line, r
 	line.jobs.Push(&r.turn.inLine)
+	r.InLine(+1)
 	r.job.WaitBehind(line)
-	pass := line.first.turn.pass
 	shard.mu.Unlock()
-	pass.Open()
-}
-
-// Latch implements [admit.Forcer] for the job that has the turn.
-func (r *jobHost) Latch() *admit.Latch {
-	pass := admit.NewLatch()
-	if r.turn.forcer != nil {
-		pass = r.turn.forcer.Latch()
-	}
-	r.turn.shard.mu.Lock()
-	defer r.turn.shard.mu.Unlock()
-	if r.turn.pass = pass; r.turn.line != nil && r.turn.line.jobs.Len() > 0 {
-		pass.Open()
-	}
-	return pass
 }
 
 // begin lets the job go on, now that it has the turn.
@@ -190,10 +168,11 @@ func (r *jobHost) passTurn(by *sched.Worker) {
 	}
 	shard.mu.Lock()
 	line := r.turn.line
-	r.turn.line, r.turn.forcer = nil, nil
+	r.turn.line = nil
 	switch {
 	case line != nil && line.first != r:
 		line.jobs.Remove(&r.turn.inLine)
+		r.InLine(-1)
 		shard.mu.Unlock()
 		return
 	case line == nil || line.jobs.Len() == 0:
@@ -202,6 +181,7 @@ func (r *jobHost) passTurn(by *sched.Worker) {
 		return
 	}
 	next := line.jobs.Pop().Value
+	r.InLine(-1)
 	line.first, line.counted = next, false
 	shard.setTurn(next, r)
 	needed := line.waiters > 0 || line.rank > 0

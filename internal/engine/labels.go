@@ -37,7 +37,7 @@ func (q *Queue) ParentFor(ctx context.Context, w *sched.Worker, opts *spec.Spec)
 // labelsFor returns the labels of a task. t may be nil.
 func (q *Queue) labelsFor(parent context.Context, name string, t *tenant) *taskctx.Labels {
 	if t != nil {
-		return addLabels(parent, t.labels, name)
+		return addLabels(parent, t.Labels, name)
 	}
 	return addLabels(parent, &q.labels, name)
 }

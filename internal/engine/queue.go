@@ -57,7 +57,6 @@ type Queue struct {
 	labels     taskctx.Labels
 	bareLabels context.Context // see onlyLabels
 	bare       bareTask
-	closed     *admit.Latch
 	isMain     bool
 	normal     *admit.Lane[entry] // nil but in the main queue
 	directPush bool               // a bare function may go straight into normal
@@ -68,10 +67,8 @@ type Queue struct {
 	gone    bool      // it has been removed; guarded by Engine.queuesMu
 	env     job.Env
 	epochs  epochs
-	pause   queuePause // guarded by pauses.mu
-	tenants tenants
+	pause   queuePause         // guarded by pauses.mu
 	keys    prim.Pointer[keys] // nil until a task has a key; anyone sets it, once
-	waited  waitedBounds
 	stats   metrics.Queue
 }
 
@@ -97,9 +94,11 @@ func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
 	if isMain {
 		ring, stripes = mainRing, mainStripes
 	}
-	q := &Queue{engine: e, cfg: cfg, isMain: isMain, closed: admit.NewLatch(), labels: queueLabels(e.name, cfg.Name)}
+	q := &Queue{engine: e, cfg: cfg, isMain: isMain, labels: queueLabels(e.name, cfg.Name)}
 	q.lanes = e.lanes.NewQueue(admit.QueueConfig{
-		Size: cfg.Size, RingSize: ring, Weight: cfg.Weight, Limit: cfg.MaxConcurrent, Evicts: cfg.Overflow == DropOldest,
+		Size: cfg.Size, RingSize: ring, Weight: cfg.Weight, Limit: cfg.MaxConcurrent, Unbounded: cfg.Overflow == Unbounded,
+		TenantSize: cfg.TenantSize, Deferred: &e.deferred,
+		TenantLabels: func(name string) *taskctx.Labels { return withLabels(&q.labels, labelTenant, name) },
 	})
 	q.bareLabels = onlyLabels(q.labels.Context)
 	q.bare.queue, q.bare.task.Traits = q, &q.bare
@@ -110,7 +109,7 @@ func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
 	q.asJobs = q.env.Observed() || cfg.MaxDelay > 0
 	if isMain {
 		q.normal = q.lanes.Lane(admit.Normal)
-		q.directPush = q.normal.UsesDeques()
+		q.directPush = cfg.Overflow != DropOldest // which cannot drop a bare member
 	}
 	q.epochs.init(q)
 	e.pauses.add(q)
@@ -118,6 +117,12 @@ func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
 }
 
 func (q *Queue) depth() int { return q.lanes.Len() + int(max(q.pause.exempted.Load(), 0)) }
+
+// InLine adds delta to q's tasks that are ready but for a key or a group's limit.
+func (q *Queue) InLine(delta int) {
+	q.stats.InLine.Add(int64(delta))
+	q.engine.inLine.Add(int64(delta))
+}
 
 // Engine returns the Engine that q belongs to.
 func (q *Queue) Engine() *Engine { return q.engine }
@@ -192,8 +197,6 @@ func (q *Queue) Close() {
 		return
 	}
 	q.lanes.Close()
-	q.wakeProducers()
-	q.engine.deferred.RefuseClosed()
 	q.engine.pauses.changeQueue(q, func() { q.pause.lifted = true })
 	defer q.epochs.close()
 	list.Each(q.env.Deferred.All(), func(j *job.Job) {
@@ -211,20 +214,14 @@ func (name queueClosedError) Error() string {
 }
 func (queueClosedError) Unwrap() error { return admit.ErrClosed }
 
-// wakeProducers ends the waits that closing the lanes does not.
-func (q *Queue) wakeProducers() {
-	q.waited.close()
-	q.closed.Open()
-}
-
 // Closed returns a channel that is closed once q or its engine refuses outside work.
-func (q *Queue) Closed() <-chan struct{} { return q.closed.Done() }
+func (q *Queue) Closed() <-chan struct{} { return q.lanes.Door().Closed() }
 
 // remove forgets the closed queue, whose last task has ended. Its counters stay in the totals.
 func (q *Queue) remove() {
 	e := q.engine
-	q.lanes.Remove()
 	q.takeAll() // which removes the dead too
+	q.lanes.Remove()
 	e.pauses.remove(q)
 	var admitted uint64
 	for lane := range q.lanes.Used {

@@ -20,7 +20,7 @@ type delayLimit struct {
 // limitDelay follows the queueing of r's job.
 func (r *jobHost) limitDelay() {
 	limit := r.cfg.MaxDelay
-	if limit == 0 || r.job.FromInside() || r.allowance != nil {
+	if limit == 0 || r.job.FromInside() {
 		return
 	}
 	r.delay.until.Store(int64(r.engine.clock.Now() + limit))

@@ -126,7 +126,7 @@ func (e *Engine) beginDrain() {
 	e.pauses.lift()
 	var deferred []*job.Job
 	for _, q := range e.allQueues() {
-		q.wakeProducers()
+		q.lanes.Close()
 		deferred = append(deferred, q.env.Deferred.All()...)
 	}
 	e.notifyDrain(false)

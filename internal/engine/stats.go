@@ -11,17 +11,14 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-// How many tasks and tenants a snapshot lists, as package stats documents.
-const (
-	listedTasks   = 100
-	listedTenants = 10
-)
+// listedTasks is how many started tasks a snapshot lists, as package stats documents.
+const listedTasks = 100
 
 // Stats returns a snapshot.
 func (e *Engine) Stats() stats.Snapshot {
 	for _, q := range e.allQueues() {
 		for lane := range q.lanes.Used {
-			if !lane.HasRoom() {
+			if !lane.HasRoom() && lane.SweepIsCheap() {
 				q.reclaimNow(lane) // so that dead work does not make it look full
 			}
 		}
@@ -33,7 +30,6 @@ func (e *Engine) Stats() stats.Snapshot {
 		Closing:       e.shared.Closing.Load(),
 		Paused:        e.pauses.allPaused(),
 		Deferred:      e.deferred.Len(),
-		Producers:     e.deferred.Producers(),
 		PendingTimers: e.shared.Timers.Len(),
 	}
 	e.sched.ChargeAll()
@@ -62,9 +58,9 @@ func (e *Engine) readQueues(s *stats.Snapshot) []*Queue {
 
 func (q *Queue) read() stats.Queue {
 	s, bounded := q.stats.Read(), q.cfg.Overflow != Unbounded
-	s.Name, s.Paused, s.Producers = q.cfg.Name, q.env.Paused.Load(), q.waited.producers()
+	s.Name, s.Paused, s.Producers = q.cfg.Name, q.env.Paused.Load(), q.lanes.Door().Producers()
 	if bounded {
-		s.Size = q.cfg.Size
+		s.Size, s.TenantSize = q.cfg.Size, q.cfg.TenantSize
 	}
 	var metered time.Duration
 	for lane := range q.lanes.Used {
@@ -74,7 +70,6 @@ func (q *Queue) read() stats.Queue {
 			Queued:   l.Queued, Suspended: l.Suspended, Producers: l.Producers, Full: l.Full && bounded,
 		})
 		s.Submitted += l.Admitted
-		s.Producers += l.Producers
 		s.Full = s.Full || l.Full && bounded
 		metered += l.Time
 	}
@@ -90,6 +85,19 @@ type startedTask struct {
 	queue     *Queue
 	since     time.Duration
 	suspended bool
+}
+
+// busy implements admit.Env.Busy.
+func (e *Engine) busy() bool {
+	if e.inLine.Load() > 0 {
+		return true
+	}
+	for status := range e.sched.Workers {
+		if status.Task != nil || status.Suspended {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *Engine) started(yield func(startedTask) bool) { e.scanWorkers(new(int), yield) }
@@ -130,6 +138,9 @@ func (e *Engine) listTasks(s *stats.Snapshot, queues []*Queue) {
 	e.scanWorkers(&s.SuspendedWorkers, func(t startedTask) bool {
 		age := max(now-t.since, 0)
 		oldest.Add(t, age)
+		if j, ok := t.task.Traits.(*job.Job); ok && !t.suspended && tenantOf(j) != nil {
+			tenantOf(j).Rank()
+		}
 		if t.queue != last {
 			last, row = t.queue, index[t.queue]
 		}
@@ -149,14 +160,9 @@ func (e *Engine) listTasks(s *stats.Snapshot, queues []*Queue) {
 }
 
 func listTenants(s *stats.Snapshot, queues []*Queue) {
-	busiest := metrics.NewTop[stats.Tenant](listedTenants)
+	var leaders []admit.Leader
 	for _, q := range queues {
-		for _, t := range q.tenants.busy() {
-			t.Queue = q.cfg.Name
-			busiest.Add(t, t.Time)
-		}
+		leaders = q.lanes.AppendLeaders(leaders, q.cfg.Name)
 	}
-	for t := range busiest.All {
-		s.Tenants = append(s.Tenants, t)
-	}
+	s.Tenants = admit.Overall(leaders)
 }

@@ -16,15 +16,13 @@ type Producer struct {
 	Worker *sched.Worker   // of its goroutine, or nil
 	Ctx    context.Context // bounds its wait for room
 	Try    bool
-	Forcer admit.Forcer // or nil
-
-	forced bool // it has got in by the allowance of a task: see allowance.go
+	Member bool // it adds to a group, whose context Ctx is
 }
 
 // request says what p does if there is no room. opts may be nil.
 func (q *Queue) request(p *Producer, opts *spec.Spec) admit.Request {
 	r := admit.Request{
-		Ctx: p.Ctx, Try: p.Try, Forcer: p.Forcer, Closed: &q.env.Closed, Force: p.forced || q.cfg.Overflow == Unbounded,
+		Ctx: p.Ctx, Try: p.Try, Door: q.lanes.Door(), Member: p.Member, Force: q.cfg.Overflow == Unbounded,
 		Inside: p.Worker.Inside(), Drained: p.Worker.Serves(q.engine.sched),
 	}
 	if opts != nil && opts.HasMaxWait {
@@ -39,7 +37,7 @@ func (q *Queue) request(p *Producer, opts *spec.Spec) admit.Request {
 // fails if parent has ended.
 func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body job.Body, opts *spec.Spec, own *taskctx.Context) error {
 	if err := parent.Err(); err != nil {
-		return q.Refuse(err)
+		return q.refuseUnprepared(p, opts, err)
 	}
 	j.Init(body, opts, own, true)
 	t := q.assignHost(p, j)
@@ -50,7 +48,7 @@ func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body jo
 // PrepareMember is Prepare for a job that shares ctx with others. See [Queue.ParentFor].
 func (q *Queue) PrepareMember(p *Producer, j *job.Job, body job.Body, opts *spec.Spec, ctx *taskctx.Context) error {
 	if err := ctx.Err(); err != nil {
-		return q.Refuse(err)
+		return q.refuseUnprepared(p, opts, err)
 	}
 	j.Init(body, opts, ctx, false)
 	q.assignHost(p, j)
@@ -91,6 +89,9 @@ func (q *Queue) Refuse(err error) error {
 // refuseJob is Refuse that undoes Prepare, and whatever j has taken since.
 func (q *Queue) refuseJob(j *job.Job, err error) error {
 	err = q.Refuse(err)
+	if t := tenantOf(j); t != nil {
+		t.CountRefused(err)
+	}
 	j.Refused()
 	j.Host().Ended(nil)
 	return err
@@ -99,6 +100,11 @@ func (q *Queue) refuseJob(j *job.Job, err error) error {
 // admit puts j in a lane or among the deferred jobs. Unless accepted is nil, it is
 // for [job.Job.Defer].
 func (q *Queue) admit(p *Producer, j *job.Job, accepted func()) error {
+	if r, special := j.Host().(*jobHost); special && r.tenant != nil {
+		if err := q.admitToTenant(p, j, r.tenant, &r.place); err != nil {
+			return err
+		}
+	}
 	if j.Defers() {
 		return q.admitDeferred(p, j, accepted)
 	}
@@ -153,11 +159,6 @@ func (q *Queue) pushJob(p *Producer, j *job.Job) error {
 	level := j.Level()
 	lane, e := q.lanes.Lane(level), jobEntry(j, job.LaneID(level))
 	err := q.push(p, lane, e)
-	if err != nil {
-		if err = q.useAllowance(p, j, err); err == nil {
-			err = q.push(p, lane, e)
-		}
-	}
 	if err == nil {
 		watchIfNeeded(lane, j)
 	}
@@ -166,11 +167,9 @@ func (q *Queue) pushJob(p *Producer, j *job.Job) error {
 
 // push has e accepted into lane, or returns why not.
 func (q *Queue) push(p *Producer, lane *admit.Lane[entry], e entry) error {
-	var tenant *admit.Tenant[entry]
-	if e.job != nil && q.engine.tenants.Load() {
-		if t := tenantOf(e.job); t != nil {
-			tenant = &t.tasks
-		}
+	var tenant *tenant
+	if e.job != nil && q.engine.tenancy.inUse.Load() {
+		tenant = tenantOf(e.job)
 	}
 	w := p.Worker.RootIn(q.engine.sched)
 	if w != nil && tenant == nil && lane.UsesDeques() {
@@ -223,15 +222,13 @@ func (q *Queue) pushLocked(p *Producer, lane *admit.Lane[entry], v admit.Item[en
 		q.stats.SampleAll()
 	}
 	r := q.request(p, opts)
-	evicts := q.cfg.Overflow == DropOldest
-	r.Force = r.Force || r.Inside && !r.Try && !evicts
 	if admitted, err := lane.TryAdmit(v, &r); admitted || err != nil {
 		return err
 	}
 	q.stats.NotePeak()
 	defer lane.StopWatch()
 	q.reclaim(lane, r.Try || r.MaxWait == 0)
-	if evicts {
+	if q.cfg.Overflow == DropOldest && !r.Inside {
 		q.Hold()
 		defer q.Release()
 		if oldest, removed, admitted := lane.Replace(v, &r, entry.dead); admitted {
@@ -289,6 +286,9 @@ func (q *Queue) RunInPlace(p *Producer, j *job.Job) error {
 		return q.refuseJob(j, admit.ErrClosed)
 	}
 	q.stats.Accepted.Add(1)
+	if t := tenantOf(j); t != nil {
+		t.CountAccepted()
+	}
 	// Go does not tell a goroutine's labels, so those of the caller's context stand
 	// for them. They are left alone unless the task has something to add.
 	if j.Name() != "" || w.Scheduler() != e.sched {

@@ -40,38 +40,6 @@ func readHeader() header {
 	}
 }
 
-// Creator returns the number of the goroutine that started the caller, or 0.
-func Creator() uint64 { return creatorIn(traceback(false)) }
-
-// Creators returns [Creator] for every goroutine, by its number. It stops the
-// world, for some microseconds for each goroutine.
-func Creators() map[uint64]uint64 {
-	creators := map[uint64]uint64{}
-	for one := range bytes.SplitSeq(traceback(true), []byte("\n\n")) {
-		creators[numberAfter(one, "goroutine ")] = creatorIn(one)
-	}
-	return creators
-}
-
-func traceback(all bool) []byte {
-	size := 4096 // a dozen frames or two
-	if all {
-		size *= runtime.NumGoroutine()
-	}
-	for ; ; size *= 4 {
-		buf := make([]byte, size)
-		if n := runtime.Stack(buf, all); n < size {
-			return buf[:n]
-		}
-	}
-}
-
-// creatorIn reads the line "created by main.f in goroutine 7".
-func creatorIn(traceback []byte) uint64 {
-	_, line, _ := bytes.Cut(traceback, []byte("\ncreated by "))
-	return numberAfter(line, " in goroutine ")
-}
-
 // numberAfter returns the number that follows the first prefix in text, or 0.
 func numberAfter(text []byte, prefix string) uint64 {
 	_, text, found := bytes.Cut(text, []byte(prefix))

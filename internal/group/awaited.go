@@ -30,7 +30,7 @@ func (a *awaitedGroup) AddWaiter(delta int32, next []future.Awaited) []future.Aw
 	if first && (paused || g.keyed() || g.opts != nil && g.opts.After != nil) {
 		next = g.appendMembers(next)
 	}
-	if g.limit == nil && g.forcing == nil {
+	if g.limit == nil {
 		g.mu.Unlock()
 	} else {
 		g.unlock()
@@ -76,37 +76,4 @@ func (g *Group) appendMembers(next []future.Awaited) []future.Awaited {
 		}
 	}
 	return next
-}
-
-// forceAdmit is a Group as the [admit.Forcer] of its callers.
-//
-// An outside caller of Go that waits for room, in a lane or among the deferred
-// tasks, already has its place under the limit and is already waited for. Those whom
-// it keeps waiting may be the very ones that take up the room:
-//
-//   - members that tasks have added, in line for its place, are deferred tasks;
-//   - a task in Wait counts against its lane, and its dependents are deferred.
-//
-// So such a caller is let in as a task's own submission would be. In the first case
-// no more get in at a time than the limit has places. The second applies only while
-// no accepted member is left, so each caller gets in one member, and waits again.
-type forceAdmit Group
-
-func (f *forceAdmit) Latch() *admit.Latch {
-	g := (*Group)(f)
-	g.mu.Lock()
-	defer g.unlock()
-	if g.forcing == nil || g.forcing.IsOpen() {
-		g.forcing = admit.NewLatch()
-	}
-	return g.forcing
-}
-
-// takeForcing returns the callers' Latch if they hold up tasks, or if none of them is
-// left. It requires mu.
-func (g *Group) takeForcing() (pass *admit.Latch) {
-	if g.entering == 0 || g.limit != nil && g.limit.jobs > 0 || g.awaited.Load() && g.pending() <= int(g.entering) {
-		pass, g.forcing = g.forcing, nil
-	}
-	return pass
 }

@@ -15,7 +15,6 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/engine"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/list"
@@ -40,12 +39,10 @@ type Group struct {
 	err     error
 	cleanup *runtime.Cleanup // finishes ctx when the Group is collected; or nil
 	limit   *limit           // nil until a limit is set
-	forcing *admit.Latch     // of the callers that wait for room, or nil: see forceAdmit
 
 	mu        prim.Mutex       // guards the fields down to rank; taken before any other lock
 	ctx       *taskctx.Context // the members'; nil between a Wait and the next Go
 	entered   int64            // members, ever, from the start of their Go
-	entering  int32            // those that are not yet accepted
 	members   []*member        // the accepted ones that have jobs, and some that have ended
 	idle      *future.Cell     // resolved when no member is left; nil unless somebody waits
 	firstIdle future.Cell
@@ -125,13 +122,13 @@ func (g *Group) pending() int { return int(g.entered - g.left.Load()) }
 // applyAndUnlock does whatever the state calls for, and releases mu. It returns the waiters
 // that are to be told. by is as for [sched.Worker.Ready].
 func (g *Group) applyAndUnlock(by *sched.Worker) (waiters future.Listeners) {
-	if g.limit == nil && g.forcing == nil && g.idle == nil { // and so wakeAt is 0
+	if g.limit == nil && g.idle == nil { // and so wakeAt is 0
 		g.mu.Unlock()
 		return waiters
 	}
 	g.setWakeAt()
 	placed, stuck := g.fillPlaces(), g.stuck(false)
-	pass, idle := g.takeForcing(), g.idle
+	idle := g.idle
 	if idle != nil && g.pending() == 0 {
 		g.idle, g.rank = nil, 0
 		g.bare.SetRank(0)
@@ -142,7 +139,6 @@ func (g *Group) applyAndUnlock(by *sched.Worker) (waiters future.Listeners) {
 	g.setWakeAt()
 	g.mu.Unlock()
 
-	pass.Open()
 	if idle != nil {
 		return idle.Resolve(future.AnyOutcome, nil)
 	}
@@ -161,7 +157,7 @@ func (g *Group) unlock() {
 // setWakeAt requires mu.
 func (g *Group) setWakeAt() {
 	var at int64
-	if g.forcing != nil || g.limit != nil && g.limit.unplaced > 0 {
+	if g.limit != nil && g.limit.unplaced > 0 {
 		at = anyEnd
 	} else if g.idle != nil {
 		at = g.entered

@@ -136,6 +136,7 @@ func (g *Group) joinLine(m *member) {
 		p.queued = true
 		g.limit.line.Push(&p.inLine)
 		g.limit.jobs++
+		g.queue.InLine(+1)
 	}
 }
 
@@ -145,6 +146,7 @@ func (g *Group) forgetPlace(m *member) {
 		g.limit.line.Remove(&p.inLine)
 		if p.queued {
 			g.limit.jobs--
+			g.queue.InLine(-1)
 		}
 		p.unplaced, p.queued = false, false
 		g.limit.unplaced--

@@ -57,7 +57,6 @@ func (g *Group) Go(fn func(context.Context) error, try bool) bool {
 func (g *Group) goAsJob(m *member, w *sched.Worker, placed, try bool) bool {
 	ctx := g.ctx
 	g.entered++
-	g.entering++
 	if !placed {
 		g.unplace(m)
 	}
@@ -67,7 +66,6 @@ func (g *Group) goAsJob(m *member, w *sched.Worker, placed, try bool) bool {
 	defer func() { // deferred, since an observer may call Goexit once the job is accepted
 		if err == nil {
 			g.mu.Lock()
-			g.entering--
 			m.list(w)
 		} else {
 			m.refused(err, try)
@@ -76,7 +74,7 @@ func (g *Group) goAsJob(m *member, w *sched.Worker, placed, try bool) bool {
 	if m.fn == nil {
 		err = ErrNilFunc
 	} else {
-		err = m.submit(&engine.Producer{Worker: w, Ctx: ctx, Try: try, Forcer: (*forceAdmit)(g)}, ctx, placed)
+		err = m.submit(&engine.Producer{Worker: w, Ctx: ctx, Try: try, Member: true}, ctx, placed)
 	}
 	return err == nil
 }
@@ -127,7 +125,6 @@ func (m *member) refused(err error, try bool) {
 	g := m.group
 	defer func() {
 		g.mu.Lock()
-		g.entering--
 		future.Tell(nil, g.leaveLocked(m, nil))
 	}()
 	if !try || !errors.Is(err, admit.ErrFull) {

@@ -56,7 +56,6 @@ func (j *Job) Defer(accepted func()) {
 	p := j.plan
 	j.beginAs(preparing)
 	p.hasRoom = true
-	j.host.Deferred(+1)
 	p.prerequisites += len(p.after)
 	p.firstDue = saturatingAdd(j.host.Env().Clock.Now(), max(p.delay, 0))
 	after := p.after
@@ -139,7 +138,6 @@ func saturatingAdd(a, b time.Duration) time.Duration { return a + min(b, math.Ma
 func (j *Job) releaseRoom() {
 	if j.plan != nil && j.plan.hasRoom {
 		j.plan.hasRoom = false
-		j.host.Deferred(-1)
 		j.host.Env().Runtime.Room.Release()
 	}
 }

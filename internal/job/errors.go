@@ -40,6 +40,14 @@ var (
 	ErrShed    = Canceled(task.ErrShed)
 )
 
+// wasShed reports whether a task that did not run was shed, rather than ended by one that was.
+func wasShed(err error) bool {
+	if wrapped, ok := err.(*interrupted); ok { //nolint:errorlint // Only what befell this very task counts.
+		err = wrapped.cancelErr
+	}
+	return err == ErrShed //nolint:errorlint // Likewise.
+}
+
 // interrupted is the error of a task that was canceled before a retry.
 type interrupted struct{ cancelErr, lastErr error }
 

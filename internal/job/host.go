@@ -14,7 +14,7 @@ import (
 	"github.com/pilfer/pilfer/timerwheel"
 )
 
-// A Host is what a job needs of its queue. Only Expedite, its undo, Hold, Deferred and
+// A Host is what a job needs of its queue. Only Expedite, its undo, Hold and
 // Runtime.Room.Release are called under the job's lock.
 type Host interface {
 	Env() *Env
@@ -28,8 +28,8 @@ type Host interface {
 	// a shutdown has given up. With fresh, j has just become ready, and by is as for
 	// [sched.Worker.Ready]. Otherwise j moves, and by is the calling Worker or nil.
 	Enqueue(j *Job, at LaneID, by *sched.Worker, fresh bool) bool
-	// Deferred is told +1 once the job has a place in Runtime.Room, and -1 before it gives that back.
-	Deferred(delta int)
+	// Shed says that the job, or one of its runs, has been shed.
+	Shed()
 	// Repeating says that the job is about to wait for another attempt.
 	Repeating()
 	// Left says that an entry has become dead.

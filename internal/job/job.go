@@ -228,6 +228,9 @@ func (j *Job) advance(from state, by *sched.Worker) future.Listeners {
 func (j *Job) end(w, by *sched.Worker, outcome task.Outcome, err error) future.Listeners {
 	env := j.host.Env()
 	env.Count(w, outcome, err)
+	if w == nil && wasShed(err) {
+		j.host.Shed()
+	}
 	if env.Runtime.Observer != nil {
 		told := false
 		defer func() {

@@ -15,7 +15,6 @@ func (j *Job) repeat(wait time.Duration) {
 	member, _ := j.body.(Member)
 	resting := member != nil && wait > 0 && member.ReleasePlace()
 	j.host.Env().Runtime.Room.Force()
-	j.host.Deferred(+1)
 	j.host.Repeating()
 	j.state.Lock()
 	j.setState(preparing)
@@ -83,5 +82,8 @@ func (j *Job) skipRun(err error) {
 
 	j.host.Left(laneOf(state))
 	j.host.Env().countReason(err, false)
+	if err == ErrShed { //nolint:errorlint // Only what befell this very task counts.
+		j.host.Shed()
+	}
 	j.repeat(j.nextPeriod())
 }

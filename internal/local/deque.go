@@ -106,7 +106,10 @@ func (d *Deque[T]) has(b *Siblings) bool {
 // open makes a new newest list, and has name name it.
 func (d *Deque[T]) open(name *Siblings, lineage Lineage) {
 	if d.id == 0 {
-		d.id, d.lists = lastID.Add(1), make([]siblings[T], 1)
+		d.id = lastID.Add(1)
+	}
+	if d.lists == nil {
+		d.lists = make([]siblings[T], 1)
 	}
 	i := d.free
 	if i == 0 {
@@ -142,6 +145,16 @@ func (d *Deque[T]) PopOldest() (T, Siblings) { return d.pop(d.lists[0].newer) }
 
 // Newest returns the Lineage of the newest list. There must be one.
 func (d *Deque[T]) Newest() Lineage { return d.lists[d.lists[0].older].lineage }
+
+// PeekNewest returns what PopNewest would.
+func (d *Deque[T]) PeekNewest() T { return d.lists[d.lists[0].older].tasks.First() }
+
+// Trim lets go of the memory of an empty Deque.
+func (d *Deque[T]) Trim() {
+	if d.n == 0 {
+		d.lists, d.free = nil, 0
+	}
+}
 
 // OldestLen returns how many children the oldest parent has left.
 func (d *Deque[T]) OldestLen() int { return d.lists[d.lists[0].newer].tasks.Len() }

@@ -24,6 +24,9 @@ type Queue struct {
 	Accepted, Rejected, Retried      stats.Counter
 	Panicked, Dropped, Shed, Expired stats.Counter
 
+	// InLine is the tasks that are ready but for a key or a group's limit.
+	InLine atomic.Int64
+
 	failed, canceled, timedOut stats.Counter
 	peak, time                 atomic.Int64
 	sampler                    sampler
@@ -59,7 +62,10 @@ func (q *Queue) Count(w *sched.Worker, outcome task.Outcome) {
 func (q *Queue) AddTime(d time.Duration) { q.time.Add(int64(d)) }
 
 // NotePeak returns the depth, and remembers the highest.
-func (q *Queue) NotePeak() int { return q.notePeak(q.depth()) }
+func (q *Queue) NotePeak() int { return q.notePeak(q.backlog()) }
+
+func (q *Queue) inLine() int  { return int(max(q.InLine.Load(), 0)) }
+func (q *Queue) backlog() int { return q.depth() + q.inLine() }
 
 func (q *Queue) notePeak(n int) int {
 	depth := int64(n)
@@ -83,6 +89,7 @@ func (q *Queue) Read() stats.Queue {
 		Rejected:  q.Rejected.Load(),
 		Retried:   q.Retried.Load(),
 		Depth:     q.NotePeak(),
+		InLine:    q.inLine(),
 		PeakDepth: int(q.peak.Load()),
 		Time:      time.Duration(q.time.Load()),
 		QueueWait: meter.Sum(&q.queueWait),
@@ -91,7 +98,7 @@ func (q *Queue) Read() stats.Queue {
 	for i := range q.completed {
 		s.Completed += q.completed[i].Load()
 	}
-	s.Submitted = q.Accepted.Load()
+	s.Submitted, s.InLine = q.Accepted.Load(), min(s.InLine, s.Depth)
 	return s
 }
 
@@ -124,6 +131,7 @@ func Add(s *stats.Snapshot, q stats.Queue) {
 	s.Shed += q.Shed
 	s.Expired += q.Expired
 	s.Depth += q.Depth
+	s.InLine += q.InLine
 	s.Producers += q.Producers
 	s.PeakDepth = max(s.PeakDepth, q.PeakDepth)
 }

@@ -104,7 +104,7 @@ func (q *Queue) Probe(ctx context.Context, w *sched.Worker, s Stamp, fn func()) 
 	}
 	if s.Sampled() {
 		// All that can wait comes after the task, whose start it would delay.
-		depth, start, suspended := q.depth(), q.clock.Now(), w.TimeSuspensions(+1)
+		depth, start, suspended := q.backlog(), q.clock.Now(), w.TimeSuspensions(+1)
 		defer func() {
 			took := q.clock.Now() - start
 			q.notePeak(depth)

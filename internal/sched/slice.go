@@ -129,12 +129,8 @@ func (s *Scheduler) turnGoesOn(sl *slot) bool {
 	return sl.now < sl.turn.end
 }
 
-// Meter has the time of every slot charged to its task's Account from now on.
-func (s *Scheduler) Meter() {
-	if !s.metered.Load() {
-		s.metered.Store(true)
-	}
-}
+// Meter says whether the time of every slot is charged to its task's Account from now on.
+func (s *Scheduler) Meter(on bool) { s.metered.Store(on) }
 
 // charge has sl's time go to a from now on. It also brings the other accounts up
 // to date, since a choice among them may follow.
@@ -147,11 +143,9 @@ func (s *Scheduler) charge(sl *slot, a *share.Account) {
 
 // ChargeAll brings every account up to date.
 func (s *Scheduler) ChargeAll() {
-	if s.metered.Load() {
-		now := s.cfg.Clock.Now()
-		for _, sl := range *s.slots.Load() {
-			sl.meter.ChargeUpTo(now)
-		}
+	now := s.cfg.Clock.Now()
+	for _, sl := range *s.slots.Load() {
+		sl.meter.ChargeUpTo(now)
 	}
 }
 

@@ -13,6 +13,7 @@ type Class[T any] struct {
 	// Guarded as the Pool is.
 	heapIndex int   // 1 + its index in the heap, or 0
 	counted   int64 // its part of poolClock.weights
+	owed      int64 // how far it was behind the others when it left the heap
 }
 
 // A Pool is a heap of the classes that have work. Its user guards it. The zero
@@ -64,7 +65,11 @@ func (p *Pool[T]) push(c *Class[T]) {
 	if p.Lowest() != nil {
 		lowest = p.heap[0].virtual
 	}
-	raise(&c.virtual, raise(&p.clock.virtual, lowest)-1) // a newcomer wins a tie
+	floor := raise(&p.clock.virtual, lowest)
+	if c.running.Load() > 0 && c.owed > 0 && len(p.heap) > 0 {
+		floor = lowest - c.owed
+	}
+	raise(&c.virtual, floor-1) // a newcomer wins a tie
 	c.counted = c.weight.Load()
 	p.clock.weights.Add(c.counted)
 	c.busy.Store(true)
@@ -89,6 +94,9 @@ func (p *Pool[T]) remove(c *Class[T]) {
 	p.heap[last], c.heapIndex = ranked[T]{}, 0
 	if p.heap = p.heap[:last]; i < last {
 		p.up(p.down(i, moved), moved)
+	}
+	if c.owed = 0; p.Lowest() != nil {
+		c.owed = p.heap[0].virtual - c.virtual.Load()
 	}
 	if cap(p.heap) > keptClasses && len(p.heap) < cap(p.heap)/4 {
 		p.heap = append([]ranked[T](nil), p.heap...)

@@ -4,6 +4,10 @@
 // class with the lowest goes next. One that has had no work is lifted to the level
 // of the busy ones when work comes, so that it cannot save up.
 //
+// A class whose next task arrives while its last is still running has not been without
+// work. That is so for tasks that stand in line for a key or a limit, or that form a chain.
+// Such a class keeps the lead that it was owed when its queue ran empty, but gains no more.
+//
 // It uses sync/atomic directly, not package prim: virtual times only choose among
 // tasks that may all run, so the explorer has nothing to find here.
 package share
@@ -20,7 +24,8 @@ type Account struct {
 	parent *Account // is charged as well; may be nil
 	pool   *poolClock
 
-	busy    atomic.Bool // it has work in its Pool
+	busy    atomic.Bool  // it has work in its Pool
+	running atomic.Int32 // the Meters that charge it
 	weight  atomic.Int64
 	used    atomic.Int64
 	virtual atomic.Int64
@@ -35,6 +40,18 @@ func (a *Account) SetWeight(weight int) {
 
 // Weight returns the argument of the last SetWeight.
 func (a *Account) Weight() int { return int(a.weight.Load()) }
+
+// Parent returns the account that is charged with a, or nil.
+func (a *Account) Parent() *Account { return a.parent }
+
+// Busy reports whether a's class has work in its Pool.
+func (a *Account) Busy() bool { return a.busy.Load() }
+
+func (a *Account) addRunning(delta int32) {
+	for ; a != nil; a = a.parent {
+		a.running.Add(delta)
+	}
+}
 
 // Used returns the time that has been charged.
 func (a *Account) Used() time.Duration { return time.Duration(a.used.Load()) }
@@ -81,6 +98,8 @@ const leastCharge = 100 * time.Nanosecond
 func (m *Meter) Switch(a *Account, now time.Duration) {
 	m.mu.Lock()
 	m.account.charge(max(now-m.since, leastCharge))
+	m.account.addRunning(-1)
+	a.addRunning(+1)
 	m.account, m.since = a, max(now, m.since)
 	m.mu.Unlock()
 }

@@ -1,0 +1,299 @@
+package admit
+
+// Which tenants a queue remembers, and which it lists.
+//
+// Names come from clients, so there may be millions. A tenant exists while it has tasks,
+// and for a minute after, unless too many others are idle too. It is kept for its counters,
+// and for the time that it owes, which it could otherwise shed by sending its tasks one by one.
+//
+// A snapshot lists only a few, and must not walk through the rest. So the queue keeps the
+// leaders of each ranking up to date as tasks end, and looks through all only when a
+// leader has been forgotten.
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/stats"
+)
+
+const (
+	// rememberFor outlasts the usual interval between scrapes.
+	rememberFor = time.Minute
+	// maxIdle bounds a queue's tenants without tasks to about a megabyte.
+	maxIdle = 1024
+	// listed is how many tenants lead each ranking, as package stats documents.
+	listed = 10
+)
+
+// A ranking is an order among tenants.
+type ranking int
+
+const (
+	byTime ranking = iota
+	byRefusals
+	rankings
+)
+
+// tenants are those of one queue.
+type tenants[T any] struct {
+	mu      prim.Mutex // guards all below and each record; only Env.Tenanted locks anything under it
+	byName  map[string]*Tenant[T]
+	peak    int                   // of len(byName), since that was made
+	idle    list.List[*Tenant[T]] // those without tasks, the longest so first
+	leaders [rankings][]*Tenant[T]
+	vacancy bool // a leader has been forgotten
+
+	// A task is charged only after it has left its tenant, so the tenant is ranked a little later.
+	unranked [16]*Tenant[T]
+	left     uint
+}
+
+// A record is what a queue notes about a tenant.
+type record[T any] struct {
+	tasks     int
+	idle      list.Node[*Tenant[T]]
+	idleSince time.Duration
+	forgotten bool
+	refusedBy BoundName
+	score     [rankings]float64 // byRefusals is 0 until the first
+	leads     [rankings]bool
+}
+
+// Join returns the tenant of the given name, with one more task and the given weight.
+func (q *Queue[T]) Join(name string, weight int) *Tenant[T] {
+	ts := &q.tenants
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if len(ts.byName) == ts.idle.Len() {
+		q.set.env.Tenanted(+1)
+	}
+	t := ts.byName[name]
+	if t == nil {
+		t = q.newTenant(strings.Clone(name)) // it may be part of a large request
+	}
+	if t.Weight() != weight {
+		t.weight.Store(int64(weight))
+		for part := range t.usedLanes {
+			part.class.SetWeight(weight)
+		}
+	}
+	if t.record.tasks++; t.record.tasks == 1 {
+		ts.idle.Remove(&t.record.idle)
+	}
+	return t
+}
+
+// newTenant requires tenants.mu.
+func (q *Queue[T]) newTenant(name string) *Tenant[T] {
+	ts, t := &q.tenants, &Tenant[T]{Name: name, Labels: q.tenantLabels(name), queue: q}
+	t.record.idle.Value = t
+	t.deferred.Init(&q.set.env, q.tenantDeferred(), ByTenant)
+	t.deferred.parent = q.deferred
+	if ts.byName == nil {
+		ts.byName = map[string]*Tenant[T]{}
+	}
+	ts.byName[name] = t
+	ts.peak = max(ts.peak, len(ts.byName))
+	ts.rank(t)
+	return t
+}
+
+// Leave undoes Join, once the task has ended or been refused.
+func (t *Tenant[T]) Leave() {
+	ts, env := &t.queue.tenants, &t.queue.set.env
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	ts.left++
+	slot := &ts.unranked[ts.left%uint(len(ts.unranked))]
+	ts.rank(*slot)
+	*slot = t
+	if t.record.tasks--; t.record.tasks > 0 {
+		return
+	}
+	t.record.idleSince = env.Now()
+	if ts.idle.Push(&t.record.idle); len(ts.byName) == ts.idle.Len() {
+		env.Tenanted(-1)
+	}
+	ts.forgetIdle(t.record.idleSince)
+}
+
+// Rank notes the time that t has used so far. It is for a tenant whose task is still running.
+func (t *Tenant[T]) Rank() {
+	ts := &t.queue.tenants
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	ts.rank(t)
+}
+
+// CountAccepted counts a submission of t's.
+func (t *Tenant[T]) CountAccepted() { t.accepted.Add(1) }
+
+// CountRefused counts a submission that was refused with err. It comes before Leave.
+func (t *Tenant[T]) CountRefused(err error) {
+	t.refused.Add(1)
+	var by BoundName
+	if full, ok := errors.AsType[*fullError](err); ok {
+		by = full.by
+	} else if errors.Is(err, ErrFull) {
+		by = ByQueue
+	}
+	t.noteLoss(by)
+}
+
+// CountShed counts a task that was not started within MaxDelay. It comes before Leave.
+func (t *Tenant[T]) CountShed() {
+	t.shed.Add(1)
+	t.noteLoss("")
+}
+
+// noteLoss ranks t by its refusals, of which each counts half as much for every minute of
+// its age, so that yesterday's flood does not hide today's. Rather than lower all scores
+// as time passes, it gives later refusals more weight, and keeps the logarithm of the sum.
+func (t *Tenant[T]) noteLoss(by BoundName) {
+	ts, weight := &t.queue.tenants, 1+float64(t.queue.set.env.Now())/float64(rememberFor)
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	t.record.refusedBy = cmp.Or(by, t.record.refusedBy)
+	if score := &t.record.score[byRefusals]; *score == 0 {
+		*score = weight
+	} else {
+		*score = weight + math.Log2(1+math.Exp2(*score-weight))
+	}
+	ts.offer(t, byRefusals)
+}
+
+func (t *Tenant[T]) used() (sum time.Duration) {
+	for part := range t.usedLanes {
+		sum += part.class.Used()
+	}
+	return sum
+}
+
+// The methods of tenants require mu.
+
+// rank brings t's place in the ranking by time up to date. t may be nil.
+func (ts *tenants[T]) rank(t *Tenant[T]) {
+	if t != nil && !t.record.forgotten {
+		t.record.score[byTime] = float64(t.used())
+		ts.offer(t, byTime)
+	}
+}
+
+// offer makes t a leader if its score is enough.
+func (ts *tenants[T]) offer(t *Tenant[T], by ranking) {
+	leaders := ts.leaders[by]
+	switch {
+	case t.record.leads[by] || by == byRefusals && t.record.score[by] == 0:
+		return
+	case len(leaders) < listed:
+		ts.leaders[by] = append(leaders, t)
+	default:
+		last := 0
+		for i, other := range leaders {
+			if other.record.score[by] < leaders[last].record.score[by] {
+				last = i
+			}
+		}
+		if t.record.score[by] <= leaders[last].record.score[by] {
+			return
+		}
+		leaders[last].record.leads[by], leaders[last] = false, t
+	}
+	t.record.leads[by] = true
+}
+
+// forgetIdle forgets the tenants whose minute is over, and those that are too many. A
+// crowd of new names does not push the leaders out.
+func (ts *tenants[T]) forgetIdle(now time.Duration) {
+	for n := ts.idle.Front(); n != nil; {
+		t, r := n.Value, &n.Value.record
+		expired := now-r.idleSince > rememberFor
+		if !expired && ts.idle.Len() <= maxIdle {
+			break
+		}
+		if n = n.Next(); !expired && r.leads != [rankings]bool{} {
+			continue
+		}
+		ts.idle.Remove(&r.idle)
+		delete(ts.byName, t.Name)
+		r.forgotten = true
+		for by, leads := range r.leads {
+			if leads {
+				ts.leaders[by] = slices.DeleteFunc(ts.leaders[by], func(other *Tenant[T]) bool { return other == t })
+				ts.vacancy = true
+			}
+		}
+	}
+	if ts.peak > maxIdle && len(ts.byName) < ts.peak/8 { // a map never gives memory back
+		ts.byName, ts.peak = maps.Collect(maps.All(ts.byName)), len(ts.byName)
+	}
+}
+
+// A Leader is a tenant that its queue lists.
+type Leader struct {
+	stats.Tenant
+	refusals float64
+}
+
+// AppendLeaders appends q's busiest tenants and its most refused ones, with name as their Queue.
+func (q *Queue[T]) AppendLeaders(rows []Leader, name string) []Leader {
+	ts := &q.tenants
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.forgetIdle(q.set.env.Now()); ts.vacancy {
+		ts.vacancy = false
+		for _, t := range ts.byName {
+			ts.rank(t)
+			ts.offer(t, byRefusals)
+		}
+	}
+	for _, t := range ts.unranked {
+		ts.rank(t)
+	}
+	for by, leaders := range ts.leaders {
+		for _, t := range leaders {
+			if ranking(by) == byTime || !t.record.leads[byTime] {
+				rows = append(rows, Leader{t.stats(name), t.record.score[byRefusals]})
+			}
+		}
+	}
+	return rows
+}
+
+// stats requires tenants.mu.
+func (t *Tenant[T]) stats(queue string) stats.Tenant {
+	s := stats.Tenant{
+		Name: t.Name, Queue: queue, Weight: t.Weight(), Time: t.used(), Queued: t.deferred.Len(), Full: !t.deferred.HasRoom(),
+		RefusedBy: string(t.record.refusedBy), Rejected: t.refused.Load(), Shed: t.shed.Load(), Submitted: t.accepted.Load(),
+	}
+	for part := range t.usedLanes {
+		s.Queued += part.room.Len()
+		s.Full = s.Full || !part.room.HasRoom()
+	}
+	s.Full = s.Full && !t.queue.unbounded
+	return s
+}
+
+// Overall returns the busiest and the most refused of the leaders of all queues, the busiest first.
+func Overall(rows []Leader) (chosen []stats.Tenant) {
+	slices.SortFunc(rows, func(a, b Leader) int {
+		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Queue, b.Queue))
+	})
+	refused := slices.DeleteFunc(slices.Clone(rows), func(r Leader) bool { return r.refusals == 0 })
+	slices.SortStableFunc(refused, func(a, b Leader) int { return cmp.Compare(b.refusals, a.refusals) })
+	refused = refused[:min(len(refused), listed)]
+	for i, row := range rows {
+		if i < listed || slices.ContainsFunc(refused, func(r Leader) bool { return r.Name == row.Name && r.Queue == row.Queue }) {
+			chosen = append(chosen, row.Tenant)
+		}
+	}
+	return chosen
+}
