@@ -157,12 +157,13 @@ func turnedAway(err error) bool {
 	return errors.Is(err, task.ErrShed) || errors.Is(err, pilfer.ErrQueueFull) || errors.Is(err, context.DeadlineExceeded)
 }
 
-// behindHTTP puts a server on loopback between the clients and direct.
+// behindHTTP puts a server on loopback between the clients and direct. A request carries its deadline, so that
+// the server can tell how long it lay in a socket.
 func behindHTTP(direct caller) (_ caller, stop func()) {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), requestDeadline)
+		ctx, cancel := context.WithDeadline(r.Context(), must(time.Parse(time.RFC3339Nano, r.Header.Get("Deadline"))))
 		defer cancel()
-		if answer, err := direct(ctx, r.URL.RawQuery, must(strconv.ParseUint(r.URL.Path[1:], 10, 64))); err == nil {
+		if answer, err := direct(ctx, r.Header.Get("Tenant"), must(strconv.ParseUint(r.URL.Path[1:], 10, 64))); err == nil {
 			fmt.Fprint(w, answer)
 		} else {
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -170,7 +171,11 @@ func behindHTTP(direct caller) (_ caller, stop func()) {
 	}))
 	transport := &http.Transport{MaxIdleConnsPerHost: 1024}
 	call := func(ctx context.Context, tenant string, number uint64) (uint64, error) {
-		reply, err := transport.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprint(site.URL, "/", number, "?", tenant), nil)))
+		deadline, _ := ctx.Deadline()
+		request := must(http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprint(site.URL, "/", number), nil))
+		request.Header.Set("Tenant", tenant)
+		request.Header.Set("Deadline", deadline.Format(time.RFC3339Nano))
+		reply, err := transport.RoundTrip(request)
 		if err != nil {
 			return 0, cmp.Or(ctx.Err(), err)
 		}
