@@ -1,6 +1,9 @@
 package measure
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // A Fork is some branches that could run in parallel, and here run one by one.
 // Between them its user must do next to nothing, or count it as a branch.
@@ -26,9 +29,18 @@ func (f *Fork) Branch(fn func()) { f.BranchAfter(f.start, f.m.inside, fn) }
 // BranchAfter runs a branch that must follow the given chain, and returns the chain
 // that leads through it. where gives its site, unless it forks in turn.
 func (f *Fork) BranchAfter(start Chain, where func() Site, fn func()) Chain {
-	m := f.m
-	m.chain, m.joined = start, nil
+	f.Resume(start)
 	fn()
+	return f.Pause(where)
+}
+
+// Resume begins a branch that must follow the given chain. It and [Fork.Pause] are
+// BranchAfter for code that is not one call.
+func (f *Fork) Resume(start Chain) { f.m.chain, f.m.joined = start, nil }
+
+// Pause ends a branch, and returns the chain that leads through it.
+func (f *Fork) Pause(where func() Site) Chain {
+	m := f.m
 	m.cut(func() Site { return m.last(where) })
 	f.end = Longer(f.end, m.chain)
 	return m.chain
@@ -47,7 +59,16 @@ func (f *Fork) Join() {
 // Join runs the two halves of a fork.
 func (m *Meter) Join(first, second func()) {
 	f := m.Fork()
-	f.BranchAfter(f.start, func() Site { return m.beside("in the first half of") }, first)
-	f.BranchAfter(f.start, func() Site { return m.beside("in the second half of") }, second)
+	f.BranchAfter(f.start, func() Site { return m.half("first") }, first)
+	f.BranchAfter(f.start, func() Site { return m.half("second") }, second)
 	f.Join()
+}
+
+// half describes a half of a fork. Which one it is matters only if the user wrote them.
+func (m *Meter) half(which string) Site {
+	call := m.stacks.caller()
+	if !strings.HasPrefix(call.What, "runtime.") {
+		return call.described("in")
+	}
+	return call.described("in the " + which + " half of")
 }

@@ -25,7 +25,7 @@ func BeginScope() *Scope {
 		return nil
 	}
 	s := &Scope{fork: m.Fork()}
-	m.joined = nil
+	s.fork.Resume(s.fork.start)
 	return s
 }
 
@@ -46,9 +46,7 @@ func (s *Scope) Spawn(fn any, run func()) {
 
 // Join ends the body, runs the children that wait, and continues after the longest.
 func (s *Scope) Join() {
-	m := s.fork.m
-	m.cut(func() Site { return m.last(m.inside) })
-	s.fork.end = Longer(s.fork.end, m.chain)
+	s.fork.Pause(s.fork.m.inside)
 	for len(s.waiting) > 0 {
 		last := len(s.waiting) - 1
 		c := s.waiting[last]

@@ -38,7 +38,7 @@ func newStopwatch() stopwatch {
 	if runtime.GOOS == "linux" && !s.clock.Fake() {
 		s.schedstat, _ = os.Open("/proc/thread-self/schedstat")
 	}
-	s.restart()
+	s.synchronize()
 	return s
 }
 
@@ -54,7 +54,7 @@ func (s *stopwatch) lap() time.Duration {
 	took := now - s.began
 	if s.began = now; took >= minPreemption {
 		delay := s.delay
-		s.restart()
+		s.synchronize()
 		took = max(took-(s.delay-delay), 0)
 	}
 	return took
@@ -62,6 +62,13 @@ func (s *stopwatch) lap() time.Duration {
 
 // restart begins a lap, and counts the time since the last one began for nothing.
 func (s *stopwatch) restart() {
+	if s.lap(); s.began-s.yielded >= yieldEvery {
+		s.synchronize()
+	}
+}
+
+// synchronize begins a lap for which delay is up to date.
+func (s *stopwatch) synchronize() {
 	if s.clock.Now()-s.yielded >= yieldEvery {
 		runtime.Gosched() // between two parts, rather than within one
 		s.yielded = s.clock.Now()
