@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // CountBy returns the distinct keys of the elements of s, in no particular order,
@@ -15,6 +16,7 @@ import (
 // an incomparable value panics. Frequent keys are counted by all workers, each
 // for itself. For the others it needs extra memory of one key for each element.
 func CountBy[S ~[]E, E any, K comparable](w *runtime.Worker, s S, key func(E) K) (keys []K, counts []int) {
+	defer measure.Enter().Leave()
 	return aggregate(w, counting(s, key), keepTotals)
 }
 
@@ -28,6 +30,7 @@ func CountBy[S ~[]E, E any, K comparable](w *runtime.Worker, s S, key func(E) K)
 func ReduceBy[S ~[]E, E any, K comparable, V any](w *runtime.Worker, s S, pair func(E) (K, V),
 	combine func(V, V) V,
 ) (keys []K, values []V) {
+	defer measure.Enter().Leave()
 	a := newAggregation[K, V](len(s))
 	a.hasValues = true
 	a.read = func(keys []K, values []V, lo int) {
@@ -55,6 +58,7 @@ func ReduceBy[S ~[]E, E any, K comparable, V any](w *runtime.Worker, s S, pair f
 // The groups are parts of one new array. None has room to spare, so appending
 // to one leaves the others alone.
 func GroupBy[S ~[]E, E any, K comparable](w *runtime.Worker, s S, key func(E) K) (keys []K, groups []S) {
+	defer measure.Enter().Leave()
 	// It counts, turns each record's count into the place of its first element,
 	// and then has every batch move its own elements, however heavy their keys.
 	a := counting(s, key)

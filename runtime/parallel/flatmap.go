@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // FlatMap returns a new slice with what add appends for each element of s, in
@@ -13,6 +14,7 @@ import (
 // The elements are shared out as in [ForRange]. The results are copied once, so
 // it needs about their size again as extra memory.
 func FlatMap[S ~[]E, E, R any](w *runtime.Worker, s S, add func(w *runtime.Worker, out []R, e E) []R) []R {
+	defer measure.Enter().Leave()
 	// The last part is the one being filled.
 	return flatten(w, Fold(w, len(s),
 		func() [][]R { return make([][]R, 1) },
@@ -42,11 +44,7 @@ const (
 
 // flatten is [slices.Concat], in parallel.
 func flatten[E any](w *runtime.Worker, parts [][]E) []E {
-	ends, n := make([]int, len(parts)), 0
-	for i, part := range parts {
-		n += len(part)
-		ends[i] = n
-	}
+	ends, n := endsOf(parts)
 	if n < minParallelPass {
 		return slices.Concat(parts...)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // Fold accumulates [0, n) range by range. It returns start() if n is 0, and
@@ -29,6 +30,9 @@ func Fold[A any](w *runtime.Worker, n int, start func() A,
 		return start()
 	}
 	f := &folding[A]{start: start, fold: fold, combine: combine}
+	if m := measure.Current(); m != nil {
+		return f.measured(m, w, n)
+	}
 	f.first = f.newAccumulator() // before any thief can come, who needs to know its cost
 	gatherPaced(w, n, f.drain, nil, f.cost.awaitWorthSplitting)
 	return f.finished[0].acc

@@ -3,6 +3,7 @@ package parallel
 import (
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/internal/cause"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // For calls body once for each i in [0, n). It panics if n is negative.
@@ -27,6 +28,10 @@ func For(w *runtime.Worker, n int, body func(w *runtime.Worker, i int)) {
 // one index where it is not. They differ from run to run.
 func ForRange(w *runtime.Worker, n int, body func(w *runtime.Worker, lo, hi int)) {
 	mustCount("ForRange", n)
+	if m := measure.Current(); m != nil {
+		measureForRange(m, w, n, body)
+		return
+	}
 	each(w, n, func(w *runtime.Worker, s *span) none {
 		for lo, hi := range s.chunks(w) {
 			body(w, lo, hi)

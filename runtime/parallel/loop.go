@@ -7,6 +7,7 @@ import (
 
 	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // A loop shares a range of indices among workers, and combines their results
@@ -85,6 +86,9 @@ func gatherPaced[R any](w *runtime.Worker, n int,
 		l.drain, l.combine, l.beforeSplit, l.limit = nil, nil, nil, limit{} // lest it keep the callbacks alive
 		runtime.Return(w, l)
 	}()
+	if m := measure.Current(); m != nil {
+		return l.measured(m, w, n)
+	}
 	if build.Race {
 		// Only a second half is barred from the outer Worker. As one, the loop
 		// catches a callback that uses it even if nothing is stolen.

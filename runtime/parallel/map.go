@@ -3,10 +3,12 @@ package parallel
 import (
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/internal/cause"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // Map returns a new slice with fn of each element of s, in order.
 func Map[S ~[]E, E, R any](w *runtime.Worker, s S, fn func(w *runtime.Worker, e E) R) []R {
+	defer measure.Enter().Leave()
 	out := make([]R, len(s))
 	each(w, len(s), func(w *runtime.Worker, sp *span) none {
 		for i := range sp.batched(w) {
@@ -20,6 +22,7 @@ func Map[S ~[]E, E, R any](w *runtime.Worker, s S, fn func(w *runtime.Worker, e 
 // MapErr is [Map] for a function that can fail. It stops as [ForErr] does, and
 // then returns a nil slice with the error.
 func MapErr[S ~[]E, E, R any](w *runtime.Worker, s S, fn func(w *runtime.Worker, e E) (R, error)) ([]R, error) {
+	defer measure.Enter().Leave()
 	out := make([]R, len(s))
 	root := cause.New(w.Context())
 	each(w, len(s), func(w *runtime.Worker, sp *span) none {
@@ -48,6 +51,7 @@ const filterBlock = 4096
 // Filter returns a new slice with the elements of s that keep accepts, in
 // order. It calls keep once for each, and needs a byte for each besides.
 func Filter[S ~[]E, E any](w *runtime.Worker, s S, keep func(w *runtime.Worker, e E) bool) S {
+	defer measure.Enter().Leave()
 	kept := Map(w, s, keep)
 
 	blocks := pieces(len(s), filterBlock)

@@ -20,8 +20,9 @@ type mergeable[E any] struct {
 	cmp    func(a, b E) int
 }
 
-// sortByMerging sorts s stably, with a buffer of the same length.
-func sortByMerging[E any](w *runtime.Worker, s, buf []E, cmp func(a, b E) int) {
+// sortByMerging sorts s stably, with a copy of it as extra memory.
+func sortByMerging[E any](w *runtime.Worker, s []E, cmp func(a, b E) int) {
+	buf := make([]E, len(s))
 	if mergesort(w, mergeable[E]{s, buf, cmp}) {
 		copyAll(w, s, buf)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/internal/cause"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // Pipeline maps the items of seq through fn in parallel, and passes the results
@@ -28,6 +29,9 @@ func Pipeline[E, R any](w *runtime.Worker, seq iter.Seq[E], limit int,
 	root := cause.New(w.Context())
 	if root.Canceled() {
 		return root.Err()
+	}
+	if m := measure.Current(); m != nil {
+		return measurePipeline(m, w, root, seq, limit, fn, deliver)
 	}
 	var (
 		s        = newStream[numbered[E]]()

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // number is the types that PrefixSum adds.
@@ -26,6 +27,7 @@ const prefixBlock = 1 << 14
 // bits on any number of workers. They may differ from those of a running sum,
 // but like those never fall unless an element is negative.
 func PrefixSum[S ~[]E, E number](w *runtime.Worker, s S) (total E) {
+	defer measure.Enter().Leave()
 	if len(s) <= 4*prefixBlock {
 		return runningSum(s, 0)
 	}

@@ -22,12 +22,8 @@ const (
 	serialBits       = 14
 	minParallelRound = 1 << 16
 
-	// A shared round has up to 1<<parallelBits buckets, and cuts its keys into
-	// at most maxRadixBlocks blocks of at least radixBlock, each with its own
-	// counters.
-	parallelBits   = 10
-	radixBlock     = 1 << 14
-	maxRadixBlocks = 128
+	// A shared round has up to 1<<parallelBits buckets.
+	parallelBits = 10
 )
 
 type integer interface {
@@ -62,8 +58,8 @@ func nearest[K integer](d digit, least, most, key K) uint64 {
 // integerSorter returns the sorter of an integer type.
 func integerSorter[K integer]() *sorter[K] {
 	st := orderedSorter(order[K]{cmp: cmp.Compare[K]})
-	st.short = func(w *runtime.Worker, s, spare []K) { sortKeys(w, s, orNew(spare, len(s))) }
-	st.byRadix = func(w *runtime.Worker, s, spare, sample []K, budget int) bool {
+	st.short = func(w *runtime.Worker, s []K, _ buffer[K]) { sortShort(w, s) }
+	st.byRadix = func(w *runtime.Worker, s []K, spare buffer[K], sample []K, budget int) bool {
 		if !spreads(sample) {
 			return false
 		}
@@ -102,11 +98,11 @@ func floatSorter[F float32 | float64, K uint32 | uint64](fraction uint) *sorter[
 	}
 
 	st := orderedSorter(order[F]{cmp: cmp.Compare[F]})
-	st.short = func(w *runtime.Worker, s, _ []F) {
-		sortKeys(w, toKeys(w, s), make([]K, len(s)))
+	st.short = func(w *runtime.Worker, s []F, _ buffer[F]) {
+		sortShort(w, toKeys(w, s))
 		toFloats(w, view[K](s))
 	}
-	st.byRadix = func(w *runtime.Worker, s, _, sample []F, budget int) bool {
+	st.byRadix = func(w *runtime.Worker, s []F, _ buffer[F], sample []F, budget int) bool {
 		keys := toKeys(w, slices.Clone(sample))
 		if slices.Sort(keys); !spreads(keys) { // zeros and NaNs were equal as floats
 			return false
@@ -127,76 +123,58 @@ func spreads[K integer](sample []K) bool {
 
 // parallelRound sorts keys: it distributes them into buckets, and has st sort each. The
 // digit spans the sorted sample, not all the keys, so outliers waste none of it.
-func parallelRound[K integer](w *runtime.Worker, st *sorter[K], keys, spare, sample []K, budget int) {
+func parallelRound[K integer](w *runtime.Worker, st *sorter[K], keys []K, spare buffer[K], sample []K, budget int) {
 	least, most := sample[0], sample[len(sample)-1]
 	d := newDigit(least, most, parallelBits)
-	spare, ends := distribute(w, len(keys), d.buckets, spare,
-		func(counts []int, lo, hi int) {
-			d, least, most := d, least, most
-			for _, k := range keys[lo:hi] {
-				counts[nearest(d, least, most, k)]++
-			}
-		},
-		func(spare []K, places []int, lo, hi int) {
-			d, least, most := d, least, most
-			for _, k := range keys[lo:hi] {
-				place := &places[nearest(d, least, most, k)]
-				spare[*place] = k
-				*place++
-			}
-		})
+	buckets := distribute(w, keys, spare, d.buckets, func(_ *runtime.Worker, dst, src []K, places []int) {
+		d, least, most := d, least, most
+		for _, k := range src {
+			places[nearest(d, least, most, k)]++
+		}
+		runningSum(places, 0)
+		for _, k := range src {
+			place := &places[nearest(d, least, most, k)]
+			dst[*place] = k
+			*place++
+		}
+	})
 	For(w, d.buckets, func(w *runtime.Worker, bucket int) {
-		lo, hi := bounds(ends, bucket)
-		copyAll(w, keys[lo:hi], spare[lo:hi])
-		st.step(w, keys[lo:hi], spare[lo:hi], budget)
+		lo, hi := bounds(buckets.ends, bucket)
+		if buckets.gather(w, keys[lo:hi], bucket); hi-lo < minParallelRound {
+			st.step(w, keys[lo:hi], nil, budget)
+		}
+	})
+	// Long buckets come last, when the buffer is free for their own rounds.
+	For(w, d.buckets, func(w *runtime.Worker, bucket int) {
+		if lo, hi := bounds(buckets.ends, bucket); hi-lo >= minParallelRound {
+			st.step(w, keys[lo:hi], buckets.blocks.slice(lo, hi), budget)
+		}
 	})
 }
 
-// distribute is the frame of a stable counting sort of n elements into spare, by
-// blocks. count adds up a block's elements by bucket. Once all have, move gets the
-// place of the block's first element in each bucket, and advances it for each
-// that it moves. distribute returns spare, which it makes if it is nil, and where
-// the buckets end.
-func distribute[E any](w *runtime.Worker, n, buckets int, spare []E,
-	count func(counts []int, lo, hi int), move func(spare []E, places []int, lo, hi int),
-) (_ []E, ends []int) {
-	size := max(radixBlock, pieces(n, maxRadixBlocks))
-	table := make([]int, pieces(n, size)*buckets)
-	row := func(lo int) []int { return table[lo/size*buckets:][:buckets] }
-	runtime.JoinVoid(w, // clearing new memory is a tenth of a sort, and cannot be shared
-		func(*runtime.Worker) { spare = orNew(spare, n) },
-		func(w *runtime.Worker) {
-			ForBlocks(w, n, size, func(_ *runtime.Worker, lo, hi int) { count(row(lo), lo, hi) })
-		})
-	at := 0
-	for bucket := range buckets {
-		for i := bucket; i < len(table); i += buckets {
-			table[i], at = at, at+table[i]
-		}
-	}
-	ForBlocks(w, n, size, func(_ *runtime.Worker, lo, hi int) { move(spare, row(lo), lo, hi) })
-	return spare, row(n - 1)
-}
+// spareKeys is the scratch of sortShort.
+type spareKeys[K integer] []K
 
-// bounds returns the i'th of the adjacent ranges that start at 0 and end at ends.
-func bounds[I int | uint32](ends []I, i int) (lo, hi I) {
-	if i > 0 {
-		lo = ends[i-1]
-	}
-	return lo, ends[i]
+// sortShort sorts fewer than minParallelRound keys.
+func sortShort[K integer](w *runtime.Worker, keys []K) {
+	spare := runtime.Borrow[spareKeys[K]](w)
+	defer runtime.Return(w, spare)
+	*spare = resize(*spare, len(keys))
+	sortKeys(w, keys, *spare, 0)
 }
 
 // counters is the scratch of sortKeys, whose keys a uint16 can count.
 type counters []uint16
 
 // sortKeys sorts fewer than minParallelRound keys, and leaves spare undefined.
-func sortKeys[K integer](w *runtime.Worker, keys, spare []K) {
+// Keys that differ only in their low sorted bits must be in order already.
+func sortKeys[K integer](w *runtime.Worker, keys, spare []K, sorted uint) {
 	if len(keys) <= maxInsertion {
 		insertKeys(keys, keys)
 		return
 	}
 	least, most := extremes(keys)
-	if least == most {
+	if least>>sorted == most>>sorted {
 		return
 	}
 	d := newDigit(least, most, min(bits.Len(uint(len(keys))), serialBits))
@@ -220,7 +198,7 @@ func sortKeys[K integer](w *runtime.Worker, keys, spare []K) {
 		var lo uint16
 		for _, hi := range places {
 			if hi-lo > maxInsertion {
-				sortKeys(w, spare[lo:hi], keys[lo:hi])
+				sortKeys(w, spare[lo:hi], keys[lo:hi], sorted)
 			}
 			lo = hi
 		}

@@ -25,46 +25,6 @@ func Reduce[R any](w *runtime.Worker, n int, item func(w *runtime.Worker, i int)
 	}, combine).value
 }
 
-// Scan replaces each s[i] with the combination of s[0], ..., s[i], in order.
-//
-// combine must be associative, and must not change what its arguments refer
-// to. It is called fewer than 2*len(s) times, and len(s)-1 times if no other
-// worker helps. To add up numbers, [PrefixSum] is several times faster.
-func Scan[S ~[]E, E any](w *runtime.Worker, s S, combine func(E, E) E) {
-	// Each worker scans the run that it gets as if nothing came before it.
-	starts := gather(w, len(s), func(w *runtime.Worker, sp *span) (p partial[[]int]) {
-		for lo, hi := range sp.chunks(w) {
-			if !p.ok {
-				p = partial[[]int]{[]int{lo}, true}
-				lo++
-			}
-			for i := lo; i < hi; i++ {
-				s[i] = combine(s[i-1], s[i])
-			}
-		}
-		return p
-	}, concat).value
-	if len(starts) < 2 {
-		return
-	}
-
-	// The last element of each run is completed first, since the next run
-	// needs it. The rest are then independent.
-	starts = append(starts[1:], len(s))
-	for r, start := range starts[:len(starts)-1] {
-		last := starts[r+1] - 1
-		s[last] = combine(s[start-1], s[last])
-	}
-	For(w, len(starts)-1, func(w *runtime.Worker, r int) {
-		before, run := s[starts[r]-1], s[starts[r]:starts[r+1]-1]
-		ForRange(w, len(run), func(_ *runtime.Worker, lo, hi int) {
-			for i := lo; i < hi; i++ {
-				run[i] = combine(before, run[i])
-			}
-		})
-	})
-}
-
 // The shape of Sum's tree. Changing sumLeaf changes the bits of its results.
 const (
 	sumLeaf = 256     // terms that are added in four running sums

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // Sort sorts s in ascending order, as [slices.Sort] does: NaNs come first, and
@@ -15,37 +16,38 @@ import (
 // extra memory. Input that is almost in order, in either direction, or that has
 // few distinct values, costs a few passes and no copy.
 func Sort[S ~[]E, E cmp.Ordered](w *runtime.Worker, s S) {
+	defer measure.Enter().Leave()
 	if len(s) < minParallelSort {
 		slices.Sort(s)
 		return
 	}
 	switch reflect.TypeFor[E]().Kind() {
 	case reflect.String:
-		stringSorter().sort(w, view[string](s), nil)
+		stringSorter().sort(w, view[string](s))
 	case reflect.Int:
-		integerSorter[int]().sort(w, view[int](s), nil)
+		integerSorter[int]().sort(w, view[int](s))
 	case reflect.Int8:
-		integerSorter[int8]().sort(w, view[int8](s), nil)
+		integerSorter[int8]().sort(w, view[int8](s))
 	case reflect.Int16:
-		integerSorter[int16]().sort(w, view[int16](s), nil)
+		integerSorter[int16]().sort(w, view[int16](s))
 	case reflect.Int32:
-		integerSorter[int32]().sort(w, view[int32](s), nil)
+		integerSorter[int32]().sort(w, view[int32](s))
 	case reflect.Int64:
-		integerSorter[int64]().sort(w, view[int64](s), nil)
+		integerSorter[int64]().sort(w, view[int64](s))
 	case reflect.Uint, reflect.Uintptr:
-		integerSorter[uint]().sort(w, view[uint](s), nil)
+		integerSorter[uint]().sort(w, view[uint](s))
 	case reflect.Uint8:
-		integerSorter[uint8]().sort(w, view[uint8](s), nil)
+		integerSorter[uint8]().sort(w, view[uint8](s))
 	case reflect.Uint16:
-		integerSorter[uint16]().sort(w, view[uint16](s), nil)
+		integerSorter[uint16]().sort(w, view[uint16](s))
 	case reflect.Uint32:
-		integerSorter[uint32]().sort(w, view[uint32](s), nil)
+		integerSorter[uint32]().sort(w, view[uint32](s))
 	case reflect.Uint64:
-		integerSorter[uint64]().sort(w, view[uint64](s), nil)
+		integerSorter[uint64]().sort(w, view[uint64](s))
 	case reflect.Float32:
-		floatSorter[float32, uint32](23).sort(w, view[float32](s), nil)
+		floatSorter[float32, uint32](23).sort(w, view[float32](s))
 	case reflect.Float64:
-		floatSorter[float64, uint64](52).sort(w, view[float64](s), nil)
+		floatSorter[float64, uint64](52).sort(w, view[float64](s))
 	}
 }
 
@@ -56,24 +58,26 @@ func Sort[S ~[]E, E cmp.Ordered](w *runtime.Worker, s S) {
 // If cmp panics or is not a strict weak ordering, the order is unspecified,
 // but s still holds each of its elements exactly once.
 func SortFunc[S ~[]E, E any](w *runtime.Worker, s S, cmp func(a, b E) int) {
+	defer measure.Enter().Leave()
 	if len(s) < minParallelSort {
 		slices.SortFunc(s, cmp)
 		return
 	}
-	funcSorter(cmp).sort(w, s, nil)
+	funcSorter(cmp).sort(w, s)
 }
 
 // SortStableFunc is [SortFunc], but keeps equal elements in their order, as
 // [slices.SortStableFunc] does. It needs one copy of s as extra memory, unless
 // s is almost sorted already.
 func SortStableFunc[S ~[]E, E any](w *runtime.Worker, s S, cmp func(a, b E) int) {
+	defer measure.Enter().Leave()
 	if len(s) < minParallelSort {
 		slices.SortStableFunc(s, cmp)
 		return
 	}
 	stableSorter[E]{
 		comparer: newComparer(cmp),
-		general:  func(w *runtime.Worker, s []E) { sortByMerging(w, s, make([]E, len(s)), cmp) },
+		general:  func(w *runtime.Worker, s []E) { sortByMerging(w, s, cmp) },
 		local:    func(_ *runtime.Worker, s []E) { slices.SortStableFunc(s, cmp) },
 	}.sort(w, s)
 }

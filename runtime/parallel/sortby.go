@@ -2,22 +2,26 @@ package parallel
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // SortBy sorts s in ascending order of key, and keeps elements with equal keys
 // in their order. Keys compare as by [cmp.Compare]: NaNs come first and are
 // equal, and so are zeros of either sign.
 //
-// It sorts by the bits of a number and by the leading bytes of a string, and so
-// is several times as fast as [SortStableFunc]. It needs one copy of s and two
-// bytes for each element as extra memory, unless s is almost sorted already.
+// It sorts by the bits of a number and by the bytes of a string, and so is
+// several times as fast as [SortStableFunc]. It needs one copy of s as extra
+// memory, unless s is almost sorted already.
 //
-// key is called from several goroutines at once, and a few times for each
-// element. If it panics or does not always give the same answer, the order is
-// unspecified, but s still holds each of its elements exactly once.
+// key is called from several goroutines at once: about twice for each element, and
+// once or twice more for strings with long common prefixes. If it panics or does not
+// always give the same answer, the order is unspecified, but s still holds each of
+// its elements exactly once.
 func SortBy[S ~[]E, E any, K cmp.Ordered](w *runtime.Worker, s S, key func(E) K) {
+	defer measure.Enter().Leave()
 	by := newKeySorter(key)
 	if len(s) <= maxInsertionByKey {
 		insertionSort(s, by.compare)
@@ -34,16 +38,21 @@ const (
 	// maxInsertionByKey is the longest slice that is sorted by comparing keys.
 	maxInsertionByKey = 8
 
-	// A shared round takes at least minKeyRound elements, and aims at buckets of
-	// keyBucket, which with their scratch fit the second-level cache. It samples
-	// oversampling elements for each, so that few get twice their share.
-	minKeyRound  = 1 << 15
-	keyBucket    = 1 << 12
-	oversampling = 8
+	// A shared round takes at least minKeyRound elements: a hundred microseconds or
+	// more. It aims at buckets of keyBucket, which with their scratch fit the
+	// second-level cache, and at minKeyBuckets, so that several workers get some. It
+	// samples oversampling elements for each, so that few get twice their share.
+	minKeyRound   = 1 << 13
+	keyBucket     = 1 << 12
+	minKeyBuckets = 16
+	oversampling  = 8
 
-	// maxPoorRounds is how many rounds may fail to halve a range before it is
-	// left to a merge sort. That takes strings that part ways a few at a time,
-	// or a key that changes its answers.
+	// A bucket of maxKeyBucket or more gets a round of its own.
+	maxKeyBucket = 1 << 15
+
+	// maxPoorRounds is how many rounds may leave three quarters of a range in one
+	// bucket, before it is left to a merge sort. That takes input that was made to
+	// mislead the samples, or a key that changes its answers.
 	maxPoorRounds = 3
 )
 
@@ -105,98 +114,17 @@ type keyDepth struct {
 	poorRounds int
 }
 
-// within returns the depth of a part of a range.
-func (d keyDepth) within(part, whole int) keyDepth {
-	d.poorRounds += oneIf(part > whole/2)
-	return d
-}
-
-// sort sorts s, with a spare slice of the same length, or nil.
-func (by *keySorter[E, K]) sort(w *runtime.Worker, s, spare []E, depth keyDepth) {
+// sort sorts s. spare is room for a copy of it, or nil.
+func (by *keySorter[E, K]) sort(w *runtime.Worker, s []E, spare buffer[E], depth keyDepth) {
 	switch {
 	case len(s) < minKeyRound:
-		by.sortInto(w, s, append(spare[:0], s...), depth)
+		by.sortInto(w, s, slices.Clone(s), depth.skip)
 	case depth.poorRounds > maxPoorRounds:
-		sortByMerging(w, s, orNew(spare, len(s)), by.compare)
+		sortByMerging(w, s, by.compare)
 	default:
-		by.round(w, s, spare, depth)
+		r := keyRound[E, K]{keySorter: by, s: s, depth: depth}
+		r.distribute(w, spare)
+		r.sortShortBuckets(w)
+		r.sortLongBuckets(w)
 	}
-}
-
-// round is sort for many elements.
-func (by *keySorter[E, K]) round(w *runtime.Worker, s, spare []E, depth keyDepth) {
-	if by.strings {
-		var equal bool
-		if depth.skip, equal = by.sharedPrefix(w, s, depth.skip); equal {
-			return
-		}
-	}
-	sample := takeSample(s, oversampling*min(len(s)/keyBucket, 1<<parallelBits))
-	ranks := make([]uint64, len(sample))
-	by.rankAll(ranks, sample, depth.skip)
-	sp := newSplitters(w, ranks)
-
-	buckets := make([]uint16, len(s))
-	spare, ends := distribute(w, len(s), sp.buckets(), spare,
-		func(counts []int, lo, hi int) {
-			var ranks [256]uint64
-			for ; lo < hi; lo += len(ranks) {
-				n := min(len(ranks), hi-lo)
-				by.rankAll(ranks[:n], s[lo:lo+n], depth.skip)
-				sp.classify(buckets[lo:lo+n], ranks[:n], counts)
-			}
-		},
-		func(spare []E, places []int, lo, hi int) { moveToBuckets(spare, s[lo:hi], buckets[lo:hi], places) })
-
-	// Until a bucket is back in s, only spare is sure to hold its elements.
-	back := make([]bool, len(ends))
-	defer func() {
-		for bucket := range back {
-			if lo, hi := bounds(ends, bucket); !back[bucket] {
-				copy(s[lo:hi], spare[lo:hi])
-			}
-		}
-	}()
-	For(w, len(ends), func(w *runtime.Worker, bucket int) {
-		lo, hi := bounds(ends, bucket)
-		depth := depth.within(hi-lo, len(s))
-		rank, single := sp.onlyRank(bucket)
-		equal := single && by.decides(rank)
-		if hi-lo < minKeyRound && !equal {
-			by.sortInto(w, s[lo:hi], spare[lo:hi], depth)
-			back[bucket] = true
-			return
-		}
-		copyAll(w, s[lo:hi], spare[lo:hi])
-		if back[bucket] = true; !equal {
-			by.sort(w, s[lo:hi], spare[lo:hi], depth)
-		}
-	})
-}
-
-// moveToBuckets copies each element to its bucket's next place, and advances that.
-func moveToBuckets[E any, B uint16 | uint32](dst, src []E, buckets []B, places []int) {
-	for i, bucket := range buckets[:len(src)] {
-		place := &places[bucket]
-		dst[*place] = src[i]
-		*place++
-	}
-}
-
-// sharedPrefix returns how many leading bytes the keys of s share, given that
-// they share skip, and whether that is all there is to any of them.
-func (by *keySorter[E, K]) sharedPrefix(w *runtime.Worker, s []E, skip int) (n int, equal bool) {
-	first := newPrefix(asString(by.key(s[0])), skip)
-	p := Fold(w, len(s), func() prefix { return first },
-		func(_ *runtime.Worker, p prefix, lo, hi int) prefix {
-			for i := lo; i < hi && !p.settled(); i++ {
-				p.add(asString(by.key(s[i])))
-			}
-			return p
-		},
-		func(a, b prefix) prefix {
-			a.shared, a.equal = a.shared[:min(len(a.shared), len(b.shared))], a.equal && b.equal
-			return a
-		})
-	return skip + len(p.shared), p.equal
 }

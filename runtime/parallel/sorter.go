@@ -20,12 +20,12 @@ type sorter[E any] struct {
 	partition func([]E, cut[E]) int // as [partitionFunc]
 
 	// short sorts fewer than minParallelRound elements. Here and below, spare
-	// is scratch of the length of s, or nil if none has been needed yet.
-	short func(w *runtime.Worker, s, spare []E)
+	// is room for a copy of s, or nil if none has been needed yet.
+	short func(w *runtime.Worker, s []E, spare buffer[E])
 
 	// byRadix sorts more, unless the sorted sample shows that it would not pay.
 	// It is nil if there are only comparisons.
-	byRadix func(w *runtime.Worker, s, spare, sample []E, budget int) bool
+	byRadix func(w *runtime.Worker, s []E, spare buffer[E], sample []E, budget int) bool
 
 	// numbers means that elements with the same bits cannot be told apart.
 	numbers bool
@@ -35,7 +35,7 @@ func funcSorter[E any](cmp func(a, b E) int) *sorter[E] {
 	c := newComparer(cmp)
 	return &sorter[E]{
 		comparer: c, partition: c.partition,
-		short: func(w *runtime.Worker, s, _ []E) { c.quicksort(w, s) },
+		short: func(w *runtime.Worker, s []E, _ buffer[E]) { c.quicksort(w, s) },
 	}
 }
 
@@ -51,8 +51,8 @@ func orderedSorter[E cmp.Ordered](o order[E]) *sorter[E] {
 
 func stringSorter() *sorter[string] {
 	st, by := orderedSorter(newOrder(strings.Compare)), newKeySorter(func(s string) string { return s })
-	st.short = func(w *runtime.Worker, s, spare []string) { by.sort(w, s, spare, keyDepth{}) }
-	st.byRadix = func(w *runtime.Worker, s, spare, sample []string, _ int) bool {
+	st.short = func(w *runtime.Worker, s []string, spare buffer[string]) { by.sort(w, s, spare, keyDepth{}) }
+	st.byRadix = func(w *runtime.Worker, s []string, spare buffer[string], sample []string, _ int) bool {
 		if !diverse(sample, func(a, b string) bool { return a == b }) {
 			return false
 		}
@@ -62,13 +62,11 @@ func stringSorter() *sorter[string] {
 	return st
 }
 
-func (st *sorter[E]) sort(w *runtime.Worker, s, spare []E) {
-	st.step(w, s, spare, partitionBudget(len(s)))
-}
+func (st *sorter[E]) sort(w *runtime.Worker, s []E) { st.step(w, s, nil, partitionBudget(len(s))) }
 
 // step sorts s. budget is how many steps may still nest before the samples
 // count as misleading.
-func (st *sorter[E]) step(w *runtime.Worker, s, spare []E, budget int) {
+func (st *sorter[E]) step(w *runtime.Worker, s []E, spare buffer[E], budget int) {
 	if len(s) < minParallelSort {
 		st.short(w, s, spare)
 		return
@@ -105,7 +103,7 @@ func (st *sorter[E]) step(w *runtime.Worker, s, spare []E, budget int) {
 		descents = maxStretches // more would cost more than setting that value aside
 	}
 	budget--
-	sortRange := func(lo, hi int) { st.step(w, s[lo:hi], spareFor(spare, lo, hi), budget) }
+	sortRange := func(lo, hi int) { st.step(w, s[lo:hi], spare.slice(lo, hi), budget) }
 
 	switch {
 	case hasRuns && st.sortRuns(w, s, stretches, descents, sortRange):
@@ -150,16 +148,8 @@ func (st *sorter[E]) divide(w *runtime.Worker, s []E, c cut[E]) int {
 }
 
 // fork sorts s[:lo] and s[hi:].
-func (st *sorter[E]) fork(w *runtime.Worker, s, spare []E, lo, hi, budget int) {
+func (st *sorter[E]) fork(w *runtime.Worker, s []E, spare buffer[E], lo, hi, budget int) {
 	runtime.JoinVoid(w,
-		func(w *runtime.Worker) { st.step(w, s[:lo], spareFor(spare, 0, lo), budget) },
-		func(w *runtime.Worker) { st.step(w, s[hi:], spareFor(spare, hi, len(s)), budget) })
-}
-
-// spareFor returns spare[lo:hi], or nil if spare is.
-func spareFor[E any](spare []E, lo, hi int) []E {
-	if spare == nil {
-		return nil
-	}
-	return spare[lo:hi]
+		func(w *runtime.Worker) { st.step(w, s[:lo], spare.slice(0, lo), budget) },
+		func(w *runtime.Worker) { st.step(w, s[hi:], spare.slice(hi, len(s)), budget) })
 }

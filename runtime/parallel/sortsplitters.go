@@ -23,7 +23,7 @@ type splitters struct {
 const splitterBits = parallelBits + 2
 
 func newSplitters(w *runtime.Worker, sample []uint64) *splitters {
-	sortKeys(w, sample, make([]uint64, len(sample)))
+	sortShort(w, sample)
 	var starts []uint64
 	for i := 0; i+oversampling <= len(sample); i += oversampling {
 		rank := sample[i]
@@ -64,14 +64,14 @@ func (sp *splitters) classify(buckets []uint16, ranks []uint64, counts []int) {
 	}
 }
 
-// onlyRank returns a bucket's rank, if there is only one that it can hold.
-func (sp *splitters) onlyRank(bucket int) (rank uint64, ok bool) {
-	last := uint64(math.MaxUint64)
+// ranks returns the least and the greatest rank that a bucket can hold.
+func (sp *splitters) ranks(bucket int) (least, most uint64) {
+	most = math.MaxUint64
 	if bucket < len(sp.starts) {
-		last = sp.starts[bucket] - 1
+		most = sp.starts[bucket] - 1
 	}
 	if bucket > 0 {
-		rank = sp.starts[bucket-1]
+		least = sp.starts[bucket-1]
 	}
-	return rank, rank == last
+	return least, most
 }

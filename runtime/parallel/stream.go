@@ -10,6 +10,7 @@ import (
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/internal/cause"
 	"github.com/pilfer/pilfer/runtime/internal/helpers"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 	"github.com/pilfer/pilfer/task"
 )
 
@@ -86,6 +87,10 @@ func (s *stream[E]) stop() {
 
 // run calls body for the items of seq until they end or the stream is stopped.
 func (s *stream[E]) run(w *runtime.Worker, seq iter.Seq[E], body func(*runtime.Worker, E)) {
+	if m := measure.Current(); m != nil {
+		measureSeq(m, seq, func(e E) bool { body(w, e); return !s.stopped.Load() })
+		return
+	}
 	set := helpers.New(func(h helpers.Helper) { s.consume(h, body, s.poll) })
 	go s.produce(seq, set)
 	defer s.awaitSource()

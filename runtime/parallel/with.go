@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // ForWith is [ForRange] for a body that needs state of its own, such as a
@@ -17,6 +18,9 @@ import (
 // ForWith returns all the results of start, to be merged or recycled.
 func ForWith[S any](w *runtime.Worker, n int, start func() S, body func(w *runtime.Worker, s S, lo, hi int)) []S {
 	mustCount("ForWith", n)
+	if m := measure.Current(); m != nil {
+		return measureWith(m, w, n, start, body)
+	}
 	var idle statePool[S]
 	each(w, n, func(w *runtime.Worker, s *span) none {
 		var state partial[S]
