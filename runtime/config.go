@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"slices"
 	"strings"
@@ -30,13 +31,18 @@ type Config struct {
 	// Name tells runtimes apart in metrics and profiles. The default is "pilfer".
 	Name string `json:"name,omitempty"`
 
-	// Workers is how many tasks run at once, at most 4,096. The default is the
+	// Workers is how many tasks compute at once, at most 4,096. The default is the
 	// number of CPUs if they are listed, and else GOMAXPROCS, whose changes it follows.
 	Workers int `json:"workers,omitempty"`
 
-	// MaxWorkers, if above Workers, lets the runtime add workers up to that
-	// number while work waits and all are busy. They go again after IdleTimeout,
-	// by default a second, without work.
+	// MaxWorkers is how many workers there may be, blocked ones included. Up to that
+	// number, a worker whose task blocks on a channel, a lock or I/O is replaced. By
+	// default there is no limit if Workers is left at its default too, and otherwise it
+	// is Workers, so that a number named there is a cap. Tasks in [Blocking] or in a
+	// Wait are not counted.
+	//
+	// The workers that are left over when blocked tasks end exit after IdleTimeout, by
+	// default a second, without work.
 	MaxWorkers  int      `json:"maxWorkers,omitempty"`
 	IdleTimeout Duration `json:"idleTimeout,omitempty"`
 
@@ -109,8 +115,8 @@ const (
 // workers, queue-size and so on. The present values are the defaults.
 func (c *Config) RegisterFlags(fs *flag.FlagSet, prefix string) {
 	fs.StringVar(&c.Name, prefix+"name", c.Name, "the runtime's `name` in metrics and profiles")
-	fs.IntVar(&c.Workers, prefix+"workers", c.Workers, "`number` of tasks that run at once (0: GOMAXPROCS)")
-	fs.IntVar(&c.MaxWorkers, prefix+"max-workers", c.MaxWorkers, "grow to this `number` of workers while work waits")
+	fs.IntVar(&c.Workers, prefix+"workers", c.Workers, "`number` of tasks that run at once (0: GOMAXPROCS, and blocked workers are replaced)")
+	fs.IntVar(&c.MaxWorkers, prefix+"max-workers", c.MaxWorkers, "replace blocked workers up to this `number` in all (0: workers, or no limit)")
 	fs.TextVar(&c.IdleTimeout, prefix+"idle-timeout", c.IdleTimeout, "remove added workers after this `time` without work (0s: 1s)")
 	fs.IntVar(&c.QueueSize, prefix+"queue-size", c.QueueSize, "`number` of tasks that may wait at each priority (0: 4096)")
 	fs.TextVar(&c.Overflow, prefix+"overflow", c.Overflow, "`action` on a full queue: wait, refuse, drop-oldest or unbounded")
@@ -141,8 +147,8 @@ func (c *Config) setCPUs(list string) error {
 	return nil
 }
 
-// resolve returns c with its defaults filled in, but for a Workers that follows
-// GOMAXPROCS, or all that is wrong with it.
+// resolve returns c with its defaults filled in, but for Workers and
+// MaxWorkers, or all that is wrong with it.
 func (c Config) resolve() (Config, error) {
 	check := checker{of: "Config"}
 	check.text("Name", c.Name)
@@ -159,9 +165,6 @@ func (c Config) resolve() (Config, error) {
 		check.field("MaxWorkers", fmt.Errorf("%d is below Workers, %d", c.MaxWorkers, c.Workers))
 	}
 
-	if c.Workers == 0 && len(c.CPUs) > 0 {
-		c.Workers = c.atMostMax(len(c.CPUs))
-	}
 	c.CPUs = c.chooseCPUs(&check)
 	setDefault(&c.Name, "pilfer")
 	setDefault(&c.QueueSize, defaultQueueSize)
@@ -174,18 +177,15 @@ func (c Config) resolve() (Config, error) {
 	return c, check.err
 }
 
-// atMostMax returns the default number of workers, given so many CPUs.
-func (c *Config) atMostMax(cpus int) int { return min(cpus, cmp.Or(c.MaxWorkers, maxWorkers)) }
-
-// engineConfig translates the result of resolve.
-func (c Config) engineConfig() engine.Config {
-	workers := sched.Config{Slots: c.Workers, ShrinkAfter: time.Duration(c.IdleTimeout), CPUs: c.CPUs}
-	if c.Workers == 0 {
-		workers.Follow = func() int { return c.atMostMax(runtime.GOMAXPROCS(0)) }
-		workers.Slots = workers.Follow()
+// engineConfig translates the result of resolve. listedCPUs is how many the user has listed.
+func (c Config) engineConfig(listedCPUs int) engine.Config {
+	workers := sched.Config{
+		Slots: c.Workers, MaxSlots: c.MaxWorkers, IdleTimeout: time.Duration(c.IdleTimeout), CPUs: c.CPUs,
+		Unpinned: func(cpu int, err error) { slog.Warn("pilfer: a worker runs unpinned", "cpu", cpu, "error", err) },
 	}
-	if c.MaxWorkers > workers.Slots || c.Workers == 0 {
-		workers.MaxSlots = c.MaxWorkers
+	if c.Workers == 0 {
+		workers.Follow = func() int { return min(cmp.Or(listedCPUs, runtime.GOMAXPROCS(0)), cmp.Or(c.MaxWorkers, maxWorkers)) }
+		workers.Slots = workers.Follow()
 	}
 	return engine.Config{
 		Name: c.Name, Sched: workers, Policy: admit.Policy(c.Policy), AgeStep: time.Duration(c.AgeStep), MaxDeferred: c.MaxDeferred,

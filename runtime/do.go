@@ -2,30 +2,44 @@ package runtime
 
 import (
 	"context"
+	"fmt"
+	"log"
+	"math"
 
 	"github.com/pilfer/pilfer/internal/engine"
 	"github.com/pilfer/pilfer/internal/sched"
-	"github.com/pilfer/pilfer/task"
+	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // Do calls fn, on the caller's goroutine, with a Worker to fork with. It is for
 // libraries that want parallelism without asking their users for a Runtime: it
 // needs no set-up, is never refused, and may be nested.
 //
-// The forks are stolen by GOMAXPROCS workers that all callers share, which start
-// when needed and exit soon after. A panic in fn or in a half goes on in the
-// caller, with its value. If it began on another goroutine, and the caller is no
-// task whose error could carry its stack, that is logged through log/slog.
+// In a task, the forks belong to that task, and run on its runtime's workers with its
+// priority and tenant. Elsewhere they run on the workers of [Default], which start when
+// needed and exit soon after. Either way they bear the caller's pprof labels, and
+// w.Context() is never canceled.
+//
+// A panic in fn or in a half goes on in the caller, with its value. If it began on
+// another goroutine, and the caller is no task whose error could carry its stack,
+// that stack is written to the standard logger.
 func Do(fn func(*Worker)) {
 	mustHave(fn != nil)
+	if c := sched.Current(); c != nil {
+		w := enterTask(c)
+		defer w.leave()
+		c.WithContext(context.Background(), func() { fn(w) })
+		return
+	}
 	engine.Do(func(c *sched.Worker) {
 		w, returned := enterTask(c), false
 		defer func() {
 			w.leave()
-			if !returned && c.Outer() == nil {
-				if f := c.Reraised(); f != nil {
-					logPanic(&task.PanicError{Value: f.Value, Stack: f.Stack})
-				}
+			if returned {
+				return
+			}
+			if f := c.Reraised(); f != nil { // not through log/slog, which would add 0.4 MB to every user of a library
+				log.Printf("pilfer: a half panicked: %v\n%s", f.Value, f.Stack)
 			}
 		}()
 		fn(w)
@@ -33,11 +47,8 @@ func Do(fn func(*Worker)) {
 	})
 }
 
-// DoContext is [Do] with w.Context() = ctx, and returns fn's error. In a task, or
-// beneath another Do, it goes on with the caller's workers, priority, tenant and
-// labels, and costs nanoseconds. Elsewhere it uses Do's shared workers.
-//
-// It calls fn even if ctx has ended.
+// DoContext is [Do] with w.Context() = ctx, and returns fn's error. Use it for work
+// that should stop when ctx ends. It calls fn even if ctx has ended already.
 func DoContext(ctx context.Context, fn func(*Worker) error) (err error) {
 	if ctx == nil || fn == nil {
 		return nilArgument(ctx)
@@ -54,4 +65,29 @@ func callWithContext(ctx context.Context, c *sched.Worker, fn func(*Worker) erro
 	defer w.leave()
 	c.WithContext(ctx, func() { err = fn(w) })
 	return err
+}
+
+// WithLimit calls fn. At most n goroutines are ever inside fn's forks and loops at
+// once: the caller's, and also those that are in a nested fork, blocked or waiting.
+// With 1, all of fn runs on the caller's goroutine.
+//
+// Without a limit, a call's forks occupy no more goroutines than there are workers. n may
+// exceed that number, so that bodies which block can overlap; those that compute still share
+// the workers. A limit inside another cannot raise it. WithLimit panics if n is below 1.
+func WithLimit(w *Worker, n int, fn func(*Worker)) {
+	mustHave(fn != nil)
+	if n < 1 {
+		panic(fmt.Sprintf("pilfer: WithLimit: the limit is %d, and must be at least 1", n))
+	}
+	if m := measure.Current(); m != nil {
+		m.Limit(n, func() { fn(w) })
+		return
+	}
+	c := w.core()
+	defer w.enterPhase(w.enterPhase(inSecondHalf)) // a fork on the outer Worker would escape the limit
+	c.WithLimit(min(n, math.MaxInt32), func(c *sched.Worker) {
+		inner := enterHalf(c)
+		defer inner.leave()
+		fn(inner)
+	})
 }

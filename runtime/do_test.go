@@ -82,7 +82,7 @@ func TestDoIsNeverRefusedInATask(t *testing.T) {
 
 func TestDoInATaskLetsOtherTasksHaveItsSlot(t *testing.T) {
 	t.Run("while it waits for a half", func(t *testing.T) {
-		rt := newRuntime(t, runtime.Config{Workers: 1})
+		rt := newRuntime(t, runtime.Config{Workers: 2})
 		fjRun(t, rt, func(*runtime.Worker) {
 			runtime.Do(func(w *runtime.Worker) {
 				ran := make(chan struct{})
@@ -151,7 +151,7 @@ func TestDoRaisesAPanicAgain(t *testing.T) {
 
 func TestDoInATaskPassesOnTheOriginalStack(t *testing.T) {
 	logged := fjLog(t)
-	rt := newRuntime(t, runtime.Config{Workers: 1})
+	rt := newRuntime(t, runtime.Config{Workers: 2})
 	check := func(*runtime.Worker) {
 		err := fjTry(rt, func(*runtime.Worker) {
 			runtime.Do(func(w *runtime.Worker) { fjSteal(w, fjNothing, fjOrigin("boom")) })

@@ -103,12 +103,10 @@ func TestMigratingFromErrgroup(t *testing.T) {
 }
 
 func TestMigratingFromPools(t *testing.T) {
-	inBubble(t, "size 0 is GOMAXPROCS, and work beyond it is queued", func(t *testing.T) {
+	inBubble(t, "size 0 is GOMAXPROCS, but no cap on tasks that block", func(t *testing.T) {
 		rt := newRuntime(t, runtime.Config{Workers: 0, QueueSize: 0})
-		occupy(t, rt, goruntime.GOMAXPROCS(0))
-		started := make(chan error, 1)
-		require.NoError(t, rt.TryGo(func() { started <- nil }))
-		assert.True(t, isStuck(started))
+		assert.Equal(t, goruntime.GOMAXPROCS(0), rt.Stats().IdleWorkers)
+		occupy(t, rt, goruntime.GOMAXPROCS(0)+1)
 		assert.Error(t, rt.Resize(0))
 	})
 	inBubble(t, "a queue inherits no Overflow", func(t *testing.T) {

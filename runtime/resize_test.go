@@ -6,7 +6,6 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -136,72 +135,6 @@ func TestResizeDownEndsIdleGoroutines(t *testing.T) {
 	}
 }
 
-func TestElasticRuntimeGrowsWhileWorkWaitsAndShrinksWhenIdle(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rt := newRuntime(t, runtime.Config{Workers: 2, MaxWorkers: 30, IdleTimeout: runtime.Duration(time.Minute)})
-		for range 2 {
-			crowd := fjGather(t, rt, 35)
-			assert.Equal(t, 2, crowd.running(), "a burst alone adds no worker")
-			time.Sleep(time.Second)
-			assert.Equal(t, 30, crowd.running())
-
-			crowd.finish(35)
-			time.Sleep(time.Minute - time.Second)
-			assert.Equal(t, 30, rt.Stats().IdleWorkers, "before the timeout")
-			time.Sleep(time.Minute)
-			assert.Equal(t, 2, rt.Stats().IdleWorkers)
-			assert.LessOrEqual(t, fjAlive(crowd.goroutines...), 2)
-		}
-	})
-}
-
-func TestElasticRuntimeGrowsOnlyForWorkThatCouldStart(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rt := newRuntime(t, runtime.Config{Workers: 2, MaxWorkers: 8})
-		require.Equal(t, 2, fjGather(t, rt, 2).running())
-		time.Sleep(100 * time.Millisecond)
-		assert.Len(t, rt.Stats().Workers, 2, "all are busy, but nothing waits")
-
-		rt.Pause()
-		late := fjGather(t, rt, 3)
-		time.Sleep(100 * time.Millisecond)
-		assert.Len(t, rt.Stats().Workers, 2, "what waits is paused")
-
-		rt.Resume()
-		time.Sleep(100 * time.Millisecond)
-		assert.Equal(t, 3, late.running())
-		assert.Len(t, rt.Stats().Workers, 5, "one for each task that waited")
-	})
-}
-
-func TestElasticRuntimeShrinksUnderATrickle(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rt := newRuntime(t, runtime.Config{Workers: 1, MaxWorkers: 8})
-		crowd := fjGather(t, rt, 8)
-		time.Sleep(time.Second)
-		require.Equal(t, 8, crowd.running())
-		crowd.finish(8)
-		for range 100 {
-			fjRun(t, rt, fjNothing)
-			time.Sleep(100 * time.Millisecond)
-		}
-		assert.Equal(t, 1, rt.Stats().IdleWorkers)
-	})
-}
-
-func TestElasticRuntimeShrinksToTheLastResize(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rt := newRuntime(t, runtime.Config{Workers: 1, MaxWorkers: 8})
-		require.NoError(t, rt.Resize(3))
-		crowd := fjGather(t, rt, 8)
-		time.Sleep(time.Second)
-		require.Equal(t, 8, crowd.running())
-		crowd.finish(8)
-		time.Sleep(time.Minute)
-		assert.Equal(t, 3, rt.Stats().IdleWorkers)
-	})
-}
-
 // Go changes GOMAXPROCS by itself when a container's CPU limit changes.
 func TestOnlyDefaultWorkersFollowGOMAXPROCS(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -210,7 +143,7 @@ func TestOnlyDefaultWorkersFollowGOMAXPROCS(t *testing.T) {
 		want   [2]int // with 4 Ps, and then with 2
 	}{
 		"default":    {want: [2]int{4, 2}},
-		"MaxWorkers": {cfg: runtime.Config{MaxWorkers: 3}, want: [2]int{3, 3}},
+		"MaxWorkers": {cfg: runtime.Config{MaxWorkers: 3}, want: [2]int{3, 2}},
 		"Workers":    {cfg: runtime.Config{Workers: 1}, want: [2]int{1, 1}},
 		"Resize":     {resize: 1, want: [2]int{1, 1}},
 	} {
@@ -220,22 +153,11 @@ func TestOnlyDefaultWorkersFollowGOMAXPROCS(t *testing.T) {
 			if c.resize > 0 {
 				require.NoError(t, rt.Resize(c.resize))
 			}
-			var running [2]fjPeak // before and after it has had a second to notice
 			for i, procs := range []int{4, 2} {
 				goruntime.GOMAXPROCS(procs)
-				began := time.Now()
-				running[1] = fjPeak{}
-				for range 200 {
-					require.NoError(t, rt.Go(background, func() {
-						peak := &running[min(time.Since(began)/time.Second, 1)]
-						peak.enter()
-						defer peak.leave()
-						time.Sleep(50 * time.Millisecond)
-					}))
-				}
-				time.Sleep(time.Minute)
-				_, most := running[1].read()
-				assert.Equal(t, c.want[i], most, "with GOMAXPROCS %d", procs)
+				fjRun(t, rt, fjNothing)
+				synctest.Wait()
+				assert.Equal(t, c.want[i], rt.Stats().IdleWorkers, "with GOMAXPROCS %d", procs)
 			}
 		})
 	}

@@ -21,11 +21,12 @@ type Runtime struct {
 // New returns a Runtime, or an error that names each field of cfg that is wrong.
 // Workers start when there is work for them.
 func New(cfg Config) (*Runtime, error) {
+	listedCPUs := len(cfg.CPUs)
 	cfg, err := cfg.resolve()
 	if err != nil {
 		return nil, err
 	}
-	e, err := engine.New(cfg.engineConfig())
+	e, err := engine.New(cfg.engineConfig(listedCPUs))
 	if err != nil {
 		return nil, err
 	}
@@ -49,8 +50,8 @@ func (rt *Runtime) GoBatch(ctx context.Context, fns []func()) (int, error) {
 }
 
 // Resize sets the number of workers, from 1 to 4,096. It does not wait: a worker
-// too many leaves when its task next returns, waits or forks. Growth up to
-// Config.MaxWorkers goes on from the new number.
+// too many leaves when its task next returns, waits or forks. Like a number in
+// Config.Workers, it is a cap: blocked workers are replaced only up to Config.MaxWorkers.
 func (rt *Runtime) Resize(workers int) error {
 	if workers < 1 || workers > maxWorkers {
 		return fmt.Errorf("pilfer: Resize: %d workers is outside the range 1 to %d", workers, maxWorkers)

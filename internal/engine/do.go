@@ -1,47 +1,54 @@
 package engine
 
-// The workers behind runtime.Do, which belong to no Engine: they only steal.
+// The workers behind runtime.Do.
+//
+// They are those of runtime.Default once that exists, so that the two do not compete for
+// the cores. Until then they belong to no Engine and only steal, and a program that uses
+// nothing but Do does not link the rest of this package.
 
 import (
 	"context"
 	"runtime"
-	"runtime/pprof"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/clock"
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/share"
 	"github.com/pilfer/pilfer/internal/timeline"
 )
 
-// helperLinger bridges the gaps in a series of calls, at a thousand times the
-// cost of starting a worker, yet is over before a leak detector gives up.
-const helperLinger = 20 * time.Millisecond
+// SharedIdleTimeout is how long the shared workers outlast their work. It bridges the gaps
+// in a series of calls, at a thousand times the cost of starting a worker, yet is over
+// before a leak detector gives up.
+const SharedIdleTimeout = 20 * time.Millisecond
 
-var helpers = sync.OnceValue(func() *sched.Scheduler { return newHelpers(clock.New(), helperLinger) })
+var shared atomic.Pointer[sched.Scheduler]
 
-// newHelpers leaves no P for the caller, who may well spend its time parked in a join.
-func newHelpers(c clock.Clock, linger time.Duration) *sched.Scheduler {
+// ServeDo makes e's workers those of every later Do. e must never shut down.
+func (e *Engine) ServeDo() { shared.Store(e.sched) }
+
+// newStealers starts GOMAXPROCS workers, not one fewer, because the caller of Do is often
+// blocked in a join and would leave its core idle.
+func newStealers(idleTimeout time.Duration) *sched.Scheduler {
 	procs := func() int { return runtime.GOMAXPROCS(0) }
-	return sched.New(sched.Config{Source: noTasks{}, Clock: c, Slots: procs(), Follow: procs, Linger: linger})
+	return sched.New(sched.Config{
+		Source: noTasks{}, Clock: clock.New(), Slots: procs(), Follow: procs, Transient: true, IdleTimeout: idleTimeout,
+	})
 }
 
-// Do calls body on the calling goroutine, with a Worker whose forks the shared helpers steal.
+// Do calls body on the calling goroutine, which has no Worker, with one whose forks the shared workers steal.
 func Do(body func(*sched.Worker)) {
-	var s *sched.Scheduler
-	if now := clock.New(); now.Fake() {
-		// Goroutines and channels cannot be shared with a testing/synctest bubble.
-		s = newHelpers(now, 0)
+	s := shared.Load()
+	if goroutine.Bubble() != 0 { // goroutines and channels cannot be shared with a testing/synctest bubble
+		s = newStealers(0)
 		defer s.Close()
-	} else {
-		s = helpers()
+	} else if s == nil {
+		shared.CompareAndSwap(nil, newStealers(SharedIdleTimeout))
+		s = shared.Load()
 	}
-	outer, task := sched.Current(), outsideDo
-	if outer.Inside() {
-		task = newDoCall(outer.Task())
-	}
-	s.Visit(outer, task, body)
+	s.Visit(nil, &outsideDo, body)
 }
 
 // noTasks is the Source of a scheduler that only steals.
@@ -58,35 +65,15 @@ func (noTasks) Share(*sched.Worker) float64              { return 0 }
 func (noTasks) Overran(time.Duration)                    {}
 func (noTasks) Checkpoint(time.Duration, bool)           {}
 
-// A doCall is the [sched.Traits] of a call of Do. Its halves are inside if its caller is.
-type doCall struct {
-	task   sched.Task
-	caller *sched.Task // nil unless that is inside
-}
+// doCall is the [sched.Traits] of every call of Do.
+type doCall struct{}
 
-var outsideDo = newDoCall(nil)
+var outsideDo = sched.Task{Traits: doCall{}}
 
-func newDoCall(caller *sched.Task) *sched.Task {
-	c := &doCall{caller: caller}
-	c.task.Traits = c
-	return &c.task
-}
-
-var doLabels = sync.OnceValue(func() context.Context {
-	return pprof.WithLabels(context.Background(), pprof.Labels(labelRuntime, "Do"))
-})
-
-func (c *doCall) Caller() *sched.Task    { return c.caller }
-func (c *doCall) Inside() bool           { return c.caller != nil }
-func (*doCall) Context() context.Context { return context.Background() }
-func (*doCall) Labels() context.Context  { return doLabels() }
-func (*doCall) Account() *share.Account  { return nil }
-func (*doCall) Suspended(int, int)       {}
-func (*doCall) Span() timeline.Span      { return timeline.Span{} }
-
-func (c *doCall) Rank() int {
-	if c.caller == nil {
-		return 0
-	}
-	return c.caller.Rank()
-}
+func (doCall) Inside() bool             { return false }
+func (doCall) Rank() int                { return 0 }
+func (doCall) Context() context.Context { return context.Background() }
+func (doCall) Labels() context.Context  { return context.Background() }
+func (doCall) Account() *share.Account  { return nil }
+func (doCall) Suspended(int, int)       {}
+func (doCall) Span() timeline.Span      { return timeline.Span{} }

@@ -1,22 +1,20 @@
 package sched
 
-// Calls that may block.
+// Calls that say that they may block.
 //
-// Most return at once: a file in the page cache, a free lock. So while all slots
-// are busy, a Worker only marks its slot as lent, and starts a goroutine that Go
-// will run when this one blocks, or when a P has nothing better to do:
+// Most return at once: a file in the page cache, a free lock. So while all slots are
+// busy, a Worker only marks its slot as lent, and leaves it to the standby (standby.go)
+// to pass that on. Go runs the standby when this goroutine blocks.
 //
-//	The Worker                          That goroutine, in passLent
-//	1. set lentBy                       1. clear willPass
-//	2. unless willPass was set,         2. take lentBy; if it was set,
-//	   start the goroutine                 pass the slot on
+//	The Worker                          The standby
+//	1. set lentBy                       1. clear runnable
+//	2. unless runnable is set,          2. take lentBy of each slot; if it
+//	   start the standby                   was set, pass the slot on
 //	3. make the call
 //	4. take lentBy back, or resume
 //
-// If the Worker's step 2 finds willPass set, a goroutine's step 1 is still to come,
-// and so is its step 2, which sees lentBy. One goroutine thus covers many calls.
-
-import "github.com/pilfer/pilfer/internal/prim"
+// If the Worker's step 2 finds runnable set, a standby's step 1 is still to come, and
+// so is its step 2, which sees lentBy. One standby thus covers many calls.
 
 // Block calls call, during which the task on w's goroutine needs no slot. It has
 // one again afterwards, also if call panics or exits the goroutine.
@@ -26,12 +24,14 @@ func (w *Worker) Block(call func()) {
 		return
 	}
 	s, sl := w.s, w.slot
-	span := w.beginSuspension(true)
-	if sl != nil && s.idle.none() {
+	span := w.beginSuspension(forEvent)
+	if s.idle.none() && !s.outOfService(sl) {
 		w.slot = nil
 		sl.lentBy.Store(w)
-		if !sl.willPass.Load() && !sl.willPass.Swap(true) {
-			prim.Go(sl.passLent)
+		if !s.standby.runnable.Load() {
+			s.mu.Lock()
+			s.startStandby()
+			s.unlock()
 		}
 	} else {
 		w.giveUpSlot()
@@ -40,8 +40,9 @@ func (w *Worker) Block(call func()) {
 	w.blocking = true
 	defer func() {
 		w.blocking = false
-		if sl != nil && sl.lentBy.CompareAndSwap(w, nil) {
+		if sl.lentBy.CompareAndSwap(w, nil) {
 			w.handed = sl
+			w.rejoinWidth()
 		} else {
 			w.Ready(nil)
 			w.signal.Wait()
@@ -51,16 +52,11 @@ func (w *Worker) Block(call func()) {
 	call()
 }
 
-func (s *Scheduler) passLent(sl *slot) {
-	sl.willPass.Store(false)
-	if sl.lentBy.Load() == nil {
-		return
+// passLent passes on the slots that are lent. It requires mu, and the caller looks for work once it has unlocked.
+func (s *Scheduler) passLent() {
+	for _, p := range *s.positions.Load() {
+		if sl := p.slot.Load(); sl.lentBy.Load() != nil && sl.lentBy.Swap(nil) != nil {
+			s.pass(sl)
+		}
 	}
-	s.mu.Lock()
-	if sl.lentBy.Swap(nil) != nil {
-		s.pass(sl)
-	}
-	s.unlock()
-	s.notifyIfWork()
-	s.closePollerIfIdle()
 }

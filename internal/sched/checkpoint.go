@@ -77,7 +77,8 @@ func (s *Scheduler) retune(p *pacer, nextYield *time.Duration) {
 
 func (s *Scheduler) requestCheckpoints() {
 	s.checkpointAlarmSet.Store(false)
-	for _, sl := range *s.slots.Load() {
+	for _, p := range *s.positions.Load() {
+		sl := p.slot.Load()
 		sl.checkpointDue.Store(true)
 		if w := sl.holder.Load(); w != nil {
 			w.threshold.Store(checkpointNow)
@@ -112,18 +113,22 @@ func (w *Worker) freshSlice() {
 func (w *Worker) checkpointInTask() {
 	w.PublishCounts()
 	if w.threshold.Load() == checkpointNow {
-		w.applyOffering()
+		w.threshold.Store(int32(w.offering.Threshold()))
 	}
-	nextYield := &w.nextYield
-	if sl := w.root.slot; sl != nil && w.root.s == w.s {
+	nextYield, sl := &w.nextYield, w.root.slot
+	if sl != nil && w.root.s == w.s {
 		nextYield = &sl.nextYield
 	}
 	w.s.retune(&w.pacer, nextYield)
 	w.counts.issued = w.countdown
+	if nextYield != &w.nextYield {
+		w.s.showAlive(sl, w.now)
+	}
 
 	if w.sliceEnd == 0 {
 		w.sliceEnd = w.now + timeSlice
-	} else if w.now >= w.sliceEnd {
+	}
+	if w.now >= w.sliceEnd || sl != nil && sl.replaced.Load() {
 		w.sliceEnd = w.now + timeSlice
 		w.root.endSlice()
 	}
@@ -142,6 +147,7 @@ func (w *Worker) checkpointBetweenTasks() {
 		sl.checkpointDue.Store(false)
 	}
 	w.s.retune(&sl.pacer, &sl.nextYield)
+	w.s.showAlive(sl, sl.now)
 	sl.feed.Checkpoint(sl.now, false)
 }
 

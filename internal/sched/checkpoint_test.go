@@ -42,7 +42,7 @@ func TestForksRunInPlaceOnlyBehindEnoughOffers(t *testing.T) {
 
 	w.threshold.Store(checkpointNow)
 	assert.False(t, w.InPlace(), "after the alarm")
-	w.applyOffering()
+	w.threshold.Store(policy.Keep)
 
 	w.countdown = 1
 	assert.True(t, w.InPlace())

@@ -105,19 +105,17 @@ func (s *Scheduler) Stats(snap *stats.Snapshot) {
 	s.mu.Lock()
 	defer s.unlock()
 	now := s.cfg.Clock.Now()
-	snap.Workers = make([]stats.Worker, len(s.everySlot))
-	for i, sl := range s.everySlot {
+	snap.Workers = make([]stats.Worker, len(s.everyPosition))
+	for i, p := range s.everyPosition {
+		sl := p.slot.Load()
 		w := sl.stats.read()
 		w.CPU, w.Retired, w.Busy = sl.cpu, sl.retired, sl.busy
-		holder := sl.holder.Load()
-		if w.Active = holder != nil; w.Active {
+		if w.Active = sl.holder.Load() != nil; w.Active {
 			w.Busy += now - sl.since
-			if holder.granted.Load() == nil || !holder.resumer.overdrawn { // or it is counted above
-				snap.ActiveWorkers++
-			}
+			snap.ActiveWorkers++
 		}
 		snap.Workers[i] = w
 		add(w)
 	}
-	snap.IdleWorkers = len(s.free)
+	snap.IdleWorkers, snap.BlockedWorkers = len(s.free), s.replaced.n
 }

@@ -10,16 +10,16 @@ const (
 
 // A Census is what a Scheduler has going.
 type Census struct {
-	Live, Sleepers, Free, Overdrawn int
-	Ticking                         bool
+	Live, Sleepers, Free, Replaced int
+	Ticking                        bool
 }
 
 func (s *Scheduler) Census() Census {
 	s.mu.Lock()
 	defer s.unlock()
 	return Census{
-		s.live, len(s.sleepers), len(s.free), s.resumers.overdrawn.Len(),
-		s.overdraft.alarm.set || s.checkpointAlarm.set || s.elastic.alarm.set || s.lingerAlarm.set,
+		s.live, len(s.sleepers), len(s.free), s.replaced.n,
+		s.stall.alarm.set || s.standby.nap.set || s.checkpointAlarm.set || s.idleAlarm.set,
 	}
 }
 

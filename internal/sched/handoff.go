@@ -31,22 +31,31 @@ const maxSpares = 64
 
 // Wait suspends the task on w's goroutine, calls register, and sleeps until
 // somebody calls Ready, unless register returns false.
-func (w *Worker) Wait(register func() bool) { w.root.wait(true, register) }
+func (w *Worker) Wait(register func() bool) { w.root.wait(forEvent, register) }
 
-// wait is Wait for a root. With takesRoom, the task counts against its lane meanwhile.
-func (w *Worker) wait(takesRoom bool, register func() bool) {
+// A reason says what a Worker is suspended for.
+type reason uint8
+
+const (
+	forEvent reason = iota // in Wait or Block
+	forSlice               // its next time slice
+	forThief               // in a join. The task takes no room in its lane, since the thief stands for it
+)
+
+// wait is Wait for a root.
+func (w *Worker) wait(why reason, register func() bool) {
 	if !w.needsSlot() {
 		if register() {
 			w.signal.Wait()
 		}
 		return
 	}
-	span := w.beginSuspension(takesRoom)
+	span := w.beginSuspension(why)
 	w.giveUpSlot()
 	if !register() {
 		w.Ready(nil)
 	}
-	if !takesRoom {
+	if why == forThief {
 		w.status.suspended.Store(true) // only now is it sure of its thief's slot
 	}
 	w.signal.Wait()
@@ -59,27 +68,27 @@ func (w *Worker) needsSlot() bool { return !w.caller && !w.blocking }
 // Ready ends the Wait of w. Anyone may call it. by is nil, or the calling Worker,
 // which has ended its task and will give w its slot.
 func (w *Worker) Ready(by *Worker) {
-	switch w = w.root; {
-	case !w.needsSlot():
+	if w = w.root; !w.needsSlot() {
 		if by != nil {
 			by.WokeOutsider()
 		}
 		w.signal.Post()
-	case by != nil && by.s == w.s && by.slot != nil && by.next == nil:
-		by.next = w
-	default:
-		w.s.mu.Lock()
-		if w.s.resume(w, false) {
-			w.s.wakeOnUnlock(w)
-		}
-		w.s.unlock()
+		return
 	}
+	w.rejoinWidth()
+	if by != nil && by.s == w.s && by.slot != nil && by.next == nil {
+		by.next = w
+		return
+	}
+	w.s.mu.Lock()
+	w.s.resume(w, false)
+	w.s.unlock()
 }
 
 // giveUpSlot hands w's slot to a spare if there is work for one, and else passes it.
 func (w *Worker) giveUpSlot() {
 	s, sl := w.s, w.slot
-	if sl != nil && !s.surplus(sl) && s.mayStartWork(sl) {
+	if !s.outOfService(sl) && s.mayStartWork(sl) {
 		spare := sl.takeSpare()
 		if spare == nil {
 			s.mu.Lock()
@@ -117,7 +126,7 @@ func (w *Worker) handTo(next *Worker) {
 func (w *Worker) handBack() bool {
 	s, sl, next := w.s, w.slot, w.next
 	resuming := s.resuming.Load()
-	if sl == nil || s.surplus(sl) || resuming != 0 && (outranked(next.task.Rank(), resuming) || !s.turnGoesOn(sl)) {
+	if s.outOfService(sl) || resuming != 0 && (outranked(next.task.Rank(), resuming) || !s.turnGoesOn(sl)) {
 		return w.sleep()
 	}
 	w.next = nil
@@ -151,9 +160,9 @@ type suspension struct {
 }
 
 // beginSuspension does all that precedes the giving up of w's slot.
-func (w *Worker) beginSuspension(takesRoom bool) (span suspension) {
-	span.takesRoom, span.home = takesRoom, w.home
-	if takesRoom {
+func (w *Worker) beginSuspension(why reason) (span suspension) {
+	span.takesRoom, span.home = why != forThief, w.home
+	if span.takesRoom {
 		w.status.suspended.Store(true)
 		w.task.Suspended(w.home, +1)
 	}
@@ -164,16 +173,14 @@ func (w *Worker) beginSuspension(takesRoom bool) (span suspension) {
 	w.PublishCounts()
 	w.stopCharging()
 	w.s.slotless.suspend(w)
+	w.leaveWidth(why)
 	return span
 }
 
-// endSuspension takes up the task again, with a slot or overdrawn.
+// endSuspension takes up the task again, with the slot that w has been given.
 func (w *Worker) endSuspension(span suspension) {
-	if w.adopt() {
-		w.startCharging()
-	} else {
-		w.s.slotless.addRunning(w)
-	}
+	w.adopt()
+	w.startCharging()
 	w.status.suspended.Store(false)
 	if w.timing > 0 {
 		w.timeSuspended += w.s.cfg.Clock.Now() - span.left
@@ -195,18 +202,23 @@ func (w *Worker) TimeSuspensions(delta int32) time.Duration {
 func (w *Worker) adopt() bool {
 	sl := w.handed
 	if w.handed = nil; sl == nil {
-		if sl = w.granted.Swap(nil); sl == nil {
+		if sl, w.granted = w.granted, nil; sl == nil {
 			return false
 		}
 		w.freshSlice()
 	}
 	w.slot, w.home = sl, sl.index
-	if w.s.slotless.remove(w) && w.hasForks() {
+	listed := w.s.slotless.remove(w)
+	if sl.replaced.Load() { // while it changed hands: see replace.go
+		w.threshold.Store(checkpointNow)
+		w.s.slotless.suspend(w)
+	}
+	if listed && w.hasForks() {
 		w.s.Notify()
 	}
 	if w.thread != nil && w.cpu != sl.cpu {
 		w.cpu = sl.cpu
-		warnUnpinned(w.cpu, w.thread.Move(w.cpu))
+		w.notePinning(w.thread.Move(w.cpu))
 	}
 	return true
 }

@@ -5,6 +5,7 @@ package sched
 
 import (
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,6 +34,9 @@ const (
 // they all share the process's Ps. It is a hint, outside every protocol.
 var running atomic.Int32
 
+// pausing is held by the Worker that waits in Go's network poller, and guards poller.
+var pausing sync.Mutex
+
 // yieldToGo lets the rest of the process run, if the time next has come and Workers
 // may be holding every P. It sets next, which is zero at first, and returns the time afterwards.
 func (s *Scheduler) yieldToGo(now time.Duration, next *time.Duration) time.Duration {
@@ -44,7 +48,7 @@ func (s *Scheduler) yieldToGo(now time.Duration, next *time.Duration) time.Durat
 	}
 	after := now
 	if int(running.Load()) >= s.procs(now) {
-		s.poller.yield()
+		poller.yield()
 		after = s.pace()
 	}
 	*next = after + min(max(yieldFactor*(after-now), yieldInterval), maxYieldInterval)
@@ -83,6 +87,6 @@ func (w *Worker) yieldToWoken() {
 
 func (s *Scheduler) closePollerIfIdle() {
 	if s.idle.free() >= s.Slots() {
-		s.poller.close()
+		poller.close()
 	}
 }

@@ -19,7 +19,6 @@ package sched
 // a burst wakes Workers one after another for as long as work is left over.
 
 import (
-	"slices"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
@@ -51,43 +50,54 @@ const (
 	minSearchers     = 4
 )
 
-// idleState packs the number of free slots with the negated number of searching
-// Workers above it, so that the sign decides whether to wake. The former changes
-// under Scheduler.mu.
+// idleState packs the number of free slots, and whether a standby is wanted, with the
+// negated number of searching Workers above them, so that the sign decides whether to
+// wake. The first two change under Scheduler.mu.
 type idleState struct{ word prim.Int64 }
 
 const (
-	oneFree     = 1
-	oneSearcher = -1 << 32
+	oneFree      = 1
+	wantsStandby = 1 << 30
+	oneSearcher  = -1 << 32
 )
 
 func (i *idleState) add(delta int64) { i.word.Add(delta) }
 func (i *idleState) searchers() int  { return -int(i.word.Load() >> 32) }
-func (i *idleState) free() int       { return int(uint32(i.word.Load())) }
+func (i *idleState) free() int       { return int(i.word.Load() & (wantsStandby - 1)) }
 
 // none reports whether every slot is held by a Worker that has a task.
-func (i *idleState) none() bool { return i.word.Load() == 0 }
+func (i *idleState) none() bool { return i.word.Load()&^wantsStandby == 0 }
 
-// needsWake reports whether a slot is free and nobody searches.
+// needsWake reports whether nobody searches, and a slot is free or a standby wanted.
 func (i *idleState) needsWake() bool { return i.word.Load() > 0 }
 
-// Notify sees to it that work just made available does not wait beside a free slot.
+// Notify sees to it that work just made available does not wait beside a free slot or an idle core.
 func (s *Scheduler) Notify() {
 	if s.idle.needsWake() {
 		s.wake()
 	}
 }
 
-// NeedsWake reports whether Notify would wake a Worker.
+// NeedsWake reports whether Notify would do anything.
 func (s *Scheduler) NeedsWake() bool { return s.idle.needsWake() }
 
-func (s *Scheduler) wake() {
+// HasIdleSlot reports whether a slot is free.
+func (s *Scheduler) HasIdleSlot() bool { return s.idle.free() > 0 }
+
+// wake reports whether it has woken a Worker.
+func (s *Scheduler) wake() (woke bool) {
 	s.mu.Lock()
+	defer s.unlock()
 	s.follow()
-	if s.idle.needsWake() && !s.stopped {
+	switch {
+	case !s.idle.needsWake() || s.stopped:
+	case len(s.free) > 0:
 		s.wakeWorker(s.takeFree())
+		return true
+	default:
+		s.watchBacklog()
 	}
-	s.unlock()
+	return false
 }
 
 // wakeBeside is wake for a caller that goes on computing.
@@ -95,8 +105,7 @@ func (s *Scheduler) wake() {
 // Go keeps the goroutine that was woken last for the waker's P, and another P that wants it
 // first sleeps, for 50 µs or more on Linux. So an empty goroutine takes that place.
 func (s *Scheduler) wakeBeside() {
-	s.wake()
-	if !prim.Exploring {
+	if s.wake() && !prim.Exploring {
 		go func() {}()
 	}
 }
@@ -112,8 +121,8 @@ func (s *Scheduler) notifyIfWork() {
 func (s *Scheduler) hasWork() bool { return s.cfg.Source.Pending() || s.hasForks() }
 
 func (s *Scheduler) hasForks() bool {
-	for _, sl := range *s.slots.Load() {
-		if w := sl.holder.Load(); w != nil && w.hasForks() {
+	for _, p := range *s.positions.Load() {
+		if w := p.slot.Load().holder.Load(); w != nil && w.canBeRobbed() {
 			return true
 		}
 	}
@@ -128,19 +137,6 @@ func (s *Scheduler) wakeWorker(sl *slot) {
 	}
 	s.idle.add(oneSearcher)
 	s.grant(w, sl)
-	s.wakeOnUnlock(w)
-}
-
-// takeSleeper returns the warmest sleeper, or a new Worker for sl. It requires mu.
-func (s *Scheduler) takeSleeper(sl *slot) *Worker {
-	s.active++
-	last := len(s.sleepers) - 1
-	if last < 0 {
-		return s.newWorkerFor(sl)
-	}
-	w := s.sleepers[last]
-	s.sleepers[last], s.sleepers = nil, s.sleepers[:last]
-	return w
 }
 
 // search pauses before another look for work, or returns false if w should sleep.
@@ -172,6 +168,11 @@ func (w *Worker) search(round int) bool {
 func (w *Worker) stopSearching() {
 	w.searching = false
 	w.s.idle.add(-oneSearcher)
+	if w.s.stall.credit.Load() > 0 {
+		w.s.mu.Lock()
+		w.s.spendCredit()
+		w.s.unlock()
+	}
 	if w.s.idle.needsWake() && w.s.hasWork() {
 		w.s.wakeBeside()
 	}
@@ -180,10 +181,8 @@ func (w *Worker) stopSearching() {
 // sleep gives up w's slot and waits for another. It returns false if w is to exit instead.
 func (w *Worker) sleep() bool {
 	w.stats().parks.Add(1)
-	if sl := w.slot; sl != nil {
-		sl.feed.Checkpoint(sl.now, true)
-	}
-	return w.stopWorking(w.slot == nil || !w.s.surplus(w.slot)) && w.awaitWork()
+	w.slot.feed.Checkpoint(w.slot.now, true)
+	return w.stopWorking(!w.s.surplus(w.slot)) && w.awaitWork()
 }
 
 // awaitWork is the wait of a sleeper or a spare. It returns false if w is to exit.
@@ -214,6 +213,7 @@ func (w *Worker) stopWorking(mayStay bool) (stays bool) {
 		w.searching = false
 		s.idle.add(-oneSearcher)
 	}
+	w.wasReplaced = w.slot != nil && w.slot.replaced.Load()
 	s.vacate(w)
 	s.active--
 	stays = mayStay && s.addSleeper(w)
@@ -222,27 +222,3 @@ func (w *Worker) stopWorking(mayStay bool) (stays bool) {
 	s.closePollerIfIdle()
 	return stays
 }
-
-// addSleeper makes w a sleeper and returns true, if one is wanted. It requires mu.
-func (s *Scheduler) addSleeper(w *Worker) bool {
-	// Where Workers are pinned, one that is not serves only to ride out a peak.
-	wanted := len(s.sleepers) < s.Slots()+extraSleepers && w.pinned == (len(s.cfg.CPUs) > 0)
-	if wanted {
-		s.sleepers = append(s.sleepers, w)
-		s.linger(w)
-	}
-	return wanted
-}
-
-// keepSleepers has all but the n warmest sleepers exit. It requires mu.
-func (s *Scheduler) keepSleepers(n int) {
-	cold := max(len(s.sleepers)-n, 0)
-	for _, w := range s.sleepers[:cold] {
-		s.wakeOnUnlock(w) // without a slot, which tells it to exit
-	}
-	s.sleepers = slices.Delete(s.sleepers, 0, cold)
-}
-
-// extraSleepers is how many sleepers are kept beyond one for each slot, so that
-// tasks that wait in small batches do not pay for a new goroutine each time.
-const extraSleepers = 16

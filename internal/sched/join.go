@@ -22,6 +22,7 @@ import (
 	"context"
 	"runtime/trace"
 
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/policy"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/timeline"
@@ -34,12 +35,15 @@ type Body interface{ Run(*Worker) }
 // retracted, awaited or abandoned.
 type Frame struct {
 	// The owner writes these before it offers the Frame; the thief reads them.
-	Body  Body
-	owner *Worker
-	task  *Task
-	ctx   *context.Context // see Worker.ctx
+	Body   Body
+	owner  *Worker
+	task   *Task
+	ctx    *context.Context // see Worker.ctx
+	labels goroutine.Labels
+	narrow bool
 
 	thief   prim.Pointer[Worker] // set by the thief, cleared by the owner after done
+	beneath *Frame               // the thief's: see Worker.stolen
 	failure *Failure             // written by the thief before done
 	state   prim.Uint32          // setting done is the thief's last touch
 }
@@ -66,19 +70,23 @@ func (w *Worker) Hungry() bool { return w.forks.Len() == 0 }
 // Offer lets thieves take f. The caller must then Retract it, and if that fails
 // Await it; or Abandon it, if a panic or Goexit cuts those short.
 func (w *Worker) Offer(f *Frame) {
-	if w.due() {
-		w.checkpointInTask()
-	}
 	if w.offering.Offered() {
 		w.applyOffering()
 	}
+	f.owner, f.task, f.ctx, f.labels, f.narrow = w, w.task, w.ctx, goroutine.CurrentLabels(), w.narrow
+	w.forked = true
+	w.forks.Push(f)
 	if w.blocking { // no slot leads thieves to it
 		w.s.slotless.addRunning(w)
 	}
-	f.owner, f.task, f.ctx = w, w.task, w.ctx
-	w.forks.Push(f)
-	if w.s.idle.needsWake() {
+	if w.limited {
+		w.wakeJoiners()
+	}
+	if w.s.idle.needsWake() && w.width.Load().full() == nil {
 		w.s.wakeBeside()
+	}
+	if w.due() { // after the push: see replace.go
+		w.checkpointInTask()
 	}
 }
 
@@ -105,15 +113,16 @@ func (w *Worker) Await(f *Frame) *Failure {
 	for misses := 0; unfinished(); {
 		if thief := f.thief.Load(); thief != nil {
 			if descendant := thief.forks.Thief().StealIf(unfinished); descendant != nil {
-				w.runStolen(descendant, false)
+				w.help(descendant)
 				w.Poll()
 				misses = 0
 				continue
 			}
 		}
 		if misses++; misses > w.missesBeforeWaiting() {
-			w.waitFor(f)
-			break
+			w.waitFor(f, w.limited)
+			misses = 0
+			continue
 		}
 		prim.Spin(policy.HelpPause)
 	}
@@ -138,7 +147,9 @@ func (w *Worker) missesBeforeWaiting() int {
 func (w *Worker) Abandon(f *Frame) {
 	for top := w.forks.Reclaim(); top != f; top = w.forks.Reclaim() {
 		if top == nil {
-			w.waitFor(f)
+			for f.state.Load() != frameDone {
+				w.waitFor(f, false)
+			}
 			break
 		}
 		w.unspawn(top)
@@ -155,11 +166,22 @@ func (f *Frame) collect() *Failure {
 	return failure
 }
 
-// waitFor sleeps until f is done.
-func (w *Worker) waitFor(f *Frame) {
-	if f.state.Load() != frameDone {
-		w.root.wait(false, func() bool { return f.state.CompareAndSwap(frameRunning, frameAwaited) })
+// waitFor sleeps until f is done, or under a limit until its thief offers a fork. With
+// toHelp it does not sleep if the thief has just done so, too early to wake it.
+func (w *Worker) waitFor(f *Frame, toHelp bool) {
+	if f.state.Load() == frameDone {
+		return
 	}
+	w.root.wait(forThief, func() bool {
+		if !f.state.CompareAndSwap(frameRunning, frameAwaited) {
+			return false
+		}
+		if !toHelp {
+			return true
+		}
+		thief := f.thief.Load()
+		return thief == nil || !thief.hasForks() || !f.state.CompareAndSwap(frameAwaited, frameRunning)
+	})
 }
 
 // Urgent has Workers prefer w's forks to new tasks, until NotUrgent. Of several
@@ -173,12 +195,12 @@ func (w *Worker) NotUrgent() { w.s.urgent.CompareAndSwap(w, nil) }
 // fork that it gets. The slotless Workers count as one victim.
 func (w *Worker) steal() bool {
 	s := w.s
-	slots := *s.slots.Load()
-	n := len(slots) + 1
+	positions := *s.positions.Load()
+	n := len(positions) + 1
 	for i, left := w.victims.First(n), n; left > 0; i, left = i+1, left-1 {
 		var victim *Worker
-		if i < len(slots) {
-			victim = slots[i].holder.Load()
+		if i < len(positions) {
+			victim = positions[i].slot.Load().holder.Load()
 		} else {
 			victim, i = s.slotless.find(&w.victims), -1
 		}
@@ -192,16 +214,24 @@ func (w *Worker) steal() bool {
 
 // stealFrom runs a fork of victim, which may be nil, or returns false.
 func (w *Worker) stealFrom(victim *Worker) bool {
-	if victim == nil || victim == w {
+	if victim == nil || victim == w || !victim.hasForks() {
 		return false
 	}
-	f := victim.forks.Thief().Steal()
+	x := victim.width.Load()
+	if !x.enter() {
+		return false
+	}
+	defer x.leave()
+	// A deque changes its width only while it is empty, and the fork was in it during the check.
+	f := victim.forks.Thief().StealIf(func() bool { return victim.width.Load() == x })
 	if f == nil {
 		return false
 	}
+	w.setWidth(x)
+	defer w.setWidth(&w.ownWidth)
 	w.slot.countdown--
 	w.begin(f.task, nil)
-	w.SetLabels(f.task.Labels())
+	w.labels = f.task.Labels()
 	task, start := f.task, w.s.cfg.Clock.Now()-w.TimeSuspensions(+1)
 	w.runStolen(f, true)
 	took := w.s.cfg.Clock.Now() - w.TimeSuspensions(-1) - start
@@ -211,16 +241,23 @@ func (w *Worker) stealFrom(victim *Worker) bool {
 	return true
 }
 
+// help runs a descendant of the Frame that w awaits.
+func (w *Worker) help(descendant *Frame) {
+	defer goroutine.SetLabels(goroutine.CurrentLabels())
+	w.runStolen(descendant, false)
+}
+
 // runStolen runs f and hands it back. With outermost, it is not helping a join.
-// A helper keeps its pprof labels, which the user may have added to.
 func (w *Worker) runStolen(f *Frame, outermost bool) {
+	f.beneath, w.stolen = w.stolen, f
 	f.thief.Store(w)
 	w.stats().steals.Add(1)
 	w.offering.Stole(min(w.s.Slots(), w.s.cores))
 	w.applyOffering()
 
-	task, ctx := w.task, w.ctx
-	w.task, w.ctx = f.task, f.ctx
+	task, ctx, narrow := w.task, w.ctx, w.narrow
+	w.task, w.ctx, w.narrow = f.task, f.ctx, f.narrow
+	goroutine.SetLabels(f.labels)
 	if trace.IsEnabled() {
 		defer trace.StartRegion(w.Context(), "pilfer.half").End()
 	}
@@ -236,7 +273,8 @@ func (w *Worker) runStolen(f *Frame, outermost bool) {
 			span.Kind, span.From = timeline.Half, f.owner.id
 			w.EndSpan(rec, start, span)
 		}
-		w.task, w.ctx = task, ctx
+		w.task, w.ctx, w.narrow = task, ctx, narrow
+		w.stolen, f.beneath = f.beneath, nil
 		w.PublishCounts()
 		owner, by := f.owner, w
 		if !outermost {
@@ -250,4 +288,9 @@ func (w *Worker) runStolen(f *Frame, outermost bool) {
 	returned = true
 }
 
-func (w *Worker) applyOffering() { w.threshold.Store(int32(w.offering.Threshold())) }
+// applyOffering publishes w's threshold, unless a checkpoint has been requested, which will.
+func (w *Worker) applyOffering() {
+	if old, wanted := w.threshold.Load(), int32(w.offering.Threshold()); old != wanted && old != checkpointNow {
+		w.threshold.CompareAndSwap(old, wanted)
+	}
+}

@@ -4,14 +4,13 @@ import (
 	"encoding/binary"
 	"os"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// A poller parks a goroutine in Go's network poller for the shortest time.
+// A netPoller parks a goroutine in Go's network poller for the shortest time.
 //
 // runtime.Gosched is not enough for the host's sockets: the goroutine stays
 // runnable, and a P polls the network only when nothing is. So the Worker waits
@@ -20,28 +19,30 @@ import (
 // goroutines. A Gosched then lets those run, which in the benchmark of neighbours
 // cuts the median wait to a quarter.
 //
-// A Scheduler has one, since one poll finds every socket.
-type poller struct {
-	mu     sync.Mutex  // guards all below; it is only ever tried
+// Its fields are guarded by pausing.
+type netPoller struct {
 	isOpen atomic.Bool // file != nil, for anyone to read
-	file   *os.File    // nil until needed, and closed when the Scheduler is idle
+	file   *os.File    // nil until needed, and closed when a Scheduler is idle
 	conn   syscall.RawConn
 	read   func(fd uintptr) bool // p.signalOnce, bound once so that yield does not allocate
 	signal bool
 }
 
-func (p *poller) yield() {
-	if p.mu.TryLock() {
+// poller serves all Schedulers, since one poll finds every socket.
+var poller netPoller
+
+func (p *netPoller) yield() {
+	if pausing.TryLock() {
 		if p.file != nil || p.open() == nil { // out of descriptors, the host's goroutines are still served
 			p.signal = true
 			_ = p.conn.Read(p.read) // an error only cuts the wait short
 		}
-		p.mu.Unlock()
+		pausing.Unlock()
 	}
 	runtime.Gosched()
 }
 
-func (p *poller) open() error {
+func (p *netPoller) open() error {
 	fd, err := unix.Eventfd(0, unix.EFD_NONBLOCK|unix.EFD_CLOEXEC)
 	if err != nil {
 		return err
@@ -59,7 +60,7 @@ func (p *poller) open() error {
 
 // signalOnce asks for a wait on its first call, and ends the Read on its second.
 // Go polls edge-triggered, and each write is an edge, so nothing need be read.
-func (p *poller) signalOnce(fd uintptr) (done bool) {
+func (p *netPoller) signalOnce(fd uintptr) (done bool) {
 	if !p.signal {
 		return true
 	}
@@ -70,15 +71,16 @@ func (p *poller) signalOnce(fd uintptr) (done bool) {
 	return err != nil
 }
 
-// close closes the descriptor, unless it is in use: then its user will.
-func (p *poller) close() {
-	if p.isOpen.Load() && p.mu.TryLock() {
+// close closes the descriptor. Whoever needs it next opens another.
+func (p *netPoller) close() {
+	if p.isOpen.Load() {
+		pausing.Lock()
 		p.closeFile()
-		p.mu.Unlock()
+		pausing.Unlock()
 	}
 }
 
-func (p *poller) closeFile() {
+func (p *netPoller) closeFile() {
 	if p.file != nil {
 		_ = p.file.Close()
 		p.file, p.conn = nil, nil

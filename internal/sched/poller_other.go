@@ -4,9 +4,11 @@ package sched
 
 import "runtime"
 
-// A poller lets the host's goroutines and timers run. Without an eventfd it
+// A netPoller lets the host's goroutines and timers run. Without an eventfd it
 // does not reach the network poller, which Go then visits every 10 ms.
-type poller struct{}
+type netPoller struct{}
 
-func (*poller) yield() { runtime.Gosched() }
-func (*poller) close() {}
+var poller netPoller
+
+func (*netPoller) yield() { runtime.Gosched() }
+func (*netPoller) close() {}

@@ -4,8 +4,7 @@ package sched
 //
 // A Worker whose wait or time slice is over, and to which nobody hands a slot,
 // sleeps among the resumers. Slots reach them at task boundaries and checkpoints.
-// Every change is made under Scheduler.mu, and each stay sends exactly one signal:
-// with the slot, or without one (overdraft.go).
+// Every change is made under Scheduler.mu, and each stay ends with one signal and a slot.
 
 import (
 	"math/bits"
@@ -16,35 +15,37 @@ import (
 
 // resumers are guarded by Scheduler.mu.
 type resumers struct {
-	byRank    [Ranks]list.List[*Worker] // those that sleep, oldest first
-	overdrawn list.List[*Worker]        // those that run already, and get the next slots
-	passed    [Ranks]int                // turns that higher ranks have had since the rank's last
-	n         int
-	yielded   int    // how many of the n are there because their time slice ended
-	arrivals  uint64 // ever
-	grants    uint64 // slots ever given to them
+	byRank     [Ranks]list.List[*Worker] // oldest first
+	passed     [Ranks]int                // turns that higher ranks have had since the rank's last
+	n          int
+	yielded    int     // how many of the n are there because their time slice ended
+	newest     *Worker // the last to arrive, unless it has left
+	newestNext bool    // it is to have the next slot: see spendCredit
+	overBound  bool    // more Workers are replaced than may be: see replace.go
 }
 
 // A resumer is a Worker's place among them.
 type resumer struct {
-	node      list.Node[*Worker]
-	in        *list.List[*Worker] // nil unless it is listed
-	arrival   uint64
-	yielded   bool
-	overdrawn bool
+	node    list.Node[*Worker]
+	rank    int
+	yielded bool
 }
 
-// A summary is zero if there is no resumer. Otherwise it has a bit for each rank
-// that has one, then anyWoken, and then the number that have yielded.
+// A summary is zero if holders may go on to new work as they please. Otherwise it has a
+// bit for each rank that has a resumer, then these two, and then the number that have yielded.
 const (
-	anyWoken     = 1 << Ranks // some resumer's wait is over, or it is overdrawn
-	yieldedShift = Ranks + 1
+	anyWoken     = 1 << Ranks // some resumer's wait is over
+	overBound    = anyWoken << 1
+	yieldedShift = Ranks + 2
 )
 
 func (r *resumers) summary() uint32 {
 	summary := uint32(r.yielded) << yieldedShift
-	if r.n > r.yielded || r.overdrawn.Len() > 0 {
+	if r.n > r.yielded {
 		summary |= anyWoken
+	}
+	if r.overBound {
+		summary |= overBound
 	}
 	for rank := range r.byRank {
 		if r.byRank[rank].Len() > 0 {
@@ -57,54 +58,29 @@ func (r *resumers) summary() uint32 {
 // outranked reports whether the summary shows a resumer above rank.
 func outranked(rank int, summary uint32) bool { return bits.Len32(summary&(anyWoken-1)) > rank+1 }
 
-// resume grants w a free slot and returns true, or queues it for a signal. It requires mu.
-func (s *Scheduler) resume(w *Worker, yielded bool) bool {
+// resume wakes w with a free slot, or queues it for one. It requires mu.
+func (s *Scheduler) resume(w *Worker, yielded bool) {
 	if len(s.free) > 0 {
 		s.grant(w, s.takeFree())
-		return true
+		return
 	}
 	r := &s.resumers
-	r.n++
-	r.arrivals++
-	if yielded {
+	r.n, r.newest = r.n+1, w
+	if w.resumer.yielded = yielded; yielded {
 		r.yielded++
 	}
-	w.resumer.arrival, w.resumer.yielded, w.resumer.overdrawn = r.arrivals, yielded, false
-	s.listResumer(w, &r.byRank[w.task.Rank()])
-	s.startGrace()
-	return false
+	w.resumer.rank = w.task.Rank()
+	r.byRank[w.resumer.rank].Push(&w.resumer.node)
+	s.resuming.Store(r.summary())
+	s.watchBacklog()
 }
 
-// listResumer moves w to the end of to, or out of its list if to is nil. It requires mu.
-func (s *Scheduler) listResumer(w *Worker, to *list.List[*Worker]) {
-	if from := w.resumer.in; from != nil {
-		from.Remove(&w.resumer.node)
-	}
-	if w.resumer.in = to; to != nil {
-		to.Push(&w.resumer.node)
-	}
-	s.resuming.Store(s.resumers.summary())
-}
-
-// removeResumer requires mu.
-func (s *Scheduler) removeResumer(w *Worker) {
-	if w.resumer.in != nil {
-		if s.resumers.n--; w.resumer.yielded {
-			s.resumers.yielded--
-		}
-		s.listResumer(w, nil)
-	}
-}
-
-// nextResumer chooses who gets a slot. There must be a resumer. It requires mu.
+// nextResumer removes and returns the one who gets a slot. There must be a resumer. It requires mu.
 //
 // The highest rank goes first, but a lower one has a turn when it has been passed
 // over as often as the Source's odds say: a started task may hold a lock.
 func (s *Scheduler) nextResumer() *Worker {
 	r := &s.resumers
-	if first := r.overdrawn.Front(); first != nil {
-		return first.Value
-	}
 	top := bits.Len32(r.summary()&(anyWoken-1)) - 1
 	chosen := top
 	for rank := top - 1; rank >= 0; rank-- {
@@ -114,11 +90,21 @@ func (s *Scheduler) nextResumer() *Worker {
 			chosen, r.passed[rank] = rank, 0
 		}
 	}
-	first := r.byRank[chosen].Front()
-	if s.metered.Load() {
-		return furthestBehind(first)
+	w := r.byRank[chosen].Front().Value
+	if r.newestNext && r.newest != nil {
+		w = r.newest
+	} else if s.metered.Load() {
+		w = furthestBehind(&w.resumer.node)
 	}
-	return first.Value
+	if w == r.newest {
+		r.newest = nil
+	}
+	r.byRank[w.resumer.rank].Remove(&w.resumer.node)
+	if r.n--; w.resumer.yielded {
+		r.yielded--
+	}
+	s.resuming.Store(r.summary())
+	return w
 }
 
 // furthestBehind returns the Worker whose account deserves most, among the first few.
@@ -133,22 +119,12 @@ func furthestBehind(first *list.Node[*Worker]) *Worker {
 	return best
 }
 
-// vacate passes on the slot that w holds or has been granted, if any. It requires mu.
+// vacate passes on w's slot, if it has one. It requires mu.
 func (s *Scheduler) vacate(w *Worker) {
-	if sl := s.detach(w); sl != nil {
+	if sl := w.slot; sl != nil {
+		w.slot = nil
 		s.pass(sl)
 	}
-}
-
-// detach takes w's slot from it, or w from the resumers if it is overdrawn. It requires mu.
-func (s *Scheduler) detach(w *Worker) *slot {
-	sl := w.slot
-	w.slot = nil
-	if sl == nil {
-		sl = w.granted.Swap(nil)
-		s.removeResumer(w)
-	}
-	return sl
 }
 
 // pass finds a use for a slot whose holder has left it. It requires mu.
@@ -157,33 +133,38 @@ func (s *Scheduler) detach(w *Worker) *slot {
 // But tasks that keep suspending would then shut out all others, so a slot that
 // went to such a resumer owes the next turn to new work.
 func (s *Scheduler) pass(sl *slot) {
-	switch {
+	switch r := &s.resumers; {
+	case sl.replaced.Load():
+		s.takeBack(sl)
 	case s.surplus(sl):
 		s.markUnheld(sl)
 		sl.retired = true
 		s.hideRetired()
-	case s.resumers.n == 0:
+	case r.n == 0 && r.overBound:
+		s.withhold(sl)
+	case r.n == 0:
 		s.markUnheld(sl)
 		s.free = append(s.free, sl)
 		s.idle.add(oneFree)
-	case sl.turn.owed && s.hasWork():
+	case sl.turn.owed && !r.overBound && s.hasWork():
 		s.wakeWorker(sl)
 	default:
-		w := s.nextResumer()
-		s.removeResumer(w)
-		s.resumers.grants++
-		sl.now = s.pace()
-		sl.turn = turn{owed: !w.resumer.yielded}
-		if !w.resumer.overdrawn { // and so asleep, with its task at rest
-			sl.turn.end, sl.turn.rank = sl.now+timeSlice, w.task.Rank()
-			s.wakeOnUnlock(w)
-		}
-		s.grant(w, sl)
+		s.grantToResumer(sl)
 	}
 }
 
-// grant requires mu.
+// grantToResumer requires mu, and a resumer.
+func (s *Scheduler) grantToResumer(sl *slot) {
+	w := s.nextResumer()
+	sl.now = s.pace()
+	s.showAlive(sl, sl.now)
+	sl.turn = turn{end: sl.now + timeSlice, rank: w.resumer.rank, owed: !w.resumer.yielded}
+	s.grant(w, sl)
+}
+
+// grant wakes w with sl. It requires mu.
 func (s *Scheduler) grant(w *Worker, sl *slot) {
 	sl.holder.Store(w)
-	w.granted.Store(sl)
+	w.granted = sl
+	s.wakeOnUnlock(w)
 }

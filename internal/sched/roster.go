@@ -20,6 +20,7 @@ type status struct {
 	task      prim.Pointer[Task] // the innermost whole task that it runs or has just run, or nil
 	since     atomic.Int64       // about when the outermost began; -1 if that is a stolen half
 	suspended atomic.Bool
+	replaced  atomic.Bool // this one is written under Scheduler.mu
 	index     int
 }
 
@@ -60,7 +61,7 @@ func (s *Scheduler) Workers(yield func(Status) bool) {
 	workers := slices.Clone(s.roster.workers)
 	s.roster.mu.Unlock()
 	for _, w := range workers {
-		if !yield(Status{w.status.task.Load(), time.Duration(w.status.since.Load()), w.status.suspended.Load()}) {
+		if !yield(Status{w.status.task.Load(), time.Duration(w.status.since.Load()), w.status.suspended.Load() || w.status.replaced.Load()}) {
 			return
 		}
 	}

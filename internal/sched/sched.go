@@ -2,19 +2,27 @@
 // runnables and a source of them, and nothing of futures, retries or queues.
 //
 // A [Worker] is a goroutine with its deque of forks. A slot is the right to run,
-// and there are as many as the runtime has workers in the user's sense. A Worker
-// that must wait hands its slot to another, so there may be many more Workers
-// than slots. These hold whenever Scheduler.mu is free:
+// and as many are in service as the runtime has workers in the user's sense. A Worker
+// that must wait hands its slot to another, and one that blocks without saying so is
+// replaced, so there may be many more Workers than slots. These hold whenever
+// Scheduler.mu is free:
 //
-//  1. A slot is free, retired, or held by exactly one Worker.
+//  1. A Worker that runs a task has a slot, unless it borrows its caller's goroutine
+//     or is within Block. A slot has at most one holder.
 //  2. No slot is free while a Worker is queued for one.
-//  3. A Worker with forks on offer holds a slot or is among the slotless, so
-//     that thieves find it.
+//  3. A Worker with forks on offer holds the slot of a position or is among the
+//     slotless, so that thieves find it.
 //  4. A Worker steals only while its own deque is empty.
 //
-// The protocols are explained where they live: sleep and wake in idle.go, slot
-// hand-off in handoff.go, the wait for a slot in resume.go and overdraft.go, calls
-// that may block in blocking.go, joining in join.go, time slices in slice.go.
+// Three rules let a task block on anything:
+//
+//   - No core idles while work is queued (standby.go).
+//   - A stall ends (stall.go).
+//   - A fork-join job has a width (width.go).
+//
+// The other protocols are explained where they live: sleep and wake in idle.go, slot
+// hand-off in handoff.go, the wait for a slot in resume.go, replacement in replace.go,
+// calls that may block in blocking.go, joining in join.go, time slices in slice.go.
 package sched
 
 import (
@@ -35,16 +43,19 @@ type Config struct {
 	Slots  int
 	// Follow, unless nil, replaces Slots until Resize is called. It is asked now and then.
 	Follow func() int
-	// MaxSlots, if not zero, lets slots be added up to that number while work
-	// waits, and removed again after ShrinkAfter of idleness.
-	MaxSlots    int
-	ShrinkAfter time.Duration
+	// MaxSlots bounds the slots in service together with those of replaced Workers. If it
+	// is zero, there is no bound while Follow is in force, and otherwise no replacement.
+	MaxSlots int
+	// IdleTimeout is how long an idle Worker waits before it exits, if it is left over from
+	// replacements or the Scheduler is Transient. Otherwise a few stay for good.
+	IdleTimeout time.Duration
+	Transient   bool
 	// CPUs, if not empty, are dealt to the slots in order, and Workers are pinned to them.
 	CPUs []int
 	// RanHalf, unless nil, is told for how long a stolen half has held a slot.
 	RanHalf func(*Task, time.Duration)
-	// Linger, if not zero, is how long an idle Worker waits before it exits.
-	Linger time.Duration
+	// Unpinned is told of each failure to pin a Worker, which goes on regardless.
+	Unpinned func(cpu int, err error)
 }
 
 // A Scheduler owns slots and Workers. It starts no goroutine until there is work.
@@ -56,7 +67,7 @@ type Scheduler struct {
 	callers   sync.Pool     // of *Worker; see Visit
 
 	// Read by every Worker between tasks, and seldom written.
-	slots              prim.Pointer[[]*slot]           // all up to the last that is not retired; replaced under mu
+	positions          prim.Pointer[[]*position]       // all up to the last that is not retired; replaced under mu
 	limit              prim.Int32                      // slots below this index are in service; written under mu
 	resuming           prim.Uint32                     // resumers.summary(); written under mu
 	urgent             prim.Pointer[Worker]            // see Urgent; anyone writes
@@ -71,7 +82,6 @@ type Scheduler struct {
 
 	slotless   slotless
 	roster     roster
-	poller     poller
 	noSlot     slotStats    // counts the work done without a slot
 	fakeTime   prim.Int64   // see pace; anyone adds
 	allCharged atomic.Int64 // when all meters last were; anyone swaps
@@ -83,22 +93,23 @@ type Scheduler struct {
 	_  prim.Pad
 	mu prim.Mutex // guards all below; release it with unlock
 
-	everySlot []*slot   // that was ever made
-	free      []*slot   // the most recently freed last
-	sleepers  []*Worker // Workers without a task, the warmest last
-	resumers  resumers  // Workers in mid-task that want a slot
-	woken     *Worker   // to be signalled by unlock; linked by nextWoken
-	base      int       // the limit without elastic growth
-	active    int       // Workers that have a task, search or are spares
-	live      int       // goroutines started and not yet gone
-	pinned    int       // those of them that are locked to a thread
-	closing   bool
-	stopped   bool // closing and drained: no task will ever run again
+	everyPosition []*position // that was ever made
+	free          []*slot     // the most recently freed last
+	sleepers      []*Worker   // Workers without a task, the warmest last
+	resumers      resumers    // Workers in mid-task that want a slot
+	woken         *Worker     // to be signalled by unlock; linked by nextWoken
+	active        int         // Workers that have a task, search or are spares
+	live          int         // goroutines started and not yet gone
+	pinned        int         // those of them that are locked to a thread
+	closing       bool
+	stopped       bool // closing and drained: no task will ever run again
 
-	overdraft       overdraft
+	replaced        replacements
+	standby         standby
+	startsStandby   bool // unlock is to
+	stall           stall
 	checkpointAlarm alarm
-	elastic         elastic
-	lingerAlarm     alarm
+	idleAlarm       alarm
 }
 
 // New returns an idle Scheduler.
@@ -106,18 +117,24 @@ func New(cfg Config) *Scheduler {
 	s := &Scheduler{cfg: cfg, fakeClock: prim.Exploring || cfg.Clock.Fake(), done: make(chan struct{})}
 	s.cores = min(runtime.GOMAXPROCS(0), runtime.NumCPU())
 	s.procsSeen.Store(int32(s.cores))
-	s.slots.Store(new([]*slot))
-	s.Resize(cfg.Slots)
+	s.positions.Store(new([]*position))
 	s.following.Store(cfg.Follow != nil)
+	s.setLimit(cfg.Slots)
 	return s
 }
 
 // unlock releases mu, and then signals or starts the Workers that were woken
 // under it. Waking a thread is a system call, too slow to make under the lock.
 func (s *Scheduler) unlock() {
-	w := s.woken
-	s.woken = nil
+	w, notices, startsStandby := s.woken, s.replaced.notices, s.startsStandby
+	s.woken, s.replaced.notices, s.startsStandby = nil, nil, false
 	s.mu.Unlock()
+	for _, n := range notices {
+		n.task.Suspended(n.slot, n.delta)
+	}
+	if startsStandby {
+		prim.Go(s.standBy)
+	}
 	for w != nil {
 		next := w.nextWoken
 		w.nextWoken = nil
@@ -161,10 +178,10 @@ func (s *Scheduler) unlockAndStopIfDrained() {
 
 func (s *Scheduler) stop() {
 	s.stopped = true
-	s.overdraft.alarm.stop()
+	s.stall.alarm.stop()
+	s.standby.nap.stop()
 	s.checkpointAlarm.stop()
-	s.elastic.alarm.stop()
-	s.lingerAlarm.stop()
+	s.idleAlarm.stop()
 	s.keepSleepers(0)
 	if s.live == 0 {
 		close(s.done)

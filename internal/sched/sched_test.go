@@ -46,20 +46,20 @@ func TestNoAlarmOutlastsItsReason(t *testing.T) {
 			time.Sleep(grace)
 			require.True(t, b.Census().Ticking)
 			time.Sleep(3 * grace)
-			assert.False(t, b.Census().Ticking, "the resumer has overdrawn and ended")
+			assert.False(t, b.Census().Ticking, "the resumer has had its slot and ended")
 			time.Sleep(time.Second)
 		})
 	})
-	t.Run("growth", func(t *testing.T) {
+	t.Run("replacement", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			b := schedtest.New(t, sched.Config{Slots: 1, MaxSlots: 4, ShrinkAfter: time.Minute})
-			for range 4 {
+			b := schedtest.New(t, sched.Config{Slots: 1, MaxSlots: 40, IdleTimeout: time.Minute})
+			for range 40 {
 				b.Start(func(*sched.Worker) { time.Sleep(time.Second) })
 			}
 			time.Sleep(2 * time.Second)
-			require.Equal(t, sched.Census{Live: 4, Sleepers: 4, Free: 4, Ticking: true}, b.Census())
+			require.Equal(t, sched.Census{Live: 40, Sleepers: 40, Free: 1, Ticking: true}, b.Census())
 			time.Sleep(2 * time.Minute)
-			assert.Equal(t, sched.Census{Live: 1, Sleepers: 1, Free: 1}, b.Census())
+			assert.Equal(t, sched.Census{Live: 1 + sched.ExtraSleepers, Sleepers: 1 + sched.ExtraSleepers, Free: 1}, b.Census())
 		})
 	})
 	t.Run("reminder", func(t *testing.T) {
@@ -91,7 +91,7 @@ func TestFewWorkersOutliveAPeakOfWaitingTasks(t *testing.T) {
 
 func TestLingeringWorkerIsReusedOrExits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := schedtest.New(t, sched.Config{Slots: 1, Linger: time.Second})
+		b := schedtest.New(t, sched.Config{Slots: 1, Transient: true, IdleTimeout: time.Second})
 		ran := make(chan *sched.Worker)
 		runAfter := func(d time.Duration) *sched.Worker {
 			time.Sleep(d)

@@ -48,7 +48,7 @@ type turn struct {
 // shared, it goes on lending while they are behind, so that any weights can be met.
 func (w *Worker) endSlice() {
 	for loans := 1; w.offerSlot() && w.s.metered.Load() && loans < maxLoans; loans++ {
-		if w.slot == nil || w.slot.feed.Share(w) < math.Inf(1) {
+		if w.slot.feed.Share(w) < math.Inf(1) {
 			return
 		}
 	}
@@ -57,7 +57,7 @@ func (w *Worker) endSlice() {
 // offerSlot reports whether others have had w's slot.
 func (w *Worker) offerSlot() (yielded bool) {
 	s := w.s
-	if !w.needsSlot() || w.slot == nil && !w.adopt() {
+	if !w.needsSlot() {
 		return false
 	}
 	sl := w.slot
@@ -80,7 +80,7 @@ func (w *Worker) offerSlot() (yielded bool) {
 			next.owed = !resuming && s.slotless.findSuspended() != nil
 		}
 	}
-	if yielded = next.owed || resuming || s.surplus(sl); yielded {
+	if yielded = next.owed || resuming || s.outOfService(sl); yielded {
 		sl.turn = next
 		w.yield()
 	}
@@ -90,13 +90,10 @@ func (w *Worker) offerSlot() (yielded bool) {
 // yield passes w's slot on, and waits for its turn among the resumers.
 func (w *Worker) yield() {
 	s := w.s
-	span := w.beginSuspension(true)
+	span := w.beginSuspension(forSlice)
 	s.mu.Lock()
-	sl := s.detach(w)
-	if s.resume(w, true) { // sl is surplus, or the others have run out of work meanwhile
-		s.wakeOnUnlock(w)
-	}
-	s.pass(sl)
+	s.resume(w, true) // at once if its slot is out of service, or the others have run out of work meanwhile
+	s.vacate(w)
 	s.unlock()
 	s.notifyIfWork()
 	w.spinOutGrace()
@@ -113,6 +110,8 @@ func (w *Worker) SlicedPerSlot() int {
 // choice says what may start on sl although the given resumers wait, if anything.
 func (s *Scheduler) choice(sl *slot, resuming uint32) (from Choice, ok bool) {
 	switch t := &sl.turn; {
+	case resuming&overBound != 0:
+		return Any, false
 	case t.owed && !t.loan:
 		return Any, true
 	case t.loan:
@@ -144,8 +143,8 @@ func (s *Scheduler) charge(sl *slot, a *share.Account) {
 // ChargeAll brings every account up to date.
 func (s *Scheduler) ChargeAll() {
 	now := s.cfg.Clock.Now()
-	for _, sl := range *s.slots.Load() {
-		sl.meter.ChargeUpTo(now)
+	for _, p := range *s.positions.Load() {
+		p.slot.Load().meter.ChargeUpTo(now)
 	}
 }
 

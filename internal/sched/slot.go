@@ -8,24 +8,42 @@ import (
 	"github.com/pilfer/pilfer/internal/share"
 )
 
-// A slot is the right to run.
-type slot struct {
+// A position is one of the runtime's workers as its user counts them: a row of the
+// statistics, and a CPU if Workers are pinned. It has one slot at a time.
+type position struct {
 	_ prim.Pad
 
 	// Read-only.
-	index    int
-	cpu      int // -1 unless Workers are pinned
-	feed     Feed
-	passLent func() // Scheduler.passLent for this slot, bound once
+	index int
+	cpu   int // -1 unless Workers are pinned
 
-	// holder is where thieves find the deque of whoever has the slot, or nil while
-	// it is free or retired. Whoever gives the slot away writes it.
-	holder prim.Pointer[Worker]
+	slot prim.Pointer[slot] // written under Scheduler.mu
 
 	// Guarded by Scheduler.mu.
-	retired bool
-	since   time.Duration // when it was last taken or freed
+	retired bool          // a resize has taken it out of service, and nobody holds its slot
+	since   time.Duration // when its slot was last taken or freed
 	busy    time.Duration // time held, up to the last freeing
+	unused  []*slot       // slots that were replaced, and have been given back
+
+	_     prim.Pad
+	stats slotStats
+}
+
+// A slot is the right to run.
+type slot struct {
+	// Read-only.
+	*position
+	feed Feed
+
+	// holder is where thieves find the deque of whoever has the slot, or nil while
+	// nobody does. Whoever gives the slot away writes it.
+	holder prim.Pointer[Worker]
+
+	// replaced says that the position has another slot now: see replace.go. It is written
+	// under Scheduler.mu, which also guards the two fields that say who was taken for blocked.
+	replaced    prim.Bool
+	blocked     *Worker
+	blockedTask *Task
 
 	_ prim.Pad
 
@@ -38,25 +56,39 @@ type slot struct {
 	wokeOutsider bool
 	charging     bool // meter has an account
 
+	alive         atomic.Int64         // the time of the holder's last checkpoint; anyone reads
 	checkpointDue atomic.Bool          // checkpointAlarm sets it; the holder clears it
 	lentBy        prim.Pointer[Worker] // see blocking.go
-	willPass      prim.Bool            // likewise
 	meter         share.Meter
 
-	stats slotStats
+	_ prim.Pad
 }
 
-func (s *Scheduler) newSlot(index int) *slot {
-	sl := &slot{index: index, cpu: -1, feed: s.cfg.Source.NewFeed(index), retired: true}
-	sl.passLent = func() { s.passLent(sl) }
+func (s *Scheduler) newPosition(index int) *position {
+	p := &position{index: index, cpu: -1, retired: true}
 	if cpus := s.cfg.CPUs; len(cpus) > 0 {
-		sl.cpu = cpus[index%len(cpus)]
+		p.cpu = cpus[index%len(cpus)]
 	}
+	s.slotFor(p)
+	return p
+}
+
+// slotFor gives p another slot, and returns that. It requires mu.
+func (s *Scheduler) slotFor(p *position) (sl *slot) {
+	if last := len(p.unused) - 1; last >= 0 {
+		sl, p.unused[last], p.unused = p.unused[last], nil, p.unused[:last]
+	} else {
+		sl = &slot{position: p, feed: s.cfg.Source.NewFeed(p.index)}
+	}
+	p.slot.Store(sl)
 	return sl
 }
 
-// surplus reports whether a resize has taken sl out of service.
+// surplus reports whether a resize has taken sl's position out of service.
 func (s *Scheduler) surplus(sl *slot) bool { return sl.index >= s.Slots() }
+
+// outOfService reports whether sl's holder must give it up, and start nothing more on it.
+func (s *Scheduler) outOfService(sl *slot) bool { return sl.replaced.Load() || s.surplus(sl) }
 
 // takeFree requires mu and a free slot.
 func (s *Scheduler) takeFree() *slot {
@@ -65,25 +97,14 @@ func (s *Scheduler) takeFree() *slot {
 	s.free = s.free[:last]
 	s.idle.add(-oneFree)
 	s.markHeld(sl)
-	if last == 0 {
-		s.setGrowAlarm()
-	}
 	return sl
 }
 
-// markHeld and markUnheld record that a slot passes between having a holder and
+// markHeld and markUnheld record that a position passes between having a holder and
 // having none. They require mu.
 func (s *Scheduler) markHeld(sl *slot) {
 	sl.since = s.cfg.Clock.Now()
-	sl.turn, sl.nextYield = turn{}, sl.since+firstYield
-	if !s.fakeClock {
-		// This reading serves as a checkpoint, so that the first task starts at once.
-		sl.now, sl.stride = sl.since, sl.stride/2
-		sl.countdown = sl.stride
-		if sl.checkpointDue.Load() {
-			sl.checkpointDue.Store(false)
-		}
-	}
+	s.beginUse(sl, sl.since)
 	running.Add(1)
 }
 
@@ -91,13 +112,39 @@ func (s *Scheduler) markUnheld(sl *slot) {
 	now := s.cfg.Clock.Now()
 	sl.busy += now - sl.since
 	sl.since = now
+	running.Add(-1)
+	s.endUse(sl)
+}
+
+// beginUse and endUse record the same of a slot.
+func (s *Scheduler) beginUse(sl *slot, now time.Duration) {
+	sl.turn, sl.nextYield = turn{}, now+firstYield
+	sl.alive.Store(int64(now))
+	if !s.fakeClock {
+		// This reading serves as a checkpoint, so that the first task starts at once.
+		sl.now, sl.stride = now, sl.stride/2
+		sl.countdown = sl.stride
+		if sl.checkpointDue.Load() {
+			sl.checkpointDue.Store(false)
+		}
+	}
+}
+
+func (s *Scheduler) endUse(sl *slot) {
 	sl.holder.Store(nil)
 	sl.publishCounts()
-	running.Add(-1)
 	for w := sl.takeSpare(); w != nil; w = sl.takeSpare() {
 		s.active--
 		if s.surplus(sl) || !s.addSleeper(w) {
 			s.wakeOnUnlock(w) // without a slot, which tells it to exit
 		}
 	}
+}
+
+// showAlive is the holder's sign of life. now is a reading of pace.
+func (s *Scheduler) showAlive(sl *slot, now time.Duration) {
+	if s.fakeClock {
+		now = s.cfg.Clock.Now()
+	}
+	sl.alive.Store(int64(now))
 }

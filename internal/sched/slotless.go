@@ -9,9 +9,10 @@ import (
 )
 
 // slotless holds the Workers that may have forks on offer but no slot by which
-// thieves could find them. Those that run (callers of Visit, the overdrawn, and
-// those that fork within Block) come and go often, and take no lock for it. Those
-// that were suspended with forks left may be many, and are dropped once those are stolen.
+// thieves could find them. Those that run (callers of Visit, and those that fork
+// within Block) come and go often, and take no lock for it. Those that were suspended or
+// replaced with forks left may be many. They are dropped once those are stolen, and set
+// aside with their width for as long as that is full.
 //
 // A look for work visits the slots, the running and the suspended, in that order.
 // Forks that move on in that order are added before they are removed, so it cannot
@@ -20,7 +21,7 @@ type slotless struct {
 	first runningSet
 
 	anySuspended prim.Bool  // suspended.Len() > 0; written under mu
-	mu           prim.Mutex // guards suspended; nothing is locked under it
+	mu           prim.Mutex // guards suspended and each width.hidden; nothing is locked under it
 	suspended    list.List[*Worker]
 }
 
@@ -36,8 +37,11 @@ type runningSet struct {
 type listing struct {
 	set       *runningSet // nil unless it is among the running
 	index     int
-	suspended bool               // it has joined the suspended, and not left them by itself
-	node      list.Node[*Worker] // guarded by slotless.mu
+	suspended bool // it has joined the suspended, and not left them by itself
+
+	// Guarded by slotless.mu.
+	node list.Node[*Worker]
+	in   *list.List[*Worker] // slotless.suspended, a width's hidden, or nil
 }
 
 // addRunning, suspend and remove are called by w's own goroutine.
@@ -58,15 +62,21 @@ func (l *slotless) addRunning(w *Worker) {
 
 // suspend leaves w's forks, if it has any, where thieves find them.
 func (l *slotless) suspend(w *Worker) {
-	if w.hasForks() {
+	if l.addSuspended(w) {
 		w.listing.suspended = true
-		l.mu.Lock()
-		l.suspended.Remove(&w.listing.node)
-		l.suspended.Push(&w.listing.node)
-		l.anySuspended.Store(true)
-		l.mu.Unlock()
 	}
 	w.listing.leaveRunning()
+}
+
+// addSuspended lists w and returns true, if it has forks. Anyone may call it.
+func (l *slotless) addSuspended(w *Worker) bool {
+	if !w.hasForks() {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.move(w, &l.suspended)
+	return true
 }
 
 // remove reports whether w was listed.
@@ -76,7 +86,7 @@ func (l *slotless) remove(w *Worker) bool {
 	if w.listing.suspended {
 		w.listing.suspended = false
 		l.mu.Lock()
-		l.drop(&w.listing.node)
+		l.move(w, nil)
 		l.mu.Unlock()
 	}
 	return listed
@@ -90,10 +100,26 @@ func (l *listing) leaveRunning() {
 	}
 }
 
-// drop requires mu.
-func (l *slotless) drop(n *list.Node[*Worker]) {
-	if l.suspended.Remove(n) && l.suspended.Len() == 0 {
-		l.anySuspended.Store(false)
+// move puts w at the end of to, or in no list if that is nil. It requires mu.
+func (l *slotless) move(w *Worker, to *list.List[*Worker]) {
+	if from := w.listing.in; from != nil {
+		from.Remove(&w.listing.node)
+	}
+	if w.listing.in = to; to != nil {
+		to.Push(&w.listing.node)
+	}
+	if some := l.suspended.Len() > 0; some != l.anySuspended.Load() {
+		l.anySuspended.Store(some)
+	}
+}
+
+// unhide lists again those that were set aside because x was full.
+func (l *slotless) unhide(x *width) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	x.anyHidden.Store(false)
+	for n := x.hidden.Front(); n != nil; n = x.hidden.Front() {
+		l.move(n.Value, &l.suspended)
 	}
 }
 
@@ -108,11 +134,11 @@ func (l *slotless) running(yield func(*Worker) bool) {
 	}
 }
 
-// find returns a Worker with forks on offer, or nil: any, or with victims a random one.
+// find returns a Worker that can be robbed, or nil: any, or with victims a random one.
 func (l *slotless) find(victims *policy.Victims) (found *Worker) {
 	candidates := 0
 	for w := range l.running {
-		if !w.hasForks() {
+		if !w.canBeRobbed() {
 			continue
 		}
 		if victims == nil {
@@ -131,7 +157,7 @@ func (l *slotless) find(victims *policy.Victims) (found *Worker) {
 	return found
 }
 
-// findSuspended returns the suspended Worker that has had forks on offer longest, or nil.
+// findSuspended returns the suspended Worker that can be robbed and has been listed longest, or nil.
 func (l *slotless) findSuspended() *Worker {
 	if !l.anySuspended.Load() {
 		return nil
@@ -139,10 +165,19 @@ func (l *slotless) findSuspended() *Worker {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for n := l.suspended.Front(); n != nil; n = l.suspended.Front() {
-		if n.Value.hasForks() {
-			return n.Value
+		w := n.Value
+		if !w.hasForks() {
+			l.move(w, nil)
+			continue
 		}
-		l.drop(n)
+		full := w.width.Load().full()
+		if full == nil {
+			return w
+		}
+		// Whoever makes room looks at the flag afterwards, so either it or this second look sees the other.
+		if full.anyHidden.Store(true); full.full() == full {
+			l.move(w, &full.hidden)
+		}
 	}
 	return nil
 }

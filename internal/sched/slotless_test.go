@@ -14,6 +14,7 @@ import (
 
 func TestEveryOfferOfASlotlessWorkerIsFound(t *testing.T) {
 	s := idleScheduler(t)
+	s.Resize(2) // so that a job has room for a thief
 	rapid.Check(t, func(t *rapid.T) {
 		var set slotless
 		bystanders := rapid.SampledFrom([]int{0, 62, 130}).Draw(t, "bystanders") // around the size of a runningSet

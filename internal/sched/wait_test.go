@@ -151,7 +151,7 @@ func TestBlockThatBlocksLetsOthersRun(t *testing.T) {
 	})
 }
 
-func TestNewestAndOldestResumerOverdrawByTurns(t *testing.T) {
+func TestStallGoesToTheNewestAndOldestResumerByTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, order, release := schedtest.New(t, sched.Config{Slots: 1}), make(chan int), make(chan struct{})
 		for i := range 4 {
@@ -162,8 +162,8 @@ func TestNewestAndOldestResumerOverdrawByTurns(t *testing.T) {
 			})
 		}
 		b.Start(func(*sched.Worker) { <-release })
-		assert.Equal(t, []int{3, 0, 2, 1}, []int{<-order, <-order, <-order, <-order})
-		assert.Equal(t, 4, b.Census().Overdrawn)
+		assert.Equal(t, []int{3, 0, 1, 2}, []int{<-order, <-order, <-order, <-order})
+		assert.Equal(t, 4, b.Census().Replaced)
 		close(release)
 	})
 }

@@ -2,7 +2,6 @@ package sched
 
 import (
 	"context"
-	"log/slog"
 	"runtime/pprof"
 	"sync/atomic"
 	"time"
@@ -35,7 +34,7 @@ type Worker struct {
 	outer  *Worker    // the Worker beneath it on its goroutine, or nil
 	root   *Worker    // the lowest of those, or itself. Only a root holds slots and waits
 
-	slot      *slot // nil for a caller, and while suspended or overdrawn
+	slot      *slot // nil for a caller, and while suspended
 	home      int   // the index of the last slot that it held
 	task      *Task
 	ctx       *context.Context // replaces the task's, unless nil
@@ -44,6 +43,14 @@ type Worker struct {
 	searching bool             // counted in idleState
 	blocking  bool             // within the call of Block
 	status    status
+
+	// See width.go.
+	width     prim.Pointer[width] // of its forks; anyone reads
+	limited   bool                // that is one of WithLimit
+	narrow    bool                // within Narrow
+	forked    bool                // its task has offered a fork
+	leftWidth *width              // in which it has given up its place; whoever readies it takes that again
+	stolen    *Frame              // the innermost that it runs as a thief
 
 	stoleLittle bool // its last steal since its last pause was not worth it: see search
 
@@ -62,22 +69,26 @@ type Worker struct {
 	reraised *Failure // the last that Reraise raised
 	listing  listing
 
-	thread *affinity.Pinned // nil unless pinned
-	cpu    int
+	thread    *affinity.Pinned // nil unless pinned
+	cpu       int
+	locks     int // how often the goroutine is locked to its thread between tasks
+	lockProbe goroutine.LockProbe
 
 	goroutine atomic.Uint64 // anyone reads
 
-	forks deque.Owner[Frame] // anyone steals
+	forks    deque.Owner[Frame] // anyone steals
+	ownWidth width              // of the jobs that it begins
 
 	// Written by others, mostly while the Worker sleeps.
-	signal    prim.Signal
-	handed    *slot              // set by its holder before the signal; the Worker takes it
-	granted   prim.Pointer[slot] // set under Scheduler.mu; the Worker takes it
-	resumer   resumer            // guarded by Scheduler.mu
-	exitAt    time.Duration      // guarded by Scheduler.mu: see linger
-	nextWoken *Worker            // belongs to whoever is waking the Worker
-	started   bool               // set by the first of those
-	pinned    bool               // read-only: counted in Scheduler.pinned
+	signal      prim.Signal
+	handed      *slot         // set by its holder before the signal; the Worker takes it
+	granted     *slot         // set under Scheduler.mu before the signal; the Worker takes it
+	resumer     resumer       // guarded by Scheduler.mu
+	exitAt      time.Duration // guarded by Scheduler.mu, as is
+	wasReplaced bool          // this: see addSleeper
+	nextWoken   *Worker       // belongs to whoever is waking the Worker
+	started     bool          // set by the first of those
+	pinned      bool          // read-only: counted in Scheduler.pinned
 
 	_ prim.Pad
 }
@@ -94,6 +105,8 @@ func (s *Scheduler) newWorker() *Worker {
 	id := s.workerIDs.Add(1)
 	w := &Worker{s: s, id: int(id), signal: prim.NewSignal(), victims: policy.NewVictims(uint64(id))}
 	w.root, w.resumer.node.Value, w.listing.node.Value = w, w, w
+	w.ownWidth.root = w
+	w.setWidth(&w.ownWidth)
 	w.applyOffering()
 	return w
 }
@@ -121,17 +134,17 @@ func (w *Worker) wake() {
 		return
 	}
 	affinity.Go(w.cpu, func(thread *affinity.Pinned, err error) {
-		warnUnpinned(w.cpu, err)
+		w.notePinning(err)
 		w.thread = thread
 		w.main()
 	})
 }
 
-// warnUnpinned reports a failure to pin. The CPU was allowed when the runtime
-// was made, so the process has since been confined; the work goes on regardless.
-func warnUnpinned(cpu int, err error) {
+// notePinning reports a failure to pin. The CPU was allowed when the runtime
+// was made, so the process has since been confined.
+func (w *Worker) notePinning(err error) {
 	if err != nil {
-		slog.Warn("pilfer: a worker runs unpinned", "cpu", cpu, "error", err)
+		w.s.cfg.Unpinned(w.cpu, err)
 	}
 }
 
@@ -141,6 +154,7 @@ func (w *Worker) main() {
 	if !prim.Exploring {
 		w.goroutine.Store(goroutine.ID())
 	}
+	w.lockProbe, w.locks = goroutine.NewLockProbe(), goroutine.Locks()
 	s.roster.add(w)
 	defer func() {
 		if !returned { // a task called Goexit; the slot's next holder replaces w
@@ -171,9 +185,13 @@ func (w *Worker) work() {
 	for misses, stays := 0, true; stays; {
 		w.stopCharging()
 		switch sl, resuming := w.slot, s.resuming.Load(); {
+		case w.lockProbe.Locks() != w.locks:
+			// A task has left the thread locked, as it does when the thread is unfit for other
+			// code. Go ends a thread whose goroutine returns so.
+			stays = w.stopWorking(false)
 		case w.next != nil:
 			stays = w.handBack()
-		case sl == nil || s.surplus(sl):
+		case s.outOfService(sl):
 			stays = w.sleep()
 		case resuming != 0:
 			stays = w.runBeforeResumers(resuming) || w.sleep()
@@ -249,7 +267,7 @@ func (w *Worker) BeginUncounted(task *Task) {
 // begin makes task w's task, and publishes shown in w.status. That is nil for a
 // stolen half, and for what is not counted.
 func (w *Worker) begin(task, shown *Task) {
-	w.task = task
+	w.task, w.forked = task, false
 	w.Children.Reset()
 	w.freshSlice()
 	w.startCharging()
@@ -296,7 +314,8 @@ func (w *Worker) Stream() Stream {
 // GoesOn reports whether w, which has just finished a task, may take the next.
 func (st Stream) GoesOn(w *Worker) bool {
 	sl := st.slot
-	return sl != nil && sl == w.slot && sl.countdown >= 0 && !sl.checkpointDue.Load() && st.s.resuming.Load() == 0
+	return sl != nil && sl == w.slot && sl.countdown >= 0 && !sl.checkpointDue.Load() && st.s.resuming.Load() == 0 &&
+		w.lockProbe.Locks() == w.locks
 }
 
 // BeginAnother is Begin, with the same Task, in a Stream that goes on.
@@ -357,6 +376,9 @@ func (w *Worker) SetLabels(labels context.Context) {
 }
 
 func (w *Worker) hasForks() bool { return w.forks.Thief().Len() > 0 }
+
+// canBeRobbed reports whether w has a fork on offer that its width has room for.
+func (w *Worker) canBeRobbed() bool { return w.hasForks() && w.width.Load().full() == nil }
 
 // Scheduler returns the Scheduler that w belongs to.
 func (w *Worker) Scheduler() *Scheduler { return w.s }

@@ -1,0 +1,82 @@
+package sched
+
+import (
+	"context"
+
+	"github.com/pilfer/pilfer/internal/goroutine"
+)
+
+// A Delegation lets another goroutine work for a task, as a stolen half does: with the
+// task's Scheduler, context, priority, account and labels. The zero value runs nothing.
+//
+// Its methods are for goroutines that have no Worker. They return false, and do not call
+// body, if the Scheduler has stopped; otherwise they keep it from stopping until they return.
+type Delegation struct {
+	s      *Scheduler
+	task   *Task
+	ctx    context.Context
+	labels goroutine.Labels
+}
+
+// Delegate returns a Delegation for what w, which may be nil, is working for.
+func (w *Worker) Delegate() Delegation {
+	if w == nil {
+		return Delegation{}
+	}
+	return Delegation{w.s, w.task, w.Context(), goroutine.CurrentLabels()}
+}
+
+// Run waits for a slot, as a task that resumes does, and calls body with it.
+func (d Delegation) Run(body func(*Worker)) bool {
+	if d.s == nil || !d.task.Inside() { // callers of Visit take no slot, and nor do their delegates
+		return d.RunBlocking(body)
+	}
+	s := d.s
+	if !s.addActive() {
+		return false
+	}
+	w := s.newWorker()
+	w.started, w.task = true, d.task
+	w.noteCaller()
+	w.status.since.Store(-1)
+	s.roster.add(w)
+	defer s.roster.remove(w)
+	w.Ready(nil)
+	w.signal.Wait()
+	w.adopt()
+	w.startCharging()
+	defer w.stopWorking(false)
+	current.With(w, func() { d.call(w, body) })
+	return true
+}
+
+// RunBlocking calls body without a slot, as if within Block.
+func (d Delegation) RunBlocking(body func(*Worker)) bool {
+	s := d.s
+	if s == nil || !s.addActive() {
+		return false
+	}
+	defer func() {
+		s.mu.Lock()
+		s.active--
+		s.unlockAndStopIfDrained()
+	}()
+	s.Visit(nil, d.task, func(w *Worker) { d.call(w, body) })
+	return true
+}
+
+func (d Delegation) call(w *Worker, body func(*Worker)) {
+	defer goroutine.SetLabels(goroutine.CurrentLabels())
+	w.labels = d.task.Labels()
+	goroutine.SetLabels(d.labels)
+	w.WithContext(d.ctx, func() { body(w) })
+}
+
+func (s *Scheduler) addActive() bool {
+	s.mu.Lock()
+	defer s.unlock()
+	if !s.stopped {
+		s.active++
+	}
+	return !s.stopped
+}

@@ -1,0 +1,190 @@
+package sched
+
+// No core idles while work is queued.
+//
+// While work waits and no slot is free, one goroutine, the standby, stays runnable. It
+// costs next to nothing for as long as the Workers compute, since Go has no core for it.
+// When one blocks, Go runs the standby, which replaces that Worker (replace.go). Linux's
+// workqueues do the same with a hook in the kernel's scheduler, which Go does not offer.
+//
+// The standby also runs when a Worker is preempted or yields. So it first asks Go's
+// metrics whether its core would really be idle without it.
+//
+// A missing standby counts as a free slot in idleState. The protocol of idle.go, by
+// which no work waits beside a free slot, therefore also sees to it that none waits
+// without a standby: the standby stands down first, and then looks once more.
+
+import (
+	"context"
+	"runtime/metrics"
+	"runtime/pprof"
+	"sync/atomic"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/prim"
+)
+
+const (
+	// standbyNap is how long the standby sleeps when staying runnable would make it spin. A
+	// look takes about 1 µs, half a percent of this.
+	standbyNap = 200 * time.Microsecond
+
+	// maxSyscalls is the number of goroutines in system calls from which no task replaces
+	// another. Each holds a thread, and Go ends the process at 10,000.
+	maxSyscalls = 5000
+
+	// bubbleLooks is how often the standby finds the cores busy before it replaces a Worker
+	// all the same, in a testing/synctest bubble. The bubble's clock stands still while the
+	// standby is runnable, so no stall would ever be noticed there.
+	bubbleLooks = 4
+)
+
+// standby is guarded by Scheduler.mu.
+type standby struct {
+	runnable prim.Bool // anyone reads
+	wanted   bool      // as idleState has it
+	nap      alarm
+	// whileMarking is the most Workers that may be replaced while the collector marks. A
+	// goroutine that waits to assist it looks blocked, so only earlier evidence counts.
+	whileMarking int
+}
+
+// standbys counts the runnable standbys of all Schedulers, which must not take each other for work.
+var standbys atomic.Int32
+
+// publishStandby says in idleState whether work calls for a standby. It requires mu.
+func (s *Scheduler) publishStandby() {
+	b := &s.standby
+	if wanted := s.headroom() > 0 && !b.nap.set && !b.runnable.Load(); wanted != b.wanted {
+		if b.wanted = wanted; wanted {
+			s.idle.add(wantsStandby)
+		} else {
+			s.idle.add(-wantsStandby)
+		}
+	}
+}
+
+// startStandby sees to it that the standby is runnable. It requires mu.
+func (s *Scheduler) startStandby() {
+	if !s.standby.runnable.Load() {
+		s.standby.runnable.Store(true)
+		s.publishStandby()
+		s.startsStandby = true
+	}
+}
+
+// backlogged reports whether a task, a fork or a resumer waits for a slot. It requires mu.
+func (s *Scheduler) backlogged() bool {
+	return s.resumers.n > 0 || s.idle.none() && s.headroom() > 0 && s.hasWork()
+}
+
+// watchBacklog is called when something waits and no slot is free. It requires mu.
+func (s *Scheduler) watchBacklog() {
+	s.watchForStall()
+	if s.standby.wanted {
+		s.startStandby()
+	}
+}
+
+// standBy is the standby's goroutine. It ends once it has replaced a Worker, whose successor starts the next.
+func (s *Scheduler) standBy() {
+	pprof.SetGoroutineLabels(context.Background())
+	standbys.Add(1)
+	defer standbys.Add(-1)
+
+	s.mu.Lock()
+	for looks, wasIdle := 0, false; s.keepsStandingBy(); looks++ {
+		s.watchForStall()
+		s.unlock()
+		if looks > 0 {
+			prim.Yield()
+		}
+		load := readLoad()
+		s.mu.Lock()
+		if !s.keepsStandingBy() || s.actOn(load, looks, &wasIdle) {
+			break
+		}
+	}
+	s.standby.runnable.Store(false)
+	s.publishStandby()
+	s.passLent()
+	if s.resumers.n > 0 {
+		s.watchBacklog()
+	}
+	s.unlock()
+	s.notifyIfWork()
+	s.closePollerIfIdle()
+}
+
+// keepsStandingBy requires mu.
+func (s *Scheduler) keepsStandingBy() bool {
+	s.passLent()
+	return s.headroom() > 0 && s.backlogged()
+}
+
+// actOn replaces a Worker or begins a nap, and then returns true, unless another look is needed. It requires mu.
+func (s *Scheduler) actOn(load load, looks int, wasIdle *bool) (done bool) {
+	b := &s.standby
+	spare := load.runnable == 0 // the standby's core has nothing else to run
+	idle := spare && load.running < s.Slots() && (!load.marking || s.replaced.n < b.whileMarking)
+	// A wait for a contended lock is over by the next look. Where many are blocked, one look will do.
+	confirmed := idle && (*wasIdle || s.replaced.n >= s.Slots())
+	*wasIdle = idle
+
+	switch {
+	case load.syscalls >= maxSyscalls, spare && !idle && !s.fakeClock:
+		s.setAlarm(&b.nap, standbyNap, (*Scheduler).endNap)
+	case confirmed || prim.Exploring || s.fakeClock && looks >= bubbleLooks:
+		if sl, _ := s.quietest(); sl != nil {
+			s.replace(sl)
+		}
+		if !load.marking {
+			b.whileMarking = 2 * s.replaced.n
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *Scheduler) endNap() {
+	if s.publishStandby(); s.backlogged() {
+		s.watchBacklog()
+	}
+}
+
+// A load is what the process's goroutines are doing, apart from the caller and the standbys.
+type load struct {
+	running, runnable, syscalls int
+	marking                     bool // the collector is
+}
+
+func (l load) busy() int { return l.running + l.runnable }
+
+// loadSamples is guarded by pausing.
+var loadSamples = [...]metrics.Sample{
+	{Name: "/sched/goroutines/running:goroutines"},
+	{Name: "/sched/goroutines/runnable:goroutines"},
+	{Name: "/sched/goroutines/not-in-go:goroutines"},
+	{Name: "/sched/pauses/stopping/gc:seconds"},
+}
+
+// readLoad waits until no Worker pauses for the network poller. That one would look
+// blocked, and Go would not poll for it while the caller is runnable.
+func readLoad() (l load) {
+	if prim.Exploring {
+		return l
+	}
+	pausing.Lock()
+	defer pausing.Unlock()
+	metrics.Read(loadSamples[:])
+	count := func(i int) int { return int(loadSamples[i].Value.Uint64()) }
+	l.running, l.runnable, l.syscalls = count(0)-1, max(count(1)-max(int(standbys.Load())-1, 0), 0), count(2)
+
+	var pauses uint64 // the collector stops the world once before it marks, and once after
+	for _, n := range loadSamples[3].Value.Float64Histogram().Counts {
+		pauses += n
+	}
+	l.marking = pauses%2 == 1
+	return l
+}
