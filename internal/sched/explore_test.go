@@ -11,7 +11,7 @@ import (
 	"github.com/pilfer/pilfer/internal/prim"
 )
 
-// Unless a model says otherwise no timer fires, so that an overdraft cannot cover
+// Unless a model says otherwise no timer fires, so that the end of a stall cannot cover
 // up for a lost wake-up or a lost slot.
 
 func TestExploreSleepAndWake(t *testing.T) {
@@ -147,7 +147,7 @@ func TestExploreBlock(t *testing.T) {
 			r.submit(func(w *Worker) { r.block(w, ran.Wait) })
 			r.submit(ran.setOn)
 		}},
-		{name: "one passLent covers two calls", slots: 1, play: func(r *rig) {
+		{name: "one standby covers two calls", slots: 1, play: func(r *rig) {
 			var ran event
 			r.submit(func(w *Worker) {
 				r.submit(ran.setOn)
@@ -199,18 +199,101 @@ func TestExploreResumers(t *testing.T) {
 			r.submit(ran.setOn)
 			queued.Set()
 		}},
-		{name: "an overdrawn task ends", slots: 1, timers: explore.Anytime, play: func(r *rig) {
+		{name: "a stalled task ends", slots: 1, timers: explore.Anytime, play: func(r *rig) {
 			r.submit(func(w *Worker) { lockOut(r, w) })
 		}},
-		{name: "an overdrawn task reaches a checkpoint", slots: 1, timers: explore.Anytime, play: func(r *rig) {
+		{name: "a stalled task reaches a checkpoint", slots: 1, timers: explore.Anytime, play: func(r *rig) {
 			r.submit(func(w *Worker) { lockOut(r, w); r.endSlice(w) })
 		}},
-		{name: "an overdrawn task waits again", slots: 1, long: true, timers: explore.Anytime, play: func(r *rig) {
+		{name: "a stalled task waits again", slots: 1, long: true, timers: explore.Anytime, play: func(r *rig) {
 			r.submit(func(w *Worker) {
 				var res result
 				lockOut(r, w)
 				r.submit(res.resolve)
 				r.await(w, &res)
+			})
+		}},
+	})
+}
+
+// The explorer's standby replaces a Worker whenever it runs, so every wrong guess is among the schedules.
+func TestExploreReplacement(t *testing.T) {
+	exploreEach(t, []model{
+		{name: "a task waits for a later one", slots: 1, maxSlots: 2, play: func(r *rig) {
+			var ran event
+			r.submit(ran.waitOn)
+			r.submit(ran.setOn)
+		}},
+		{name: "work arrives as the standby stands down", slots: 1, maxSlots: 2, long: true, play: func(r *rig) {
+			var ran event
+			r.submit(nothing)
+			r.submit(ran.waitOn)
+			r.submit(ran.setOn)
+		}},
+		{name: "a task waits for a resumer", slots: 1, maxSlots: 2, play: func(r *rig) {
+			var res result
+			var resumed event
+			explore.SetUp(func() { r.submit(func(w *Worker) { r.await(w, &res); resumed.Set() }) })
+			r.submit(func(*Worker) { res.resolve(nil); resumed.Wait() })
+		}},
+		{name: "a replaced task reaches a checkpoint", slots: 1, maxSlots: 2, long: true, play: func(r *rig) {
+			var ran event
+			r.submit(func(w *Worker) { ran.Wait(); r.endSlice(w) })
+			r.submit(ran.setOn)
+		}},
+		{name: "a slot is replaced as it changes hands", slots: 1, maxSlots: 2, long: true, play: func(r *rig) {
+			r.submit(func(w *Worker) {
+				var res result
+				r.submit(res.resolve)
+				r.await(w, &res)
+			})
+		}},
+		{name: "a resize meets a replacement", slots: 2, maxSlots: 3, long: true, play: func(r *rig) {
+			var ran event
+			explore.SetUp(func() { r.submit(ran.waitOn); r.submit(ran.waitOn) })
+			r.submit(ran.setOn)
+			r.s.Resize(1)
+		}},
+		{name: "a replaced task has a fork on offer", slots: 1, maxSlots: 2, long: true, play: func(r *rig) {
+			var stolen event
+			r.submit(func(w *Worker) {
+				w.ownWidth.others.Add(-1) // room for a thief
+				r.join(w, stolen.waitOn, stolen.setOn)
+				w.ownWidth.others.Add(+1)
+			})
+			r.submit(nothing)
+		}},
+	})
+}
+
+func TestExploreWidth(t *testing.T) {
+	exploreEach(t, []model{
+		{name: "two thieves want the last place", slots: 2, long: true, play: func(r *rig) {
+			var inside prim.Int32
+			leaf := func(*Worker) {
+				explore.Assert(inside.Add(1) <= 2, "three halves run under a limit of two")
+				inside.Add(-1)
+			}
+			r.s.Visit(nil, r.newTask(), func(w *Worker) {
+				w.WithLimit(2, func(w *Worker) { r.join(w, func(w *Worker) { r.join(w, leaf, leaf) }, leaf) })
+			})
+		}},
+		{name: "a joiner under a limit is woken to help", slots: 1, play: func(r *rig) {
+			var stolen, helped event
+			r.s.Visit(nil, r.newTask(), func(w *Worker) {
+				w.WithLimit(2, func(w *Worker) {
+					r.join(w, stolen.waitOn, func(w *Worker) { stolen.Set(); r.join(w, helped.waitOn, helped.setOn) })
+				})
+			})
+		}},
+		{name: "a hidden fork is found once there is room", slots: 1, maxSlots: 2, long: true, play: func(r *rig) {
+			var other, stolen event
+			r.submit(func(w *Worker) {
+				r.join(w, func(w *Worker) {
+					r.submit(other.setOn)
+					other.Wait()
+					r.block(w, stolen.Wait)
+				}, stolen.setOn)
 			})
 		}},
 	})
@@ -281,12 +364,13 @@ func TestExploreClose(t *testing.T) {
 // A model is a use of a Scheduler. Beyond what play checks, every task and half
 // must run once, and the Scheduler must come to rest with its counts in order.
 type model struct {
-	name   string
-	slots  int
-	linger bool
-	long   bool // too long for a third preemption
-	timers explore.TimerMode
-	play   func(*rig)
+	name     string
+	slots    int
+	maxSlots int
+	linger   bool
+	long     bool // too long for a third preemption
+	timers   explore.TimerMode
+	play     func(*rig)
 }
 
 func exploreEach(t *testing.T, models []model) {
@@ -297,13 +381,13 @@ func exploreEach(t *testing.T, models []model) {
 				preemptions = 2
 			}
 			explore.Check(t, explore.Options{Preemptions: preemptions, Timers: m.timers}, func() {
-				r := &rig{maxRunning: m.slots, joining: map[*Worker]*Task{}}
+				r := &rig{maxRunning: max(m.slots, m.maxSlots), joining: map[*Worker]*Task{}}
 				if m.timers != explore.Never {
-					r.maxRunning++ // one overdraft
+					r.maxRunning++ // for a resumer that has stalled
 				}
-				cfg := Config{Source: r, Slots: m.slots}
+				cfg := Config{Source: r, Slots: m.slots, MaxSlots: m.maxSlots}
 				if m.linger {
-					cfg.Linger = time.Hour
+					cfg.Transient, cfg.IdleTimeout = true, time.Hour
 				}
 				r.s = New(cfg)
 				m.play(r)

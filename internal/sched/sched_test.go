@@ -57,7 +57,7 @@ func TestNoAlarmOutlastsItsReason(t *testing.T) {
 				b.Start(func(*sched.Worker) { time.Sleep(time.Second) })
 			}
 			time.Sleep(2 * time.Second)
-			require.Equal(t, sched.Census{Live: 40, Sleepers: 40, Free: 1, Ticking: true}, b.Census())
+			require.Equal(t, sched.Census{Live: 39, Sleepers: 39, Free: 1, Ticking: true}, b.Census())
 			time.Sleep(2 * time.Minute)
 			assert.Equal(t, sched.Census{Live: 1 + sched.ExtraSleepers, Sleepers: 1 + sched.ExtraSleepers, Free: 1}, b.Census())
 		})
