@@ -37,7 +37,7 @@ func (d Delegation) Run(body func(*Worker)) bool {
 	}
 	w := s.newWorker()
 	w.started, w.task = true, d.task
-	w.noteCaller()
+	w.goroutine.Store(goroutine.ID())
 	w.status.since.Store(-1)
 	s.roster.add(w)
 	defer s.roster.remove(w)

@@ -24,11 +24,7 @@ type status struct {
 	index     int
 }
 
-// byGoroutine has the Workers of all rosters, by the numbers of their goroutines.
-var byGoroutine sync.Map
-
 func (r *roster) add(w *Worker) {
-	byGoroutine.Store(w.Goroutine(), w)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w.status.index = len(r.workers)
@@ -36,7 +32,6 @@ func (r *roster) add(w *Worker) {
 }
 
 func (r *roster) remove(w *Worker) {
-	byGoroutine.Delete(w.Goroutine())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	last := len(r.workers) - 1
@@ -52,7 +47,8 @@ func (r *roster) remove(w *Worker) {
 type Status struct {
 	Task      *Task         // the innermost; nil for none, and for a stolen half
 	Since     time.Duration // of the outermost; negative for a stolen half
-	Suspended bool
+	Suspended bool          // or replaced
+	Goroutine uint64
 }
 
 // Workers yields the Status of each Worker, without holding up any.
@@ -61,19 +57,8 @@ func (s *Scheduler) Workers(yield func(Status) bool) {
 	workers := slices.Clone(s.roster.workers)
 	s.roster.mu.Unlock()
 	for _, w := range workers {
-		if !yield(Status{w.status.task.Load(), time.Duration(w.status.since.Load()), w.status.suspended.Load() || w.status.replaced.Load()}) {
+		if !yield(Status{w.status.task.Load(), time.Duration(w.status.since.Load()), w.status.suspended.Load() || w.status.replaced.Load(), w.Goroutine()}) {
 			return
 		}
 	}
-}
-
-// InMidTask returns the Worker of the goroutine with the given number, in any
-// Scheduler, if it is running or suspended; and else nil.
-func InMidTask(goroutine uint64) *Worker {
-	if found, ok := byGoroutine.Load(goroutine); ok {
-		if w := found.(*Worker); w.status.task.Load() != nil || w.status.suspended.Load() {
-			return w
-		}
-	}
-	return nil
 }

@@ -151,9 +151,7 @@ func (w *Worker) notePinning(err error) {
 func (w *Worker) main() {
 	s, returned := w.s, false
 	w.SetLabels(context.Background()) // not those of whoever woke it first
-	if !prim.Exploring {
-		w.goroutine.Store(goroutine.ID())
-	}
+	w.goroutine.Store(goroutine.ID())
 	w.lockProbe, w.locks = goroutine.NewLockProbe(), goroutine.Locks()
 	s.roster.add(w)
 	defer func() {
