@@ -18,7 +18,7 @@ func services() []*harness.Workload {
 	return []*harness.Workload{
 		shares(), busyTenants(), formerTenants(), keyedTasks(),
 		overload(2, false), overload(10, false), overload(2, true), overload(10, true),
-		urgent(), idleYield(), slicing(),
+		setups(), urgent(), idleYield(), slicing(),
 	}
 }
 
