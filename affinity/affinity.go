@@ -1,6 +1,12 @@
 // Package affinity tells which CPUs a process may use and how they are related,
 // and pins goroutines to them.
 //
+// Linux moves a thread from CPU to CPU as it sees fit, and each move leaves the
+// thread's data behind in the old CPU's cache. A long computation may gain from
+// staying put, above all on a CPU that has been set aside for it. To pin the workers
+// of a runtime, set Pin in its Config. To pin a goroutine of your own, choose a CPU
+// with [Allowed] and [Spread], and start the goroutine with [Go].
+//
 // It works on Linux. Elsewhere it builds, and whatever needs the kernel returns
 // [ErrUnsupported].
 //
@@ -33,13 +39,32 @@ var (
 	ErrMainThread = errors.New("affinity: cannot pin the main thread")
 )
 
-// Allowed returns the CPUs on which the process may run, in increasing order,
-// as taskset, a cpuset or a container has left them. The answer is the same on
-// a pinned goroutine.
+// Allowed returns the CPUs on which the process's threads run unless they are pinned,
+// in increasing order, as taskset, a cpuset or a container has left them. The answer
+// is the same on a pinned goroutine.
 func Allowed() ([]int, error) {
 	m, err := processMask()
 	if err != nil {
 		return nil, err
 	}
 	return m.cpus(), nil
+}
+
+// Permitted returns the CPUs to which the kernel lets the process pin a thread, in
+// increasing order: all that are online in its cpuset. That is more than [Allowed] if
+// some are set aside, by taskset or by the kernel's option isolcpus. A process does not
+// run on those unless it asks for them by number.
+func Permitted() (cpus []int, err error) {
+	// The kernel tells only by trimming a thread's request for all CPUs.
+	done := make(chan struct{})
+	goLocked(func() { // which stays locked, so that the thread ends with it
+		defer close(done)
+		var granted mask
+		if err = setThreadMask(fullMask()); err == nil {
+			granted, err = threadMask()
+		}
+		cpus = granted.cpus()
+	})
+	<-done
+	return cpus, err
 }

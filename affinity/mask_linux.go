@@ -3,6 +3,7 @@ package affinity
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -10,13 +11,20 @@ import (
 // A mask is a set of CPUs in the kernel's format.
 type mask struct{ set unix.CPUSetDynamic }
 
-func maskOf(cpu int) mask {
-	set := unix.NewCPUSet(cpu + 1)
-	set.Set(cpu)
+// maskOf requires at least one CPU.
+func maskOf(cpus ...int) mask {
+	set := unix.NewCPUSet(slices.Max(cpus) + 1)
+	for _, cpu := range cpus {
+		set.Set(cpu)
+	}
 	return mask{set}
 }
 
-func (m mask) has(cpu int) bool { return cpu >= 0 && m.set.IsSet(cpu) }
+func fullMask() mask {
+	set := unix.NewCPUSet(maxCPU + 1)
+	set.Fill()
+	return mask{set}
+}
 
 func (m mask) cpus() []int {
 	cpus := make([]int, 0, m.set.Count())
@@ -34,7 +42,14 @@ func processMask() (mask, error) { return readMask(unix.Getpid()) }
 
 func threadMask() (mask, error) { return readMask(0) }
 
-func setThreadMask(m mask) error { return unix.SchedSetaffinityDynamic(0, m.set) }
+// setThreadMask gives the calling thread those CPUs of m that the kernel permits.
+func setThreadMask(m mask) error {
+	err := unix.SchedSetaffinityDynamic(0, m.set)
+	if errors.Is(err, unix.EINVAL) { // there are none
+		return errNotPermitted
+	}
+	return err
+}
 
 // readMask starts with the C library's 1,024 CPUs. The kernel refuses a buffer
 // that is smaller than its own mask, without saying how large that is.

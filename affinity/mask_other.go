@@ -5,9 +5,9 @@ package affinity
 // A mask cannot be read or set here.
 type mask struct{}
 
-func maskOf(int) mask     { return mask{} }
-func (mask) has(int) bool { return false }
-func (mask) cpus() []int  { return nil }
+func maskOf(...int) mask { return mask{} }
+func fullMask() mask     { return mask{} }
+func (mask) cpus() []int { return nil }
 
 func processMask() (mask, error) { return mask{}, ErrUnsupported }
 func threadMask() (mask, error)  { return mask{}, ErrUnsupported }

@@ -1,10 +1,8 @@
 package affinity
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"strconv"
@@ -131,11 +129,14 @@ func TestMoveKeepsTheThread(t *testing.T) {
 	})
 }
 
-func TestCPUOutsideTheAllowedSetChangesNothing(t *testing.T) {
+func TestCPUThatIsNotPermittedChangesNothing(t *testing.T) {
 	cpus := allowed(t)
+	permitted, err := Permitted()
+	require.NoError(t, err)
+	require.Subset(t, permitted, cpus)
 	pinned(t, cpus[0], func(p *Pinned) {
-		for _, cpu := range []int{-1, -64, slices.Max(cpus) + 1, 1 << 30} {
-			want := fmt.Sprintf("affinity: CPU %d is not in the allowed set %s", cpu, formatCPUList(cpus))
+		for _, cpu := range []int{-1, -64, slices.Max(permitted) + 1, maxCPU, 1 << 30} {
+			want := fmt.Sprintf("affinity: pin to CPU %d: no such CPU is online in the process's cpuset", cpu)
 			_, err := Pin(cpu)
 			assert.EqualError(t, err, want)
 			assert.EqualError(t, p.Move(cpu), want)
@@ -144,36 +145,59 @@ func TestCPUOutsideTheAllowedSetChangesNothing(t *testing.T) {
 	})
 }
 
-// A child started from a pinned goroutine inherits one CPU, just as it would
-// from taskset, and the kernel would let it leave that CPU.
-func TestOnlyAllowedCPUsAreUsedUnderTaskset(t *testing.T) {
-	const forbiddenVar = "AFFINITY_TEST_FORBIDDEN_CPU"
+// twoCPUs returns two allowed CPUs, and a function that confines the process to the
+// first until the test ends, as an operator would with taskset.
+func twoCPUs(t *testing.T) (first, second int, confine func()) {
 	cpus := allowed(t)
-	if forbidden, err := strconv.Atoi(os.Getenv(forbiddenVar)); err == nil {
-		require.Len(t, cpus, 1)
-		pinned(t, cpus[0], func(p *Pinned) {
-			assert.ErrorContains(t, p.Move(forbidden), "not in the allowed set")
-			_, err := Pin(forbidden)
-			assert.ErrorContains(t, err, "not in the allowed set")
-			assert.Equal(t, cpus, cpusOf(t, 0))
-		})
-		return
-	}
 	if len(cpus) < 2 {
 		t.Skip("needs two CPUs")
 	}
-
-	self, err := os.Executable()
-	require.NoError(t, err)
-	child := exec.CommandContext(t.Context(), self, "-test.v", "-test.run=^"+t.Name()+"$")
-	child.Env = append(os.Environ(), forbiddenVar+"="+strconv.Itoa(cpus[0]))
-	var out []byte
-	pinned(t, cpus[1], func(*Pinned) { out, err = child.CombinedOutput() })
-	if errors.Is(err, unix.ENOEXEC) {
-		t.Skip("an emulated test cannot start itself")
+	setAll := func(cpus ...int) {
+		threads, err := os.ReadDir("/proc/self/task")
+		assert.NoError(t, err)
+		for _, thread := range threads {
+			id, _ := strconv.Atoi(thread.Name())
+			_ = unix.SchedSetaffinityDynamic(id, maskOf(cpus...).set) // it may have ended
+		}
 	}
-	require.NoError(t, err, "%s", out)
-	assert.Contains(t, string(out), "--- PASS: "+t.Name())
+	t.Cleanup(func() { setAll(cpus...) })
+	return cpus[0], cpus[1], func() { setAll(cpus[0]) }
+}
+
+func TestCPUThatIsSetAsideCanBePinnedTo(t *testing.T) {
+	first, aside, confine := twoCPUs(t)
+	confine()
+	permitted, err := Permitted()
+	require.NoError(t, err)
+	assert.Contains(t, permitted, aside)
+	pinned(t, aside, func(p *Pinned) {
+		assert.Equal(t, []int{aside}, cpusOf(t, 0))
+		assert.NoError(t, p.Restore())
+		assert.Equal(t, []int{first}, cpusOf(t, 0))
+	})
+	assert.Equal(t, []int{first}, allowed(t))
+}
+
+func TestRestoreGivesBackNoCPUThatTheProcessHasLost(t *testing.T) {
+	first, second, confine := twoCPUs(t)
+	pinned(t, second, func(p *Pinned) {
+		thread := unix.Gettid()
+		confine()
+		assert.NoError(t, p.Restore())
+		assert.Equal(t, []int{first}, cpusOf(t, thread))
+	})
+}
+
+func TestRestoredCPUsFollowTheProcess(t *testing.T) {
+	for name, c := range map[string]struct{ previous, before, after, want []int }{
+		"it has gained one":            {[]int{0, 1}, []int{0, 1}, []int{0, 1, 2}, []int{0, 1, 2}},
+		"an outer pin":                 {[]int{1}, []int{0, 1}, []int{1, 2}, []int{1}},
+		"an outer pin, set aside":      {[]int{7}, []int{0, 1}, []int{0}, []int{7}},
+		"an outer pin that is lost":    {[]int{1}, []int{0, 1}, []int{0}, []int{0}},
+		"a set of its own, part taken": {[]int{1, 2}, []int{0, 1, 2}, []int{0, 1}, []int{1}},
+	} {
+		assert.Equal(t, c.want, restoredCPUs(c.previous, c.before, c.after), name)
+	}
 }
 
 func TestOnlyThePinnedGoroutineMayUsePinned(t *testing.T) {
@@ -239,7 +263,7 @@ func TestGoRunsFnUnpinnedIfPinningFails(t *testing.T) {
 	Go(-1, func(p *Pinned, err error) {
 		defer close(done)
 		assert.Nil(t, p)
-		assert.ErrorContains(t, err, "CPU -1 is not in the allowed set")
+		assert.ErrorContains(t, err, "CPU -1: no such CPU")
 		assert.Equal(t, cpus, cpusOf(t, 0))
 	})
 	<-done

@@ -12,6 +12,8 @@ import (
 func TestOtherSystemsAreUnsupported(t *testing.T) {
 	_, err := Allowed()
 	assert.ErrorIs(t, err, errors.ErrUnsupported)
+	_, err = Permitted()
+	assert.ErrorIs(t, err, ErrUnsupported)
 	_, err = ReadTopology()
 	assert.ErrorIs(t, err, ErrUnsupported)
 	_, err = Pin(0)

@@ -210,13 +210,18 @@ func (c *Config) chooseCPUs(check *checker) []int {
 	if len(c.CPUs) == 0 {
 		return affinity.Spread(allowed)
 	}
-	for _, cpu := range c.CPUs {
-		if !slices.Contains(allowed, cpu) {
-			check.field("CPUs", fmt.Errorf("CPU %d is outside the allowed set %v", cpu, allowed))
-			break
-		}
+	if slices.ContainsFunc(c.CPUs, func(cpu int) bool { return !slices.Contains(allowed, cpu) }) {
+		check.field("CPUs", checkPermitted(c.CPUs)) // they may be set aside, as by isolcpus
 	}
 	return slices.Clone(c.CPUs)
+}
+
+func checkPermitted(cpus []int) error {
+	permitted, err := affinity.Permitted()
+	if i := slices.IndexFunc(cpus, func(cpu int) bool { return !slices.Contains(permitted, cpu) }); err == nil && i >= 0 {
+		return fmt.Errorf("CPU %d is outside the set that the kernel permits, %v", cpus[i], permitted)
+	}
+	return err
 }
 
 func setDefault[T comparable](field *T, value T) {

@@ -142,9 +142,10 @@ func TestPinnedLongJobsServeOutsideTasks(t *testing.T) {
 	}
 }
 
-func TestPinUsesOnlyTheCPUsThatTasksetAllows(t *testing.T) {
-	const variable = "PILFER_TEST_FORBIDDEN_CPU"
-	if forbidden, err := strconv.Atoi(os.Getenv(variable)); err == nil {
+// Under isolcpus, too, a process starts without some CPUs that the kernel lets it ask for.
+func TestPinUsesACPUSetAsideOnlyIfItIsListed(t *testing.T) {
+	const variable = "PILFER_TEST_CPU_SET_ASIDE"
+	if setAside, err := strconv.Atoi(os.Getenv(variable)); err == nil {
 		allowed := fjCPUsOf(os.Getpid())
 		var strays atomic.Int64
 		fjRun(t, newRuntime(t, runtime.Config{Workers: 4, Pin: true}), func(w *runtime.Worker) {
@@ -156,8 +157,11 @@ func TestPinUsesOnlyTheCPUsThatTasksetAllows(t *testing.T) {
 		})
 		assert.Zero(t, strays.Load())
 
-		_, err := runtime.New(runtime.Config{Pin: true, CPUs: []int{forbidden}})
-		assert.ErrorContains(t, err, fmt.Sprintf("Config.CPUs: CPU %d is outside the allowed set %v", forbidden, allowed))
+		fjRun(t, newRuntime(t, runtime.Config{Pin: true, CPUs: []int{setAside}}), func(*runtime.Worker) {
+			assert.Equal(t, []int{setAside}, fjCPUsOf(0))
+		})
+		_, err := runtime.New(runtime.Config{Pin: true, CPUs: []int{setAside, 60_000}})
+		assert.ErrorContains(t, err, "Config.CPUs: CPU 60000 is outside the set that the kernel permits")
 		return
 	}
 

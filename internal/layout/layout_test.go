@@ -23,6 +23,8 @@ var apart = map[string][]string{
 	"deque.Owner":   {outside, "top", "bottom shared slots swept"},
 	"mpmc.Ring":     {outside, "cells gate", "tail", "head"},
 
+	"taskctx.anchorShard": {outside, "mu"},
+
 	"admit.Lane":      {outside, "ring queue paused active reservedRoom bySlot reserving", "dead backlogLen entered line backlog shut"},
 	"admit.Queue":     {outside + " limit lanes", "running"},
 	"admit.slotDeque": {outside, "queued suspended reserved mu tasks oldestDetour"},

@@ -29,13 +29,13 @@ type anchor struct {
 	lasting bool    // it stays until base ends, or is collected with it
 
 	stop func() bool // undoes the registration; guarded by node.mu
-	_    prim.Pad    // a lasting anchor is written by every request of its shard
 }
 
 // With four shards for each of 64 workers, most have one to themselves.
 var anchors [256]anchorShard
 
 type anchorShard struct {
+	_  prim.Pad
 	mu sync.Mutex // guards all below; nothing is locked under it
 	// The registration keeps an anchor alive. So if the user drops a context without
 	// canceling it, its anchors go with it.
