@@ -50,7 +50,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case err != nil:
 		return exitUsage
 	case opts.print:
-		err = opts.write(stdout)
+		err = printSettings(stdout, opts.settings)
 	default:
 		err = serve(ctx, opts.settings, slog.New(slog.NewTextHandler(stderr, nil)))
 	}
@@ -59,6 +59,19 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitFailure
 	}
 	return 0
+}
+
+// printSettings writes s as a settings file, unless serve would refuse it.
+func printSettings(w io.Writer, s settings) error {
+	rt, err := pilfer.New(s.runtimeConfig()) // which starts nothing before there is work
+	if err != nil {
+		return err
+	}
+	defer rt.Close()
+	if _, err := loopbackAddr(s.Addr); err != nil {
+		return err
+	}
+	return s.write(w)
 }
 
 // serve answers requests until ctx ends, and then those that it has accepted.
@@ -114,6 +127,14 @@ func serve(ctx context.Context, s settings, log *slog.Logger) error {
 // listenOnLoopback refuses any other address, since profiles and statistics are
 // served to whoever asks.
 func listenOnLoopback(address string) (net.Listener, error) {
+	addr, err := loopbackAddr(address)
+	if err != nil {
+		return nil, err
+	}
+	return net.ListenTCP("tcp", addr)
+}
+
+func loopbackAddr(address string) (*net.TCPAddr, error) {
 	addr, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("addr: %w", err)
@@ -121,5 +142,5 @@ func listenOnLoopback(address string) (net.Listener, error) {
 	if !addr.IP.IsLoopback() {
 		return nil, fmt.Errorf("addr: %q is not a loopback address, such as 127.0.0.1:8080", address)
 	}
-	return net.ListenTCP("tcp", addr)
+	return addr, nil
 }

@@ -88,6 +88,9 @@ func (s *settings) check() error {
 		return fmt.Errorf("shedDelay must not be negative, as %v is", s.ShedDelay)
 	}
 	for tenant, weight := range s.Weights {
+		if tenant == "" || len(tenant) > maxTenant {
+			return fmt.Errorf("weights: want a tenant's name of 1 to %d bytes, not %.40q", maxTenant, tenant)
+		}
 		if weight < 1 || weight > maxWeight {
 			return fmt.Errorf("weights: want 1 to %d for %q, not %d", maxWeight, tenant, weight)
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -40,7 +41,7 @@ func (s *settings) load(name string) error {
 
 // decode returns, with an error, how many bytes it took to find it. It takes the
 // object a member at a time, because encoding/json does not say where an unknown
-// key or a bad duration is, and lets a repeated key pass.
+// key or a bad duration is.
 func (s *settings) decode(data []byte) (end int64, err error) {
 	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
 		return bad.Offset, fmt.Errorf("%w; want one JSON object, without comments or trailing commas", bad)
@@ -49,19 +50,15 @@ func (s *settings) decode(data []byte) (end int64, err error) {
 	if open, _ := dec.Token(); open != json.Delim('{') {
 		return dec.InputOffset(), errors.New(`want an object, such as {"workers": 4}`)
 	}
-	seen := make(map[string]bool)
+	if end, err := checkValue(json.NewDecoder(bytes.NewReader(data)), "", 0); err != nil {
+		return end, err
+	}
 	for dec.More() {
 		token, err := dec.Token()
 		if err != nil {
 			return dec.InputOffset(), err
 		}
 		key, end := token.(string), dec.InputOffset()
-		folded := strings.ToLower(key) // as encoding/json matches keys
-		if seen[folded] {
-			return end, fmt.Errorf("%q is set twice", key)
-		}
-		seen[folded] = true
-
 		var value json.RawMessage
 		if err := dec.Decode(&value); err != nil {
 			return end, err
@@ -71,6 +68,44 @@ func (s *settings) decode(data []byte) (end int64, err error) {
 		}
 	}
 	return 0, nil
+}
+
+// checkValue reads one well-formed value, which belongs to setting or else is the whole
+// file. It refuses what encoding/json would let pass in silence: a repeated key, of which
+// the last would win, and a null within a setting, which would be read as 0.
+func checkValue(dec *json.Decoder, setting string, depth int) (end int64, err error) {
+	dec.UseNumber() // so that a number of any size is a token
+	token, err := dec.Token()
+	switch {
+	case err != nil:
+		return dec.InputOffset(), err
+	case token == nil && depth > 1:
+		return dec.InputOffset(), fmt.Errorf("%q: want a whole number, not null", setting)
+	case token != json.Delim('{') && token != json.Delim('['):
+		return 0, nil
+	}
+	for seen := map[string]bool{}; dec.More(); {
+		within := setting
+		if token == json.Delim('{') {
+			name, err := dec.Token()
+			if err != nil {
+				return dec.InputOffset(), err
+			}
+			key, what := name.(string), fmt.Sprintf("%q: %q", setting, name)
+			if depth == 0 { // encoding/json ignores the case of a setting, but not that of a tenant
+				within, key, what = key, strings.ToLower(strings.ToUpper(key)), strconv.Quote(key)
+			}
+			if seen[key] {
+				return dec.InputOffset(), fmt.Errorf("%s is set twice", what)
+			}
+			seen[key] = true
+		}
+		if end, err := checkValue(dec, within, depth+1); err != nil {
+			return end, err
+		}
+	}
+	_, err = dec.Token()
+	return dec.InputOffset(), err
 }
 
 func (s *settings) set(key string, value json.RawMessage) error {

@@ -57,6 +57,10 @@ func TestFileErrorsNameTheLine(t *testing.T) {
 		"{}\n{}":                `:2: invalid character '{' after top-level value`,
 		"{\n\"addr\": \"wrokers\",\n\"wrokers\": 1}": `:3: unknown key "wrokers"`,
 		"{\"workers\": 1,\n\"Workers\": 2}":          `:2: "Workers" is set twice`,
+		"{\"weights\": {\"a\": 1,\n\"a\": 2}}":       `:2: "weights": "a" is set twice`,
+		"{\"weights\": {\n\"a\": null}}":             `:2: "weights": want a whole number, not null`,
+		"{\"cpus\": [\nnull, 1]}":                    `:2: "cpus": want a whole number, not null`,
+		"{\n\"workers\": 1e999}":                     `:2: "workers": want a whole number`,
 		"{\n\"workers\": \"2\"}":                     `:2: "workers": want a whole number, not string`,
 		"{\n\"pin\": 1}":                             `:2: "pin": want true or false, not number`,
 		"{\n\"cpus\": \"0-3\"}":                      `:2: "cpus": want a list of numbers, not string`,
@@ -67,5 +71,26 @@ func TestFileErrorsNameTheLine(t *testing.T) {
 		strings.Repeat(" ", maxSettingsBytes+1):      `: larger than the limit`,
 	} {
 		assert.ErrorContains(t, new(settings).load(settingsFile(t, text)), "s.json"+want)
+	}
+}
+
+func TestTenantsThatDifferInCaseAreTwo(t *testing.T) {
+	var s settings
+	require.NoError(t, s.load(settingsFile(t, `{"weights": {"acme": 1, "Acme": 2}}`)))
+	assert.Equal(t, map[string]int{"acme": 1, "Acme": 2}, s.Weights)
+}
+
+func TestPrintingRefusesWhatServingWould(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"workers": -1}`:        "Workers",
+		`{"cpus": [0]}`:          "Pin is not set",
+		`{"addr": "localhost"}`:  "missing port",
+		`{"addr": "0.0.0.0:80"}`: "loopback",
+		`{"weights": {"": 2}}`:   "weights",
+	} {
+		status, stdout, stderr := command(t, "-settings", settingsFile(t, text), "-print-settings")
+		assert.NotZero(t, status, text)
+		assert.Empty(t, stdout, text)
+		assert.Contains(t, stderr, want, text)
 	}
 }
