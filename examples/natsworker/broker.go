@@ -71,14 +71,14 @@ func (b *broker) declare(ctx context.Context, ackWait time.Duration) (err error)
 		return err
 	}
 	// A work queue keeps a job until it is acknowledged.
-	b.jobs, err = b.js.CreateStream(ctx, jetstream.StreamConfig{
+	b.jobs, err = b.stream(ctx, jetstream.StreamConfig{
 		Name: "NATSWORKER_JOBS", Subjects: []string{jobSubject + "*"}, Retention: jetstream.WorkQueuePolicy,
 	})
 	if err != nil {
 		return err
 	}
 	// Results expire in case their submitter has died.
-	b.results, err = b.js.CreateStream(ctx, jetstream.StreamConfig{
+	b.results, err = b.stream(ctx, jetstream.StreamConfig{
 		Name: "NATSWORKER_RESULTS", Subjects: []string{resultSubject + "*"}, MaxAge: 24 * time.Hour,
 	})
 	if err != nil {
@@ -89,10 +89,20 @@ func (b *broker) declare(ctx context.Context, ackWait time.Duration) (err error)
 		Durable: name, AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait,
 		MaxAckPending: -1, MaxWaiting: 1 << 20, // Each process bounds what it takes.
 	})
-	if errors.Is(err, jetstream.ErrConsumerExists) { // with another ackWait
+	if errors.Is(err, jetstream.ErrConsumerExists) { // with another ackWait, or as an operator has changed it
 		b.consumer, err = b.jobs.Consumer(ctx, name)
 	}
 	return err
+}
+
+// stream creates a stream, or takes it as it is. An operator may have given it other
+// limits or more replicas, which are not this program's to undo.
+func (b *broker) stream(ctx context.Context, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
+	s, err := b.js.CreateStream(ctx, cfg)
+	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return b.js.Stream(ctx, cfg.Name)
+	}
+	return s, err
 }
 
 func (b *broker) close() { b.conn.Close() }

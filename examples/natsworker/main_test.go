@@ -35,16 +35,20 @@ func TestMain(m *testing.M) {
 		defer stop()
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	}()
-	if url := os.Args[1]; role == "healthy" {
+	url, compute := os.Args[1], countOrDie
+	switch role {
+	case "healthy":
 		os.Exit(run(ctx, []string{"-server", url}, os.Stdout, os.Stdout))
-	} else if err := stuckWorker(ctx, url); err != nil {
+	case "stuck": // It finishes no job, so that it is sure to die with some.
+		compute = hold(func() { fmt.Println("holding") })
+	}
+	if err := workWith(ctx, url, compute); err != nil {
 		fmt.Println(err)
 		os.Exit(exitFailure)
 	}
 }
 
-// stuckWorker takes jobs and finishes none, so that it is sure to die with some.
-func stuckWorker(ctx context.Context, url string) error {
+func workWith(ctx context.Context, url string, compute func(*pilfer.Worker, span) (int64, error)) error {
 	b, err := dial(ctx, url, time.Hour, quiet)
 	if err != nil {
 		return err
@@ -53,7 +57,7 @@ func stuckWorker(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
-	return (&worker{broker: b, rt: rt, log: quiet, compute: hold(func() { fmt.Println("holding") })}).run(ctx)
+	return (&worker{broker: b, rt: rt, log: quiet, compute: compute}).run(ctx)
 }
 
 type process struct {

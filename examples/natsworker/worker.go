@@ -32,6 +32,8 @@ type worker struct {
 	rt      *pilfer.Runtime
 	log     *slog.Logger
 	compute func(*pilfer.Worker, span) (int64, error)
+
+	running sync.RWMutex // shared by ordinary jobs; a suspect has it alone
 }
 
 // run works until ctx ends or the server is lost for good.
@@ -86,22 +88,17 @@ func (w *worker) handle(ctx context.Context, msg jetstream.Msg) error {
 		w.log.Error("discarding a message that is no job", "subject", msg.Subject(), "err", err)
 		return msg.Term()
 	}
-	future, err := pilfer.Compute(ctx, w.rt, func(pw *pilfer.Worker) (int64, error) {
-		return w.compute(pw, r.Span)
-	})
-	if err != nil {
-		return msg.Nak()
-	}
-	w.holdUntil(future.Done(), msg)
-	if future.Outcome() == task.Canceled {
+	done := make(chan struct{})
+	go w.holdUntil(done, msg)
+	err := w.work(ctx, msg, &r)
+	close(done)
+	if err != nil && ctx.Err() != nil {
 		return msg.Nak() // This process is stopping: let another start at once.
+	} else if err != nil {
+		return err
 	}
 
 	// Work that is done is delivered, even by a process that is stopping.
-	// An error or a panic is a result too, since it would recur in any process.
-	if r.Primes, err = future.Wait(context.WithoutCancel(ctx)); err != nil {
-		r.Error = err.Error()
-	}
 	batch := strings.TrimPrefix(msg.Subject(), jobSubject)
 	if err := publish(ctx, w.broker, resultSubject+batch, r); err != nil {
 		return fmt.Errorf("storing the result: %w", err)
@@ -109,6 +106,37 @@ func (w *worker) handle(ctx context.Context, msg jetstream.Msg) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	return msg.DoubleAck(ctx)
+}
+
+// work fills in r, or returns why the job is left to another delivery.
+func (w *worker) work(ctx context.Context, msg jetstream.Msg, r *result) error {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return err
+	}
+	if meta.NumDelivered > 1 {
+		return w.workOnSuspect(ctx, msg.Subject(), meta.Sequence.Stream, r)
+	}
+	w.running.RLock()
+	defer w.running.RUnlock()
+	return w.runJob(ctx, r)
+}
+
+// runJob takes an error or a panic for a result too, since it would recur in any process.
+func (w *worker) runJob(ctx context.Context, r *result) error {
+	future, err := pilfer.Compute(ctx, w.rt, func(pw *pilfer.Worker) (int64, error) {
+		return w.compute(pw, r.Span)
+	})
+	if err != nil {
+		return err
+	}
+	r.Primes, err = future.Wait(context.WithoutCancel(ctx))
+	if future.Outcome() == task.Canceled {
+		return err
+	} else if err != nil {
+		r.Error = err.Error()
+	}
+	return nil
 }
 
 // holdUntil tells the server that msg is in hand, so that a job may take longer
