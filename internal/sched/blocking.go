@@ -52,6 +52,14 @@ func (w *Worker) Block(call func()) {
 	call()
 }
 
+// offeredWithinBlock does what beginSuspension would have, had w had a fork then.
+func (w *Worker) offeredWithinBlock() {
+	w.s.slotless.addRunning(w)
+	if w.leftWidth == nil {
+		w.leaveWidth(forEvent)
+	}
+}
+
 // passLent passes on the slots that are lent. It requires mu, and the caller looks for work once it has unlocked.
 func (s *Scheduler) passLent() {
 	for _, p := range *s.positions.Load() {

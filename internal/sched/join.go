@@ -76,8 +76,8 @@ func (w *Worker) Offer(f *Frame) {
 	f.owner, f.task, f.ctx, f.labels, f.narrow = w, w.task, w.ctx, goroutine.CurrentLabels(), w.narrow
 	w.forked = true
 	w.forks.Push(f)
-	if w.blocking { // no slot leads thieves to it
-		w.s.slotless.addRunning(w)
+	if w.blocking {
+		w.offeredWithinBlock()
 	}
 	if w.limited {
 		w.wakeJoiners()
