@@ -121,10 +121,13 @@ func (t *detour) reset(now time.Duration) {
 
 // A loanBudget is the budget of one lane or tenant for starting tasks on a lent slot. The
 // unfinished loans are those of its last tasks in a row that used up a time slice, but no
-// more than wait for their next slice. Anyone touches it; a race costs a loan.
+// more than wait for their next slice on each slot. Only its own tasks count for that, or a
+// class that is owed most of the time could not start the tasks to use it. Anyone touches
+// it; a race costs a loan.
 type loanBudget struct {
-	streak atomic.Int32
-	last   atomic.Int64 // when the streak last grew
+	suspended func() int64 // read-only: the class's tasks that have lent their slots
+	streak    atomic.Int32
+	last      atomic.Int64 // when the streak last grew
 }
 
 // mayStart reports whether a task of b's class may start now.
@@ -133,7 +136,11 @@ func (p *Picker[T]) mayStart(b *loanBudget) bool {
 		return true
 	}
 	open := min(int(b.streak.Load()), p.SlicedPerSlot)
-	return open == 0 || p.Now >= time.Duration(b.last.Load())+interruptAfter(open)
+	if open > 0 {
+		slots := max(p.set.env.Slots(), 1)
+		open = min(open, (int(b.suspended())+slots-1)/slots)
+	}
+	return open <= 0 || p.Now >= time.Duration(b.last.Load())+interruptAfter(open)
 }
 
 // started follows the pop of a task of b's class.

@@ -166,6 +166,7 @@ func TestTasksThatOverrunPutOffTheNextLoanToTheirClass(t *testing.T) {
 	for range 50 {
 		require.NoError(t, offer(slow, 1, patient))
 	}
+	slow.Suspend(0, 40)
 	p := &r.picker
 	p.Only, p.SlicedPerSlot = admit.OnLoan, 100
 	msToNextLoan := func() (ms int) {
@@ -190,6 +191,9 @@ func TestTasksThatOverrunPutOffTheNextLoanToTheirClass(t *testing.T) {
 	msToNextLoan()
 	p.SlicedPerSlot = 100
 	assert.Zero(t, msToNextLoan(), "after a task that did not overrun")
+	p.Overran(p.Now)
+	slow.Suspend(0, -40)
+	assert.Zero(t, msToNextLoan(), "while only other classes' tasks are sliced")
 }
 
 func TestLaneIsServedAtTheLevelThatItIsLent(t *testing.T) {

@@ -59,7 +59,7 @@ func (t *Tenant[T]) at(level int) *tenantLane[T] {
 	}
 	l, part := t.queue.Lane(level), new(tenantLane[T])
 	part.room.Init(l.line.env, t.queue.tenantSize, ByTenant)
-	part.room.ready = true
+	part.room.ready, part.loans.suspended = true, part.room.suspended.Load
 	l.tenants.Init(&part.class, part, t.Weight(), l.untenanted.Parent())
 	t.lanes[level].CompareAndSwap(nil, part)
 	part = t.lanes[level].Load()
