@@ -183,6 +183,9 @@ func (c Config) engineConfig(listedCPUs int) engine.Config {
 		Slots: c.Workers, MaxSlots: c.MaxWorkers, IdleTimeout: time.Duration(c.IdleTimeout), CPUs: c.CPUs,
 		Unpinned: func(cpu int, err error) { slog.Warn("pilfer: a worker runs unpinned", "cpu", cpu, "error", err) },
 	}
+	if c.Pin {
+		workers.Taken = takenFromNowOn()
+	}
 	if c.Workers == 0 {
 		workers.Follow = func() int { return min(cmp.Or(listedCPUs, runtime.GOMAXPROCS(0)), cmp.Or(c.MaxWorkers, maxWorkers)) }
 		workers.Slots = workers.Follow()
@@ -214,6 +217,18 @@ func (c *Config) chooseCPUs(check *checker) []int {
 		check.field("CPUs", checkPermitted(c.CPUs)) // they may be set aside, as by isolcpus
 	}
 	return slices.Clone(c.CPUs)
+}
+
+// takenFromNowOn returns a check that a CPU has not left the process's set since this call.
+func takenFromNowOn() func(cpu int) error {
+	before, _ := affinity.Allowed() // chooseCPUs has reported any error
+	return func(cpu int) error {
+		now, err := affinity.Allowed()
+		if err == nil && slices.Contains(before, cpu) && !slices.Contains(now, cpu) {
+			return fmt.Errorf("CPU %d has been taken from the process", cpu)
+		}
+		return err
+	}
 }
 
 func checkPermitted(cpus []int) error {

@@ -178,3 +178,23 @@ func TestPinUsesACPUSetAsideOnlyIfItIsListed(t *testing.T) {
 	require.NoError(t, err, "%s", out)
 	assert.Contains(t, string(out), "--- PASS: "+t.Name())
 }
+
+func TestWorkersLeaveAloneACPUThatIsTakenFromTheProcess(t *testing.T) {
+	allowed := fjAllowed(t)
+	rt := newRuntime(t, runtime.Config{Pin: true, CPUs: allowed[1:2]})
+	var all, first unix.CPUSet
+	require.NoError(t, unix.SchedGetaffinity(os.Getpid(), &all))
+	first.Set(allowed[0])
+	setEveryThread := func(set *unix.CPUSet) {
+		threads, err := os.ReadDir("/proc/self/task")
+		require.NoError(t, err)
+		for _, thread := range threads {
+			id, _ := strconv.Atoi(thread.Name())
+			_ = unix.SchedSetaffinity(id, set) // it may have ended
+		}
+	}
+	setEveryThread(&first)
+	defer setEveryThread(&all)
+	fjRun(t, rt, func(*runtime.Worker) { assert.Equal(t, allowed[:1], fjCPUsOf(0)) })
+	require.NoError(t, rt.Close())
+}

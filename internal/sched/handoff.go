@@ -217,8 +217,9 @@ func (w *Worker) adopt() bool {
 		w.s.Notify()
 	}
 	if w.thread != nil && w.cpu != sl.cpu {
-		w.cpu = sl.cpu
-		w.notePinning(w.thread.Move(w.cpu))
+		if w.cpu = sl.cpu; !w.cpuTaken() {
+			w.notePinning(w.thread.Move(w.cpu))
+		}
 	}
 	return true
 }

@@ -54,6 +54,8 @@ type Config struct {
 	CPUs []int
 	// RanHalf, unless nil, is told for how long a stolen half has held a slot.
 	RanHalf func(*Task, time.Duration)
+	// Taken, unless nil, returns an error for one of the CPUs that the process has lost.
+	Taken func(cpu int) error
 	// Unpinned is told of each failure to pin a Worker, which goes on regardless.
 	Unpinned func(cpu int, err error)
 }

@@ -134,10 +134,25 @@ func (w *Worker) wake() {
 		return
 	}
 	affinity.Go(w.cpu, func(thread *affinity.Pinned, err error) {
-		w.notePinning(err)
+		if w.notePinning(err); err == nil && w.cpuTaken() {
+			if thread.Restore() == nil {
+				thread = nil
+			}
+		}
 		w.thread = thread
 		w.main()
 	})
+}
+
+// cpuTaken reports whether an operator has taken w's CPU from the process since the
+// runtime was made. The kernel would still let a thread pin itself there.
+func (w *Worker) cpuTaken() bool {
+	if w.s.cfg.Taken == nil {
+		return false
+	}
+	err := w.s.cfg.Taken(w.cpu)
+	w.notePinning(err)
+	return err != nil
 }
 
 // notePinning reports a failure to pin. The CPU was allowed when the runtime
