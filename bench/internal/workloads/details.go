@@ -13,11 +13,11 @@ var details = regexp.MustCompile(`^(` + strings.Join([]string{
 	`uts/t1`,
 	`unrelated/(clear|resize)`,
 	`service/(overload/10/http|tenants-gone|yield|slicing)`,
-	`latency/(idle/8|load50/1|load90/1)`, `quiet/trickle/8`, `flood/8`,
+	`latency/(idle/8|load50/.|load90/1)`, `quiet/trickle/8`, `flood/8`,
 	`ring/1`, `timers/(turnover|scale)`, `lateness/idle`,
-	`sort/(exponential|pairs|strings|sorted)`, `count/(few|zipf)`,
-	`loops/(dot|max|findnone|product-.*|blur-1024-.*)`,
-	`workers/t3`, `simulation/t3`, `stats/fib`,
+	`sort/(exponential|pairs|strings|sorted|almost)`, `count/(few|zipf|source)`,
+	`loops/(matmul|dot|max|findnone|product-.*|blur-1024-.*)`,
+	`workers/t3`, `simulation/t3-large`, `stats/fib`,
 }, "|") + `)$`)
 
 // NeverBlock matches a workload for each hot path whose tasks only compute. A change that is meant for tasks that

@@ -16,7 +16,7 @@ func utsT1() *harness.Workload {
 
 func utsT3() *harness.Workload {
 	return utsWorkload("uts/t3", "UTS T3: a binomial tree with %s children under its root", uts.T3, harness.Sizes{2000, 150, 40},
-		uts.Count{Nodes: 4_112_897, Leaves: 3_599_034, Depth: 1572}, []int{4, 32, 128, 256, 512})
+		uts.Count{Nodes: 4_112_897, Leaves: 3_599_034, Depth: 1572}, []int{32, 128, 256, 512})
 }
 
 // utsWorkload expects the published count at full size, and a serial search's
