@@ -20,13 +20,14 @@ import (
 type chaosActor struct {
 	*chaosRound
 	dice
-	ctx     context.Context
-	depth   int  // 0 outside
-	limited bool // it or an ancestor has a key, or runs in a queue with a limit
-	mortal  bool // ctx is sure to end
-	tree    chaosTree
-	inPlace bool // a Goexit would take another task with it
-	futures []*chaosProbe
+	ctx      context.Context
+	depth    int  // 0 outside
+	limited  bool // it or an ancestor has a key, or runs in a queue with a limit
+	mortal   bool // ctx is sure to end
+	tree     chaosTree
+	inPlace  bool // a Goexit would take another task with it
+	mayBlock bool // its worker is replaced if it blocks, so it need not call Blocking
+	futures  []*chaosProbe
 }
 
 const chaosDepth = 3
@@ -36,10 +37,20 @@ func (a *chaosActor) child(ctx context.Context, p *chaosProbe) *chaosActor {
 	child := &chaosActor{
 		chaosRound: a.chaosRound, dice: a.fork(), ctx: a.root, depth: a.depth + 1, tree: a.tree.below(),
 		limited: a.limited || p.to.limit > 0 || p.key != nil, mortal: a.mortal && ctx != background,
+		mayBlock: p.to.owner.replaces,
 	}
 	p.keyless = child.limited && allKeyless(p.after)
 	p.unsheddable = (a.depth > 0 || !p.to.sheds) && ctx == background && p.after == nil
 	return child
+}
+
+// block calls fn, which waits for other tasks. Where it may, it mostly does not tell the runtime.
+func (a *chaosActor) block(fn func()) {
+	if a.mayBlock && !a.oneIn(4) {
+		fn()
+	} else {
+		runtime.Blocking(fn)
+	}
 }
 
 func (a *chaosActor) target() *chaosTarget {
@@ -249,7 +260,7 @@ func (a *chaosActor) await() {
 
 func (a *chaosActor) awaitOne(p *chaosProbe) {
 	if !a.tree.plain && a.oneIn(4) {
-		runtime.Blocking(func() { <-p.future.Done() })
+		a.block(func() { <-p.future.Done() })
 	} else {
 		ctx, cancel := a.context()
 		defer cancel()
@@ -280,6 +291,7 @@ func (a *chaosActor) run() {
 	defer cancel()
 	child := a.child(ctx, p)
 	child.inPlace = a.depth > 0
+	child.mayBlock = child.mayBlock && (a.depth == 0 || a.mayBlock) // it may be on a's worker
 	defer a.submitting(p)()
 	err := to.owner.Run(ctx, func(w *runtime.Worker) error {
 		return child.attempt(w.Context(), w, p)
@@ -322,7 +334,7 @@ func (a *chaosActor) attempt(ctx context.Context, w *runtime.Worker, p *chaosPro
 		a.act(a.IntN(4))
 	}
 	if a.mortal && a.oneIn(4) {
-		runtime.Blocking(func() { <-ctx.Done() })
+		a.block(func() { <-ctx.Done() })
 	}
 	if a.tree.calm && !p.periodic && !a.oneIn(30) {
 		return p.returning(nil)
@@ -341,6 +353,10 @@ func (a *chaosActor) attempt(ctx context.Context, w *runtime.Worker, p *chaosPro
 		err = untilCanceled(ctx)
 	case n == 16:
 		runtime.Blocking(func() { time.Sleep(a.moment() / 8) })
+	case n == 20: // blocking that ends by itself is allowed under a cap too
+		a.backend.Lock()
+		time.Sleep(a.moment() / 64)
+		a.backend.Unlock()
 	case n < 20:
 		_ = ctx.Done()
 		err = ctx.Err()

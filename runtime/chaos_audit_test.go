@@ -24,6 +24,8 @@ type chaosRuntime struct {
 	main                  *chaosTarget
 	queues                [4]atomic.Pointer[chaosTarget] // the meddler replaces the last
 	hasTenants, hasAround bool
+	replaces              bool // blocked workers, without a limit that a round could reach
+	resizes               bool
 	stopped               atomic.Bool // Shutdown has returned nil
 
 	floodAccepted, floodRan atomic.Uint64 // in this round
@@ -37,7 +39,8 @@ type chaosRuntime struct {
 }
 
 func newChaosRuntime(t *testing.T, cfg runtime.Config, d dice) *chaosRuntime {
-	rt := new(chaosRuntime)
+	// A Resize would turn the default into a cap.
+	rt := &chaosRuntime{replaces: cfg.Workers == 0 || cfg.MaxWorkers == chaosManyWorkers, resizes: cfg.Workers > 0}
 	cfg.OnPanic = func(e *task.PanicError) {
 		if p, ok := e.Value.(*chaosProbe); assert.True(t, ok, "%v\n%s", e, e.Stack) {
 			p.reports.Add(1)

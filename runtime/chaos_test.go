@@ -36,8 +36,9 @@ var (
 )
 
 const (
-	chaosProducers = 3
-	chaosSteps     = 40 // of each producer in a round
+	chaosProducers   = 3
+	chaosSteps       = 40 // of each producer in a round
+	chaosManyWorkers = 4096
 
 	soakSamples = 30
 	// soakSlack is what the heap may grow by. Go keeps a record for each goroutine
@@ -128,7 +129,8 @@ type chaosRound struct {
 	fuse   atomic.Int64  // steps until the visitor is shut down
 	doomed chan struct{} // closed when fuse reaches zero
 
-	ticks atomic.Int64 // orders the submissions with a key
+	ticks   atomic.Int64 // orders the submissions with a key
+	backend sync.Mutex   // which tasks hold while they sleep
 
 	mu     sync.Mutex // guards the next two
 	probes []*chaosProbe
@@ -166,8 +168,13 @@ func randomConfig(d dice) runtime.Config {
 		AgeStep:     runtime.Duration(d.moment()),
 		IdleTimeout: runtime.Duration(d.moment()),
 	}
-	if d.oneIn(3) {
+	switch d.IntN(5) {
+	case 0:
 		cfg.MaxWorkers = cfg.Workers + 2
+	case 1:
+		cfg.MaxWorkers = chaosManyWorkers
+	case 2:
+		cfg.Workers = 0
 	}
 	return cfg
 }
@@ -229,6 +236,9 @@ func (r *chaosRound) meddle(d dice) {
 		q.Pause()
 		defer q.Resume()
 	case 2:
+		if !rt.resizes {
+			break
+		}
 		if err := rt.Resize(oneOf(d, 1, 2, 2, 5)); err != nil {
 			assert.ErrorIs(r.t, err, runtime.ErrClosed)
 		}
