@@ -21,12 +21,12 @@ func TestExploreSleepAndWake(t *testing.T) {
 			r.submit(nothing)
 			r.submit(nothing)
 		}},
-		{name: "one worker is held", slots: 2, play: func(r *rig) {
+		{name: "one worker is held", slots: 2, long: true, play: func(r *rig) {
 			var ran event
 			r.submit(ran.waitOn)
 			r.submit(ran.setOn)
 		}},
-		{name: "a task queues a child and runs long", slots: 2, play: func(r *rig) {
+		{name: "a task queues a child and runs long", slots: 2, long: true, play: func(r *rig) {
 			var ran event
 			r.submit(nothing)
 			r.submit(func(*Worker) {
@@ -60,13 +60,13 @@ func TestExploreJoin(t *testing.T) {
 				r.join(w, nothing, nothing)
 			})
 		}},
-		{name: "the joiner helps its thief", slots: 2, play: func(r *rig) {
+		{name: "the joiner helps its thief", slots: 2, long: true, play: func(r *rig) {
 			var offered event
 			r.submit(func(w *Worker) {
 				r.join(w, offered.waitOn, func(w *Worker) { r.join(w, offered.setOn, nothing) })
 			})
 		}},
-		{name: "the thief goes on to another task", slots: 2, play: func(r *rig) {
+		{name: "the thief goes on to another task", slots: 2, long: true, play: func(r *rig) {
 			var stolen event
 			r.submit(func(w *Worker) {
 				r.join(w, stolen.waitOn, func(*Worker) {
@@ -161,7 +161,7 @@ func TestExploreBlock(t *testing.T) {
 			r.submit(func(w *Worker) { r.block(w, ready.Wait) })
 			ready.Set()
 		}},
-		{name: "the call exits its goroutine", slots: 1, play: func(r *rig) {
+		{name: "the call exits its goroutine", slots: 1, long: true, play: func(r *rig) {
 			r.submit(func(w *Worker) {
 				defer r.addRunning(+1)
 				r.block(w, runtime.Goexit)
@@ -202,7 +202,7 @@ func TestExploreResumers(t *testing.T) {
 		{name: "a stalled task ends", slots: 1, timers: explore.Anytime, play: func(r *rig) {
 			r.submit(func(w *Worker) { lockOut(r, w) })
 		}},
-		{name: "a stalled task reaches a checkpoint", slots: 1, timers: explore.Anytime, play: func(r *rig) {
+		{name: "a stalled task reaches a checkpoint", slots: 1, long: true, timers: explore.Anytime, play: func(r *rig) {
 			r.submit(func(w *Worker) { lockOut(r, w); r.endSlice(w) })
 		}},
 		{name: "a stalled task waits again", slots: 1, long: true, timers: explore.Anytime, play: func(r *rig) {
@@ -272,6 +272,7 @@ func TestExploreWidth(t *testing.T) {
 			var inside prim.Int32
 			leaf := func(*Worker) {
 				explore.Assert(inside.Add(1) <= 2, "three halves run under a limit of two")
+				explore.Yield()
 				inside.Add(-1)
 			}
 			r.s.Visit(nil, r.newTask(), func(w *Worker) {
