@@ -112,10 +112,11 @@ func TestThePagesHaveAPlaceForEveryTableAndChart(t *testing.T) {
 		return string(text)
 	}
 	require.NoError(t, os.Mkdir(filepath.Join(root, "docs"), 0o755))
-	for _, page := range []string{"README.md", "docs/performance.md"} {
+	for _, page := range []string{"README.md", "docs/performance.md", "docs/services.md"} {
 		require.NoError(t, os.WriteFile(filepath.Join(root, page), []byte(read("..", page)), 0o644))
 	}
 	require.NoError(t, madeUp(workloads.Published()).WriteDocs(root))
+	assert.Contains(t, read(root, "docs", "services.md"), "| pilfer, one task with tenants and MaxDelay |")
 
 	charts, err := os.ReadDir(filepath.Join(root, "docs", "img"))
 	require.NoError(t, err)

@@ -39,8 +39,8 @@ func (s Snapshot) writeSummary(w io.Writer) {
 	fmt.Fprintf(w, "runtime %q: %s, up %v\n", s.Name, state, brief(s.Uptime))
 	fmt.Fprintf(w, "workers: %d active, %d idle, %d suspended%s\n", s.ActiveWorkers, s.IdleWorkers, s.SuspendedWorkers,
 		ifAny(s.BlockedWorkers, "of them blocked"))
-	fmt.Fprintf(w, "waiting: %d queued, %d deferred, %d timers%s\n", s.Depth, s.Deferred, s.PendingTimers,
-		ifAny(s.Producers, "producers"))
+	fmt.Fprintf(w, "waiting: %d queued, %d deferred, %d timers%s%s\n", s.Depth, s.Deferred, s.PendingTimers,
+		ifAny(s.InLine, "in line"), ifAny(s.Producers, "producers"))
 	fmt.Fprintf(w, "trouble: %d retried, %d panicked, %d dropped%s%s\n", s.Retried, s.Panicked, s.Dropped,
 		ifAny(s.Shed, "shed"), ifAny(s.Expired, "expired"))
 }

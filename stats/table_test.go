@@ -75,7 +75,7 @@ func TestNamesCannotDisturbTheTables(t *testing.T) {
 // stuckSnapshot has a full priority, started tasks and a tenant, which are all given the name.
 func stuckSnapshot(name string) stats.Snapshot {
 	return stats.Snapshot{
-		SuspendedWorkers: 31, BlockedWorkers: 30, Producers: 5, Shed: 6, Expired: 7,
+		SuspendedWorkers: 31, BlockedWorkers: 30, InLine: 4, Producers: 5, Shed: 6, Expired: 7,
 		Queues: []stats.Queue{{
 			Name: "mail", Size: 32, Full: true, Shed: 6, Expired: 7, Time: time.Minute, Oldest: 20 * time.Second,
 			Levels: []stats.Level{{Priority: "low"}, {Priority: "high", Queued: 1, Suspended: 31, Producers: 5, Full: true}},
@@ -94,7 +94,7 @@ func stuckSnapshot(name string) stats.Snapshot {
 func TestTablesShowWhatIsStuck(t *testing.T) {
 	text := stuckSnapshot("acme").String()
 	assert.Contains(t, text, "31 suspended, 30 of them blocked\n")
-	assert.Contains(t, text, "0 timers, 5 producers\ntrouble: 0 retried, 0 panicked, 0 dropped, 6 shed, 7 expired\n")
+	assert.Contains(t, text, "0 timers, 4 in line, 5 producers\ntrouble: 0 retried, 0 panicked, 0 dropped, 6 shed, 7 expired\n")
 	assert.Contains(t, text, `
   queue  time used  oldest task  dropped  shed  expired
    mail       1m0s          20s        0     6        7

@@ -85,6 +85,7 @@ type startedTask struct {
 	queue     *Queue
 	since     time.Duration
 	suspended bool
+	goroutine uint64 // or 0 if it is not known
 }
 
 // busy implements admit.Env.Busy.
@@ -109,7 +110,7 @@ func (e *Engine) scanWorkers(suspended *int, yield func(startedTask) bool) {
 			*suspended++
 		}
 		for t := status.Task; t != nil; t = callerOf(t) {
-			started := startedTask{t, queueOfTask(t), status.Since, status.Suspended}
+			started := startedTask{t, queueOfTask(t), status.Since, status.Suspended, status.Goroutine}
 			j, isJob := t.Traits.(*job.Job)
 			if isJob && j.Caller() != nil {
 				started.since = j.Created()
@@ -151,7 +152,7 @@ func (e *Engine) listTasks(s *stats.Snapshot, queues []*Queue) {
 	})
 	for t, age := range oldest.All {
 		span := t.task.Span()
-		listed := stats.Task{ID: span.ID, Name: span.Name, Queue: span.Queue, Suspended: t.suspended, Age: age}
+		listed := stats.Task{ID: span.ID, Name: span.Name, Queue: span.Queue, Suspended: t.suspended, Age: age, Goroutine: t.goroutine}
 		if j, ok := t.task.Traits.(*job.Job); ok {
 			listed.Tenant = j.Host().Tenant()
 		}

@@ -26,6 +26,7 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 		Queues: []stats.Queue{{
 			Name: "q", Submitted: 12, Rejected: 13, Completed: 14, Failed: 15, Canceled: 16, TimedOut: 17, Retried: 18,
 			Panicked: 19, Dropped: 20, Shed: 21, Expired: 22, Time: 23 * time.Second, Oldest: 24 * time.Second, Depth: 25, Size: 26,
+			InLine: 37,
 			Levels: []stats.Level{{Priority: "low", Queued: 27, Suspended: 28, Producers: 29, Full: true}},
 		}},
 		Tenants: []stats.Tenant{{
@@ -44,6 +45,7 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 			"tasks.submitted": 12, "tasks.rejected": 13, "tasks.completed": 14, "tasks.failed": 15, "tasks.canceled": 16,
 			"tasks.timed_out": 17, "tasks.retried": 18, "tasks.panicked": 19, "tasks.dropped": 20, "tasks.shed": 21,
 			"tasks.expired": 22, "queue.time": 23, "queue.oldest": 24, "queue.depth": 25, "queue.size": 26, "queue.paused": 0,
+			"queue.in_line": 37,
 		},
 		"{pilfer.priority=low,pilfer.queue=q,pilfer.runtime=r}": {
 			"priority.queued": 27, "priority.suspended": 28, "priority.producers": 29, "priority.full": 1,

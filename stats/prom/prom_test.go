@@ -42,7 +42,7 @@ func sample(name string) fixed {
 			Name: "q", Size: 12, Full: true, Submitted: 13, Completed: 14, Failed: 15, Canceled: 16,
 			TimedOut: 17, Rejected: 18, Retried: 19, Panicked: 20, Dropped: 21, Depth: 22, PeakDepth: 23,
 			QueueWait: meter.Sum(&wait), RunTime: meter.Sum(&run),
-			Shed: 31, Expired: 32, Producers: 33, Time: 34 * time.Second, Oldest: 35 * time.Second,
+			InLine: 49, Shed: 31, Expired: 32, Producers: 33, Time: 34 * time.Second, Oldest: 35 * time.Second,
 			Levels: []stats.Level{{Priority: "low", Queued: 36, Suspended: 37, Producers: 38, Full: true}},
 		}},
 		Tenants: []stats.Tenant{{
@@ -90,7 +90,7 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 			"tasks_panicked_total": "20", "tasks_dropped_total": "21", "queue_size_current": "22", "queue_size_max": "23",
 			"task_wait_duration_seconds_sum": "40", "task_execution_duration_seconds_count": "6",
 			"tasks_shed_total": "31", "tasks_expired_total": "32", "queue_producers_waiting": "33",
-			"queue_time_seconds_total": "34", "task_oldest_age_seconds": "35",
+			"queue_tasks_in_line": "49", "queue_time_seconds_total": "34", "task_oldest_age_seconds": "35",
 		},
 		`{priority="low",queue="q",runtime="r"}`: {
 			"priority_tasks_queued": "36", "priority_tasks_suspended": "37", "priority_producers_waiting": "38", "priority_full": "1",

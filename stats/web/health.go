@@ -11,13 +11,14 @@ import (
 )
 
 // Liveness returns a handler that answers 503 once the runtime has been stuck for
-// limit, and otherwise 200. It is stuck in either of these cases:
+// limit, and otherwise 200. It is stuck while no task completes, fails, times out or
+// forks, and one of these holds:
 //
-//   - Work is held up, and no task starts, completes, fails, times out or forks. Work
-//     is held up while a queue that is not paused has tasks in it, has producers that
-//     wait for room, or is full, as it can be of suspended tasks alone.
-//   - Ever more workers block and are replaced, and no task completes, fails, times
-//     out or forks. A number of blocked workers that has stopped growing is healthy.
+//   - Work is held up, and no task starts but to be suspended too. Work is held up
+//     while a queue that is not paused has tasks in it, has producers that wait for
+//     room, or is full, as it can be of suspended tasks alone.
+//   - Ever more workers block and are replaced. A number of blocked workers that has
+//     stopped growing is healthy.
 //
 // The handler compares the snapshots that it takes for its requests, so the time
 // runs from the first request that finds the runtime stuck. Choose a limit above the

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"net/http"
+	goruntime "runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -24,16 +25,17 @@ func TestLivenessFailsOnlyWhenWorkWaitsAndNothingMoves(t *testing.T) {
 		meanwhile func(*fake)
 		want      string
 	}{
-		"nothing happens":      {func(*fake) {}, stalled},
-		"callers give up":      {func(f *fake) { f.Submitted++; f.Canceled++; f.Rejected++ }, stalled},
-		"workers only look":    {func(f *fake) { f.FailedSteals++; f.Parks++; f.Busy++ }, stalled},
-		"another queue pauses": {func(f *fake) { f.Queues = append(f.Queues, stats.Queue{Paused: true, Depth: 9}) }, stalled},
-		"a task starts":        {func(f *fake) { f.Workers[0].Tasks++ }, "ok\n"},
-		"a task completes":     {func(f *fake) { f.Completed++ }, "ok\n"},
-		"a task fails":         {func(f *fake) { f.Failed++ }, "ok\n"},
-		"a long task forks":    {func(f *fake) { f.Forks++ }, "ok\n"},
-		"the queue pauses":     {func(f *fake) { f.Queues[0].Paused = true }, "ok\n"},
-		"only delays are left": {func(f *fake) { f.Queues[0].Depth, f.Deferred = 0, 3 }, "ok\n"},
+		"nothing happens":       {func(*fake) {}, stalled},
+		"callers give up":       {func(f *fake) { f.Submitted++; f.Canceled++; f.Rejected++ }, stalled},
+		"workers only look":     {func(f *fake) { f.FailedSteals++; f.Parks++; f.Busy++ }, stalled},
+		"another queue pauses":  {func(f *fake) { f.Queues = append(f.Queues, stats.Queue{Paused: true, Depth: 9}) }, stalled},
+		"a task starts":         {func(f *fake) { f.Workers[0].Tasks++ }, "ok\n"},
+		"a task starts to wait": {func(f *fake) { f.Workers[0].Tasks++; f.SuspendedWorkers++ }, stalled},
+		"a task completes":      {func(f *fake) { f.Completed++ }, "ok\n"},
+		"a task fails":          {func(f *fake) { f.Failed++ }, "ok\n"},
+		"a long task forks":     {func(f *fake) { f.Forks++ }, "ok\n"},
+		"the queue pauses":      {func(f *fake) { f.Queues[0].Paused = true }, "ok\n"},
+		"only delays are left":  {func(f *fake) { f.Queues[0].Depth, f.Deferred = 0, 3 }, "ok\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -61,6 +63,8 @@ func TestLivenessFailsWhenNoWorkCanGetIn(t *testing.T) {
 		{stats.Queue{Name: "mail", Full: true}, stalled + "queue \"mail\" full\n"},
 		{stats.Queue{Producers: 2, Full: true, Paused: true}, "ok\n"},
 		{stats.Queue{Depth: 1, Full: true, External: true}, "ok\n"},
+		{stats.Queue{Depth: 2, InLine: 2, Oldest: time.Hour}, stalled + "2 waiting\n"},
+		{stats.Queue{Depth: 2, InLine: 2}, "ok\n"},
 		{stats.Queue{Levels: []stats.Level{{Suspended: 5}}}, "ok\n"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -124,6 +128,27 @@ func TestLivenessFailsWhileBlockedWorkersPileUp(t *testing.T) {
 			assert.Equal(t, tc.want, got, name)
 		})
 	}
+}
+
+func TestLivenessFailsWhenEveryNewTaskHangsOnTheDefaultWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt, err := runtime.New(runtime.Config{})
+		require.NoError(t, err)
+		defer rt.Close()
+		live, release := web.Liveness(rt, time.Minute), make(chan struct{})
+		answer := get(live)
+		for range goruntime.GOMAXPROCS(0) + 10 {
+			assert.NoError(t, rt.TryGo(func() { <-release }))
+			time.Sleep(10 * time.Second)
+			answer = get(live)
+		}
+		assert.Zero(t, rt.Stats().Depth, "nothing waits")
+		assert.Contains(t, answer.Body.String(), "while blocked workers have grown to 10")
+
+		close(release)
+		synctest.Wait()
+		assert.Equal(t, http.StatusOK, get(live).Code)
+	})
 }
 
 func TestLivenessCountsNoPausedTimeAndRecovers(t *testing.T) {

@@ -41,7 +41,7 @@ func (d *watchdog) look() (stats.Snapshot, stall) {
 
 	s := d.source.Stats()
 	now, work := d.clock(&s), heldUp(&s)
-	still := d.standstill.update(now, work != "", progress(&s)+starts(&s))
+	still := d.standstill.update(now, work != "", &s)
 	piling := d.pileUp.update(now, s.BlockedWorkers, progress(&s), d.limit)
 	switch {
 	case still >= d.limit:
@@ -53,22 +53,30 @@ func (d *watchdog) look() (stats.Snapshot, stall) {
 	return s, stall{}
 }
 
-// A standstill is a time in which work is held up and nothing moves.
+// A standstill is a time in which work is held up and nothing moves. A start is
+// movement unless the suspended workers have grown too: a runtime that is stuck
+// lets in more tasks from time to time, in case the others wait for them.
 type standstill struct {
-	moves uint64    // at since
-	since time.Time // of the first look that saw work held up at this count of moves; else zero
+	since time.Time // of the first look that saw work held up since the last movement; else zero
+
+	// At the last look.
+	progress, starts uint64
+	suspended        int
 }
 
 // update takes in one look, and returns how long the standstill has lasted.
-func (s *standstill) update(now time.Time, heldUp bool, moves uint64) time.Duration {
+func (st *standstill) update(now time.Time, heldUp bool, s *stats.Snapshot) time.Duration {
+	last := *st
+	*st = standstill{last.since, progress(s), starts(s), s.SuspendedWorkers}
+	moved := st.progress != last.progress || st.starts != last.starts && st.suspended <= last.suspended
 	switch {
 	case !heldUp:
-		*s = standstill{}
+		st.since = time.Time{}
 		return 0
-	case s.since.IsZero() || moves != s.moves:
-		*s = standstill{moves, now}
+	case moved || st.since.IsZero():
+		st.since = now
 	}
-	return now.Sub(s.since)
+	return now.Sub(st.since)
 }
 
 // A pileUp is a time in which ever more workers block and no task ends. It is over
@@ -103,6 +111,9 @@ func heldUp(s *stats.Snapshot) string {
 			continue
 		}
 		waiting += q.Depth + q.Producers
+		if q.Oldest == 0 {
+			waiting -= q.InLine // No task has started, so the line is behind a delay or a backoff.
+		}
 		if q.Full && full == "" {
 			full = fmt.Sprintf("queue %q full", q.Name)
 		}

@@ -18,13 +18,16 @@ const (
 )
 
 // WriteDocs rewrites, in the repository at root, all of docs/results.md, the
-// charts, and the generated parts of README.md and docs/performance.md.
+// charts, and the generated parts of README.md, docs/performance.md and docs/services.md.
 func (r *Report) WriteDocs(root string) error {
 	docs := filepath.Join(root, "docs")
 	if err := rewritePart(filepath.Join(root, "README.md"), "headlines", r.writeHeadlines); err != nil {
 		return err
 	}
 	if err := rewritePart(filepath.Join(docs, "performance.md"), "targets", r.writeTargets); err != nil {
+		return err
+	}
+	if err := rewritePart(filepath.Join(docs, "services.md"), "setups", r.writeSetups); err != nil {
 		return err
 	}
 	if err := r.writeCharts(filepath.Join(docs, "img")); err != nil {
@@ -68,6 +71,19 @@ func (r *Report) writeTargets(out io.Writer) {
 	all := r.verdicts()
 	fmt.Fprintf(out, "%s\n\n", tally(all))
 	targetTable(all, func(v verdict) string { return link(v.workload, "results.md") }).markdown(out)
+}
+
+// writeSetups writes the one table that the page for services rests on.
+func (r *Report) writeSetups(out io.Writer) {
+	const name = "service/setups"
+	for w, record := range r.measured {
+		if w.Name == name {
+			resultTable(w, record.Result).markdown(out)
+			fmt.Fprint(out, record.source())
+			return
+		}
+	}
+	fmt.Fprintf(out, "`%s` is not measured.\n\n", name)
 }
 
 const (

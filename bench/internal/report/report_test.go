@@ -36,7 +36,7 @@ func TestAPartialRunKeepsTheOtherResultsAndTheProse(t *testing.T) {
 	root := t.TempDir()
 	store := filepath.Join(root, "results.jsonl")
 	require.NoError(t, os.Mkdir(filepath.Join(root, "docs"), 0o755))
-	for page, part := range map[string]string{"README.md": "headlines", "docs/performance.md": "targets"} {
+	for page, part := range map[string]string{"README.md": "headlines", "docs/performance.md": "targets", "docs/services.md": "setups"} {
 		blank := "Before.\n<!-- bench:" + part + " -->\n<!-- /bench -->\nAfter.\n"
 		require.NoError(t, os.WriteFile(filepath.Join(root, page), []byte(blank), 0o644))
 	}

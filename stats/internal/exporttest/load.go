@@ -16,7 +16,8 @@ import (
 
 const (
 	producers = 3
-	steps     = 1500 // of each producer
+	queueSize = 32
+	steps     = 1000 // of each producer
 	tenants   = 30   // more than a snapshot lists
 )
 
@@ -32,7 +33,7 @@ type Load struct {
 // New returns an idle Load, whose runtime is closed when the test ends.
 func New(t *testing.T, policy runtime.Policy) *Load {
 	rt, err := runtime.New(runtime.Config{
-		Policy: policy, QueueSize: 32, Overflow: runtime.Refuse, MaxDelay: runtime.Duration(2 * time.Millisecond),
+		Policy: policy, QueueSize: queueSize, Overflow: runtime.Refuse, MaxDelay: runtime.Duration(2 * time.Millisecond),
 		OnPanic: func(*task.PanicError) {},
 	})
 	if err != nil {
@@ -87,9 +88,7 @@ func (p *producer) run() {
 		case n == 1 && p.id == 0:
 			_ = p.Runtime.Resize(1 + p.random.IntN(4))
 		case n == 2:
-			p.Runtime.Pause()
-			p.submit()
-			p.Runtime.Resume()
+			p.overfill()
 		case n < 20:
 			_ = p.Runtime.TryGo(func() {})
 		case n < 40:
@@ -103,6 +102,17 @@ func (p *producer) run() {
 		default:
 			p.submit()
 		}
+	}
+}
+
+// overfill submits more than the queue holds, during a pause.
+func (p *producer) overfill() {
+	p.Runtime.Pause()
+	defer p.Runtime.Resume()
+	for range queueSize {
+		p.submit()
+		_ = p.Runtime.TryGo(func() {})
+		_ = p.Runtime.TryGo(func() {})
 	}
 }
 

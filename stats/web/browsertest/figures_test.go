@@ -95,6 +95,14 @@ func TestFullPriorityShowsWhatTakesItsRoom(t *testing.T) {
 	assert.Equal(t, []string{"was full"}, s.column("#queues", "State"))
 }
 
+func TestTasksInLineShowBesideTheRoom(t *testing.T) {
+	s := openScene(t)
+	s.pass(1, func(_ *stats.Snapshot, q *stats.Queue) {
+		q.Depth, q.InLine, q.Levels = 9, 9, []stats.Level{{Priority: "low"}}
+	})
+	assert.Equal(t, []string{"low 0 / 32 9 in line for a key or limit"}, s.column("#queues", "Room taken"))
+}
+
 func TestDroppedShedAndExpiredAreToldApart(t *testing.T) {
 	s := openScene(t)
 	s.pass(1, func(s *stats.Snapshot, q *stats.Queue) {

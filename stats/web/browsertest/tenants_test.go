@@ -1,13 +1,18 @@
 package browsertest
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/stats"
+	"github.com/pilfer/pilfer/stats/web"
+	"github.com/pilfer/pilfer/task"
 )
 
 // flood is a second in which one tenant uses most of the time, and another is refused.
@@ -68,4 +73,26 @@ func TestTenantsThatLoseMostAreNamedFirst(t *testing.T) {
 	})
 	assert.Equal(t, "shedding default: 15 tasks shed after waiting for MaxDelay in the last 1 s. "+
 		"t5 lost 5. t4 lost 4. t3 lost 3. The table of tenants has 2 more.", s.text("#trouble"))
+}
+
+func TestFlooderOfARealRuntimeIsNamedAfterItsTasksHaveGone(t *testing.T) {
+	rt, err := runtime.New(runtime.Config{QueueSize: 32, Overflow: runtime.Refuse})
+	require.NoError(t, err)
+	defer rt.Close()
+	b := openTab(t, serve(t, web.Page(rt)))
+
+	rt.Pause()
+	for tenant, tasks := range map[string]int{"steady": 2, "flooder": 25} {
+		for range tasks {
+			_, _ = runtime.Submit(t.Context(), rt, func(context.Context) (int, error) { return 0, nil }, task.WithTenant(tenant, 1))
+		}
+	}
+	b.poll()
+	assert.Equal(t, []string{"at its bound", "open"}, b.column("#tenants", "State"))
+
+	require.NoError(t, rt.Close())
+	b.poll()
+	assert.Equal(t, []string{"flooder", "steady"}, b.column("#tenants", "Tenant"))
+	assert.Equal(t, []string{"21", "0"}, b.column("#tenants", "Rejected"))
+	assert.Equal(t, []string{"its own bound of 4", "–"}, b.column("#tenants", "Last refused by"))
 }

@@ -22,8 +22,9 @@ function room(q, now) {
     html("span", { class: full ? "red" : "" }, `${priority} ${count(queued + suspended)} / ${bound}${full ? " full" : ""}`),
     ...suspended && !q.external ? [beneath(`${count(queued)} queued, ${count(suspended)} suspended`)] : [],
     ...producers ? [beneath(`${plural(producers, "producer")} waiting`)] : []);
+  const inLine = q.inLine ? [beneath(`${count(q.inLine)} in line for a key or limit`)] : [];
   const forTenants = q.tenantSize && now.tenantsOf.has(q.name) ? [beneath(`at most ${count(q.tenantSize)} for a tenant`)] : [];
-  return [...q.levels?.length ? q.levels.map(line) : [`${count(q.depth)} queued`], ...forTenants];
+  return [...q.levels?.length ? q.levels.map(line) : [`${count(q.depth)} queued`], ...inLine, ...forTenants];
 }
 
 export function showQueues({ now, latest, recent, whole }, troubles) {
