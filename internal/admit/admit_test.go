@@ -170,7 +170,7 @@ func TestLaneMatchesASlice(t *testing.T) {
 				stats := lane.Stats()
 				require.Equal(t, admitted, stats.Admitted)
 				require.Equal(t, full(), stats.Full)
-				require.Equal(t, len(model), q.Len())
+				require.Equal(t, len(model), q.Len(true))
 				require.Equal(t, len(model) == 0, r.Empty())
 				require.Equal(t, len(model) > 0 && !paused, r.Pending())
 			},

@@ -1,6 +1,8 @@
 package admit
 
 import (
+	"time"
+
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/share"
 )
@@ -65,13 +67,13 @@ func (f *fairness[T]) updateLocked(l *Lane[T]) (ready bool) {
 	return ready
 }
 
-// nextFair returns the ready lane that is furthest behind, or nil. A lane that has run out
-// of tasks leaves the tree only when it comes to the top, so this costs the logarithm of
-// the number of lanes.
-func (s *Set[T]) nextFair() *Lane[T] {
+// nextFair returns the ready lane that is furthest behind, or nil, and how many compete at
+// its level. A lane that has run out of tasks leaves the tree only when it comes to the top,
+// so this costs the logarithm of the number of lanes.
+func (s *Set[T]) nextFair() (next *Lane[T], peers int) {
 	for _, l := range *s.active.boosted.Load() {
 		if l.ready() {
-			return l // a task of a higher priority waits for it
+			return l, 1 // a task of a higher priority waits for it
 		}
 	}
 	f := s.fairness
@@ -79,20 +81,48 @@ func (s *Set[T]) nextFair() *Lane[T] {
 	defer f.mu.Unlock()
 	for level := f.levels.Lowest(); level != nil; level = f.levels.Lowest() {
 		if l := f.lanes[level.Value].Lowest().Value; f.updateLocked(l) {
-			return l
+			return l, f.lanes[l.level].Len()
 		}
 	}
-	return nil
+	return nil, 0
 }
 
 // popFair takes a task from the lane that is furthest behind. If that has none for this
 // Picker, any other will do rather than leave the slot idle. A loan is for that lane alone,
 // or a lane that is ahead would start a long task whenever the other's budget was spent.
 func (p *Picker[T]) popFair() (v T, ok bool) {
-	if next := p.set.nextFair(); next != nil {
-		if v, ok = p.popLane(next); !ok && p.Only == Any {
-			return p.popHighest()
+	if r := &p.run; r.left > 0 {
+		if r.left--; r.lane.class.Used() < r.until {
+			if v, ok = p.popLane(r.lane); ok {
+				return v, true
+			}
 		}
+	}
+	next, peers := p.set.nextFair()
+	if p.run = (fairRun[T]{}); next == nil {
+		return v, false
+	}
+	if peers >= manyLanes {
+		p.run = fairRun[T]{next, runTasks - 1, next.class.Used() + runTime}
+	}
+	if v, ok = p.popLane(next); !ok && p.Only == Any {
+		return p.popHighest()
 	}
 	return v, ok
 }
+
+// A fairRun lets a Picker take a few tiny tasks in a row from one lane. Among many lanes, each
+// change of lane misses the cache a dozen times, which is several times the cost of such a task.
+type fairRun[T any] struct {
+	lane  *Lane[T]
+	left  int
+	until time.Duration // of the lane's account
+}
+
+const (
+	// manyLanes is about how many lanes, with their queues, fill a core's L2 cache.
+	manyLanes = 64
+	// A run delays the next lane by a twenty-fifth of a time slice, and one task.
+	runTasks = 16
+	runTime  = 20 * time.Microsecond
+)

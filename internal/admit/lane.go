@@ -109,11 +109,14 @@ func (l *Lane[T]) TryPush(v T) bool {
 	return l.ring.TryPush(v)
 }
 
-// TakesBatches reports whether TryPushBatch may be called.
-func (l *Lane[T]) TakesBatches() bool { return l.ring != nil && l.reservedRoom.Load() <= l.slack }
-
-// TryPushBatch is TryPush for a prefix of vs, and returns its length.
-func (l *Lane[T]) TryPushBatch(vs []T) int { return l.ring.TryPushBatch(vs) }
+// FreeRing returns the lane's ring if a push that it takes is sure to be within the bound,
+// and otherwise nil. Whoever pushes to it must wake a worker.
+func (l *Lane[T]) FreeRing() *mpmc.Ring[T] {
+	if l.reservedRoom.Load() > l.slack {
+		return nil
+	}
+	return l.ring
+}
 
 // TryAdmit appends v if there is room for it, or says that the lane is closed.
 func (l *Lane[T]) TryAdmit(v Item[T], r *Request) (bool, error) { return l.line.tryAdmit(v, r) }
@@ -193,6 +196,9 @@ func (l *Lane[T]) sharedLen() int {
 
 // Len returns the number of tasks.
 func (l *Lane[T]) Len() int { return max(l.entries()-int(max(l.dead.Load(), 0)), 0) }
+
+// SharedLen is Len less the children in the slots' deques, which it does not read.
+func (l *Lane[T]) SharedLen() int { return max(l.sharedLen()-int(max(l.dead.Load(), 0)), 0) }
 
 // ApproxLen is about Len plus the suspended tasks. It reads nothing that slots write for each of their own tasks.
 func (l *Lane[T]) ApproxLen() int {

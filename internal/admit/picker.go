@@ -55,6 +55,7 @@ type Picker[T any] struct {
 	slot   int
 	turns  [Levels]int // left in this round
 	queues [Levels]rotation
+	run    fairRun[T]
 	onLoan *loanBudget // of the last task popped OnLoan, unless that has overrun
 }
 
@@ -236,7 +237,7 @@ func (l *Lane[T]) readySince() time.Duration {
 // unit that a running task takes. That has the given level, and account or nil.
 func (p *Picker[T]) Share(level int, account *share.Account) (most float64) {
 	if p.set.policy == Fair {
-		if l := p.set.nextFair(); l != nil {
+		if l, _ := p.set.nextFair(); l != nil {
 			return p.shareOf(l, l.level, level, account)
 		}
 		return 0

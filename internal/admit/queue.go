@@ -150,11 +150,14 @@ func (q *Queue[T]) entries() int {
 	return n
 }
 
-// Len returns the number of tasks in q.
-func (q *Queue[T]) Len() int {
-	n := 0
+// Len returns the number of tasks in q, with or without those in the slots' deques.
+func (q *Queue[T]) Len(withChildren bool) (n int) {
 	for l := range q.Used {
-		n += l.Len()
+		if withChildren {
+			n += l.Len()
+		} else {
+			n += l.SharedLen()
+		}
 	}
 	return n
 }

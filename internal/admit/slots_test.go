@@ -235,9 +235,9 @@ func TestProducerGetsTheRoomThatLocalTasksLeave(t *testing.T) {
 
 func TestIdleSlotGivesBackItsReservation(t *testing.T) {
 	r, lane := newLane(100)
-	assert.False(t, lane.TakesBatches())
+	assert.Nil(t, lane.FreeRing())
 	r.picker.Release()
-	assert.True(t, lane.TakesBatches())
+	assert.NotNil(t, lane.FreeRing())
 }
 
 func TestSealedLaneRefusesEverySlot(t *testing.T) {

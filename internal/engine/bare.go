@@ -22,6 +22,19 @@ import (
 // Go queues fn at Normal priority. ctx bounds the wait for room.
 func (q *Queue) Go(ctx context.Context, fn func(), try bool) error {
 	w := sched.Current()
+	if w == nil && q.plainRing && !trace.IsEnabled() {
+		// The commonest case, with one call in place of five.
+		if ring := q.normal.FreeRing(); ring != nil {
+			e := entry{fn: fn}
+			if position, open := ring.Tail(); open && q.stats.IsSample(position) {
+				e.stamp = q.stats.Sample(q.engine.clock.Now())
+			}
+			if ring.TryPush(e) {
+				q.notify()
+				return nil
+			}
+		}
+	}
 	if q.needsJob(w) {
 		return q.goAsJob(&Producer{Worker: w, Ctx: ctx, Try: try}, fn)
 	}
@@ -113,7 +126,8 @@ func (q *Queue) GoBatch(ctx context.Context, fns []func()) (int, error) {
 // pushBatch queues as many of fns as the lock-free path takes.
 func (q *Queue) pushBatch(p *Producer, fns []func()) int {
 	lane := q.lanes.Lane(admit.Normal)
-	if q.needsJob(p.Worker) || p.Worker.RootIn(q.engine.sched) != nil || !lane.TakesBatches() {
+	ring := lane.FreeRing()
+	if ring == nil || q.needsJob(p.Worker) || p.Worker.RootIn(q.engine.sched) != nil {
 		return 0
 	}
 	var from entry
@@ -129,7 +143,7 @@ func (q *Queue) pushBatch(p *Producer, fns []func()) int {
 	for i, fn := range fns {
 		batch[i] = entry{fn: fn, origin: from.origin, stamp: q.stamp(first + uint64(i))}
 	}
-	n := lane.TryPushBatch(batch[:len(fns)])
+	n := ring.TryPushBatch(batch[:len(fns)])
 	from.epoch().leave(len(fns) - n)
 	q.notify()
 	return n

@@ -78,7 +78,7 @@ func New(cfg Config) (*Engine, error) {
 		Timers: timers, OnPanic: cfg.OnPanic, Observer: cfg.Observer, Around: cfg.Around,
 		Room: &e.deferred, ErrShutDown: errShutDown,
 	}
-	e.gone.Init(e.clock, func() int { return 0 }, 1)
+	e.gone.Init(e.clock, func(bool) int { return 0 }, 1)
 	e.bounds = admit.Env{
 		Wake:     func() { e.sched.Notify() },
 		Now:      e.clock.Now,

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"fmt"
+	"math/bits"
+	"runtime"
 	"slices"
 	"time"
 
@@ -43,9 +45,10 @@ const (
 	mainRing  = 4096
 	namedRing = 64
 
-	// mainStripes is how many workers count the main queue's tasks without sharing a
-	// line. A named queue has one stripe, since its tasks share an epoch's counter anyway.
-	mainStripes = 64
+	// mainStripes is how many workers count the main queue's tasks without sharing a line.
+	// A stripe takes 256 bytes, so a named queue has one for each core, up to namedStripes.
+	namedStripes = 16
+	mainStripes  = 64
 )
 
 // A Queue is a line of tasks with its own bound, weight and pause.
@@ -60,6 +63,7 @@ type Queue struct {
 	isMain     bool
 	normal     *admit.Lane[entry] // nil but in the main queue
 	directPush bool               // a bare function may go straight into normal
+	plainRing  bool               // and needs only a cell of its ring, whose positions suit sampling
 	stamped    bool               // every task's time of queueing is needed
 	asJobs     bool               // a bare function needs a job
 
@@ -90,7 +94,7 @@ func (e *Engine) NewQueue(cfg QueueConfig) (*Queue, error) {
 }
 
 func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
-	ring, stripes := namedRing, 1
+	ring, stripes := namedRing, min(1<<bits.Len(uint(runtime.GOMAXPROCS(0)-1)), namedStripes)
 	if isMain {
 		ring, stripes = mainRing, mainStripes
 	}
@@ -110,13 +114,16 @@ func (e *Engine) newQueue(cfg QueueConfig, isMain bool) *Queue {
 	if isMain {
 		q.normal = q.lanes.Lane(admit.Normal)
 		q.directPush = cfg.Overflow != DropOldest // which cannot drop a bare member
+		q.plainRing = q.directPush && !q.asJobs && !q.stamped && cfg.Size >= mainRing
 	}
 	q.epochs.init(q)
 	e.pauses.add(q)
 	return q
 }
 
-func (q *Queue) depth() int { return q.lanes.Len() + int(max(q.pause.exempted.Load(), 0)) }
+func (q *Queue) depth(withChildren bool) int {
+	return q.lanes.Len(withChildren) + int(max(q.pause.exempted.Load(), 0))
+}
 
 // InLine adds delta to q's tasks that are ready but for a key or a group's limit.
 func (q *Queue) InLine(delta int) {

@@ -219,7 +219,7 @@ func (q *Queue) pushLocked(p *Producer, lane *admit.Lane[entry], v admit.Item[en
 		opts = v.Task.job.Options()
 	}
 	if q.engine.sched.NeedsWake() { // as in wake
-		q.stats.SampleAll()
+		q.stats.NoteIdle()
 	}
 	r := q.request(p, opts)
 	if admitted, err := lane.TryAdmit(v, &r); admitted || err != nil {
@@ -265,8 +265,8 @@ func (q *Queue) notify() {
 }
 
 func (q *Queue) wake() {
-	q.stats.SampleAll() // a worker has had time to sleep, so any burst is over
 	q.engine.sched.Notify()
+	q.stats.NoteIdle()
 }
 
 // RunsInPlace reports whether p, which has prepared j, can run it itself.

@@ -17,7 +17,7 @@ import (
 type Queue struct {
 	// Read-only.
 	clock     clock.Clock
-	depth     func() int
+	depth     func(withChildren bool) int
 	completed []stats.Counter // striped by slot
 
 	// Accepted leaves out the tasks accepted straight into a lane, which counts them for free.
@@ -35,7 +35,7 @@ type Queue struct {
 
 // Init readies q for a queue whose depth the function returns. Up to stripes
 // workers, a power of two, count their completed tasks without sharing a line.
-func (q *Queue) Init(c clock.Clock, depth func() int, stripes int) {
+func (q *Queue) Init(c clock.Clock, depth func(withChildren bool) int, stripes int) {
 	q.clock, q.depth, q.completed = c, depth, make([]stats.Counter, stripes)
 }
 
@@ -62,10 +62,11 @@ func (q *Queue) Count(w *sched.Worker, outcome task.Outcome) {
 func (q *Queue) AddTime(d time.Duration) { q.time.Add(int64(d)) }
 
 // NotePeak returns the depth, and remembers the highest.
-func (q *Queue) NotePeak() int { return q.notePeak(q.backlog()) }
+func (q *Queue) NotePeak() int { return q.notePeak(q.backlog(true)) }
 
-func (q *Queue) inLine() int  { return int(max(q.InLine.Load(), 0)) }
-func (q *Queue) backlog() int { return q.depth() + q.inLine() }
+func (q *Queue) inLine() int { return int(max(q.InLine.Load(), 0)) }
+
+func (q *Queue) backlog(withChildren bool) int { return q.depth(withChildren) + q.inLine() }
 
 func (q *Queue) notePeak(n int) int {
 	depth := int64(n)

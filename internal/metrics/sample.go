@@ -24,6 +24,12 @@ const (
 	// so they take 1% at most.
 	sampleEvery = 20 * time.Microsecond
 
+	// overdue is twice the longest gap that a steady stream leaves between samples.
+	overdue = 4 * sampleEvery
+
+	// countEvery keeps the reading of 64 slots' deques, some 5 µs, under 1% of one worker.
+	countEvery = time.Millisecond
+
 	// maxSampleShift is where tasks of 20 ns reach sampleEvery.
 	maxSampleShift = 10
 
@@ -57,17 +63,31 @@ func (s Stamp) Age(now time.Duration) time.Duration {
 
 // A sampler is written by the producer whose task is sampled. Lost updates do no harm.
 type sampler struct {
-	_    prim.Pad
-	mask atomic.Uint64 // a task is timed if its position has none of these bits
-	last atomic.Int64  // when one last was
-	_    prim.Pad
+	_         prim.Pad
+	mask      atomic.Uint64 // a task is timed if its position has none of these bits
+	last      atomic.Int64  // when one last was
+	nextCount atomic.Int64  // see sampledDepth; workers write it
+	_         prim.Pad
 }
 
-// SampleAll has every task timed again, until they come fast.
-func (q *Queue) SampleAll() {
-	if q.sampler.mask.Load() != 0 {
-		q.sampler.mask.Store(0)
+// NoteIdle says that a worker has had time to sleep. If the next sample is overdue as well,
+// the burst is over, and every task is timed again. On many cores some worker often sleeps in
+// the middle of a burst, and starting again each time would cost ten samples.
+func (q *Queue) NoteIdle() {
+	s := &q.sampler
+	if s.mask.Load() != 0 && (q.clock.Fake() || q.clock.Now()-time.Duration(s.last.Load()) > overdue) {
+		s.mask.Store(0)
 	}
+}
+
+// sampledDepth returns the depth for a sample. The children in the slots' deques are counted
+// only now and then, since that takes a cache line from every slot.
+func (q *Queue) sampledDepth(now time.Duration) int {
+	all := int64(now) >= q.sampler.nextCount.Load()
+	if all && !q.clock.Fake() {
+		q.sampler.nextCount.Store(int64(now + countEvery))
+	}
+	return q.backlog(all)
 }
 
 // IsSample reports whether the task at the given position, in any sequence of them, is to be timed.
@@ -104,7 +124,8 @@ func (q *Queue) Probe(ctx context.Context, w *sched.Worker, s Stamp, fn func()) 
 	}
 	if s.Sampled() {
 		// All that can wait comes after the task, whose start it would delay.
-		depth, start, suspended := q.backlog(), q.clock.Now(), w.TimeSuspensions(+1)
+		start, suspended := q.clock.Now(), w.TimeSuspensions(+1)
+		depth := q.sampledDepth(start)
 		defer func() {
 			took := q.clock.Now() - start
 			q.notePeak(depth)

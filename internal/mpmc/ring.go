@@ -211,6 +211,13 @@ func (r *Ring[T]) Cap() int { return len(r.cells) }
 // Pushed returns the number of pushes ever claimed.
 func (r *Ring[T]) Pushed() uint64 { return r.count(r.tail.Load()) }
 
+// Tail returns the position of the next push, and whether the push gate is open. It is
+// cheaper than Pushed, and equal to that modulo Cap if Cap is a power of two.
+func (r *Ring[T]) Tail() (position uint64, open bool) {
+	tail := r.tail.Load()
+	return tail, tail&r.gate == 0
+}
+
 // Len returns claimed pushes minus claimed pops, whatever the gates. If both
 // ends move during the call it may count too many, though never more than Cap.
 // It never counts too few: zero means that the ring was empty.
