@@ -107,8 +107,10 @@ func WithPeriod(d time.Duration) Option {
 
 // WithTimeout ends each attempt's context with [context.DeadlineExceeded], d
 // after the attempt starts. Nothing stops a function that ignores its context.
-// It ends the task's children too, but is lifted when the attempt returns, so they do
-// not see it as their Deadline.
+//
+// The context keeps that deadline after the attempt has returned. The tasks that were
+// submitted with it end with it while the attempt runs, but are spared once it has
+// returned, so they never see that deadline as their own.
 func WithTimeout(d time.Duration) Option {
 	if d <= 0 {
 		return invalid("WithTimeout", fmt.Errorf("%v is not positive", d))

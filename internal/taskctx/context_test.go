@@ -139,7 +139,7 @@ func TestDeadlineIsTheEarlierOfItsOwnAndItsBases(t *testing.T) {
 	assert.Equal(t, soon, deadlineOf(late, soon))
 
 	_, ok := childOf(taskctx.NewTimed(childOf(background), soon)).Deadline()
-	assert.False(t, ok, "a timeout above may be lifted")
+	assert.False(t, ok, "the return of the task above may spare it")
 }
 
 func TestDerivedContextsTakeNoGoroutine(t *testing.T) {
