@@ -1,8 +1,9 @@
-// Package stats holds what a runtime reports about itself: the [Snapshot] that
-// its Stats method returns, the [Histogram] values in it, and a [Counter] that
-// is safe from false sharing.
+// Package stats describes what a runtime is doing: how many tasks wait, run, fail or
+// are refused, how long they take, and whose they are.
 //
-// A Snapshot prints as a table and marshals to JSON. Packages prom and otel export
-// it to Prometheus and OpenTelemetry, and package web serves health checks and a
-// live page.
+// A runtime's Stats method returns a [Snapshot], which prints as tables and marshals to
+// JSON. Package web serves it as a live page and as health checks, and packages prom
+// and otel export it to Prometheus and OpenTelemetry.
+//
+// [Counter] is a building block for a program's own statistics.
 package stats

@@ -116,7 +116,7 @@ func (s *service) explain(err error) *refusal {
 	}
 	switch {
 	case errors.Is(err, pilfer.ErrQueueFull), errors.Is(err, task.ErrDropped):
-		return refuse(http.StatusTooManyRequests, "overloaded: the queue is full, or the tenant's part of it")
+		return refuse(http.StatusTooManyRequests, "overloaded: %v", err) // which names the bound
 	case errors.Is(err, task.ErrShed): // before context.Canceled, which it matches too
 		return refuse(http.StatusTooManyRequests, "overloaded: the request could not start in time")
 	case errors.Is(err, pilfer.ErrClosed):

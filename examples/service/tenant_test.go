@@ -35,7 +35,9 @@ func TestFloodingTenantIsRefusedAlone(t *testing.T) {
 		f.rt.Pause()
 		noisy := f.as("noisy")
 		accepted := []<-chan int{noisy.enqueue(""), noisy.enqueue("")}
-		assert.Equal(t, http.StatusTooManyRequests, noisy.post("", smallPNG).Code)
+		refused := noisy.post("", smallPNG)
+		assert.Equal(t, http.StatusTooManyRequests, refused.Code)
+		assert.Contains(t, refused.Body.String(), `for tenant "noisy"`)
 		accepted = append(accepted, f.as("quiet").enqueue(""), f.enqueue(""))
 		assert.Equal(t, http.StatusOK, f.get("/readyz").Code)
 

@@ -135,6 +135,21 @@ func TestAnyNumberOfTenantsGivesTenSeries(t *testing.T) {
 	}
 }
 
+func TestFlooderIsExportedAmongAnyNumberOfRefusedNames(t *testing.T) {
+	rt, err := runtime.New(runtime.Config{QueueSize: 64, Overflow: runtime.Refuse})
+	require.NoError(t, err)
+	defer rt.Close()
+	rt.Pause()
+	for i := range 20_000 {
+		for _, tenant := range []string{strconv.Itoa(i), "flooder"} {
+			_, _ = runtime.Submit(t.Context(), rt, func(context.Context) (int, error) { return 0, nil }, task.WithTenant(tenant, 1))
+		}
+	}
+	text := scrape(t, collector(t, prom.Config{}, rt))
+	assert.LessOrEqual(t, strings.Count(text, "\npilfer_tenant_tasks_rejected_total{"), 20)
+	assert.Contains(t, text, `pilfer_tenant_tasks_rejected_total{queue="default",runtime="pilfer",tenant="flooder"} 19992`+"\n")
+}
+
 func TestBucketsAreCumulativeAndIncludeTheirBound(t *testing.T) {
 	text := scrape(t, collector(t, prom.Config{}, sample("r")))
 	for bound, count := range map[string]string{

@@ -5,6 +5,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/http/pprof"
 	"time"
 
 	"github.com/pilfer/pilfer/runtime"
@@ -36,4 +37,48 @@ func Example() {
 	// /readyz 200 ok
 	// /readyz 503 closing
 	// /livez 200 ok
+}
+
+func ExamplePage() {
+	rt, err := runtime.New(runtime.Config{Name: "api"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer rt.Close()
+
+	mux := http.NewServeMux()
+	mux.Handle("/debug/pilfer", web.Page(rt))
+	mux.HandleFunc("/debug/pprof/", pprof.Index) // so that the page can show a task's stack
+
+	// A program would serve mux on an address that only its operators reach.
+	w := httptest.NewRecorder()
+	mux.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/debug/pilfer", nil))
+	fmt.Println(w.Code, w.Header().Get("Content-Type"))
+	// Output: 200 text/html; charset=utf-8
+}
+
+func ExampleReadiness() {
+	rt, err := runtime.New(runtime.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer rt.Close()
+	batch, err := rt.NewQueue(runtime.QueueConfig{Name: "batch", Size: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	batch.Pause()
+	if err := batch.TryGo(func() {}); err != nil {
+		log.Fatal(err)
+	}
+
+	// The batch queue is meant to run full, so the second check leaves it out.
+	for _, check := range []http.Handler{web.Readiness(rt), web.Readiness(rt, "default")} {
+		w := httptest.NewRecorder()
+		check.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/readyz", nil))
+		fmt.Print(w.Code, " ", w.Body)
+	}
+	// Output:
+	// 503 saturated: queue "batch" is full
+	// 200 ok
 }
