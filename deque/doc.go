@@ -1,5 +1,5 @@
 // Package deque provides the queues of a work-stealing scheduler, each usable
-// alone.
+// alone. To pass messages, start with [Queue], which is the nearest to a channel.
 //
 //   - [Owner] and [Thief] are the two ends of a growable, lock-free Chase-Lev
 //     deque: one goroutine pushes and pops at the bottom, and any number steal

@@ -12,20 +12,30 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestReadmeProgramsPrintWhatTheySay(t *testing.T) {
+func TestProgramsInTheDocsPrintWhatTheySay(t *testing.T) {
 	if testing.Short() {
 		t.Skip("runs the compiler")
 	}
-	programs := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(readText(t, "../README.md"), -1)
-	require.NotEmpty(t, programs)
-	for _, program := range programs {
-		claim := regexp.MustCompile(`// prints (.*\n)`).FindStringSubmatch(program[1])
-		require.NotNil(t, claim, "this does not say what it prints:\n%s", program[1])
-		file := filepath.Join(t.TempDir(), "main.go")
-		require.NoError(t, os.WriteFile(file, []byte(program[1]), 0o600))
-		output, err := exec.CommandContext(t.Context(), "go", "run", file).CombinedOutput()
-		require.NoError(t, err, "%s", output)
-		assert.Equal(t, claim[1], string(output))
+	pages, err := filepath.Glob("../docs/*.md")
+	require.NoError(t, err)
+	program, claim := regexp.MustCompile("(?s)```go\n(package main\n.*?)```"), regexp.MustCompile(`// prints (.*\n)`)
+	require.Regexp(t, program, readText(t, "../README.md"))
+	for _, page := range append(pages, "../README.md") {
+		for _, match := range program.FindAllStringSubmatch(readText(t, page), -1) {
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				t.Parallel()
+				var want strings.Builder
+				for _, line := range claim.FindAllStringSubmatch(match[1], -1) {
+					want.WriteString(line[1])
+				}
+				require.NotEmpty(t, want.String(), "this does not say what it prints:\n%s", match[1])
+				file := filepath.Join(t.TempDir(), "main.go")
+				require.NoError(t, os.WriteFile(file, []byte(match[1]), 0o600))
+				output, err := exec.CommandContext(t.Context(), "go", "run", file).CombinedOutput()
+				require.NoError(t, err, "%s", output)
+				assert.Equal(t, want.String(), string(output))
+			})
+		}
 	}
 }
 

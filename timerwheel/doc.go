@@ -1,6 +1,7 @@
 // Package timerwheel keeps very many timers cheaply, in a hierarchical timing
 // wheel: adding, stopping and resetting one take constant time, however many
-// are pending.
+// are pending. Package time keeps its timers in heaps, which get slower as they grow,
+// but it does not round deadlines. It remains the choice for a few thousand timers.
 //
 // A [Driver] is the ready-made form. Its AfterFunc, Stop and Reset mean what
 // they do in package [time], with deadlines rounded up to a tick.

@@ -42,6 +42,8 @@ func TestLeafAndItsWaitsAllocateNothing(t *testing.T) {
 
 	task, l := childOf(t.Context()), &taskctx.Listener{Notifier: notifier(func() {})}
 	assert.Zero(t, testing.AllocsPerRun(100, func() { taskctx.ParentOf(task).Listen(l); l.Stop() }), "a wait")
+	timed := taskctx.NewTimed(task, time.Now().Add(time.Hour))
+	assert.Zero(t, testing.AllocsPerRun(100, func() { taskctx.Until(timed).Listen(l); l.Stop() }), "a wait under a timeout")
 	assert.Equal(t, 2.0, testing.AllocsPerRun(100, func() {
 		c := childOf(task)
 		taskctx.ParentOf(c)

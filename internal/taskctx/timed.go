@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/pilfer/pilfer/internal/goroutine"
 )
 
 // A Timed is the context of one attempt under a timeout. It ends at its deadline like
@@ -16,7 +18,8 @@ import (
 // alarm, and each derived context has a timer of its own.
 type Timed struct {
 	Context
-	deadline time.Time // read-only
+	deadline  time.Time // read-only
+	goroutine uint64    // read-only: the attempt's
 
 	// Anyone sets these, once.
 	returned atomic.Bool
@@ -26,15 +29,22 @@ type Timed struct {
 
 var expired = newEnding(context.DeadlineExceeded, context.DeadlineExceeded)
 
-// NewTimed returns a child of parent. Its caller calls Expire at deadline, or Finish before.
+// NewTimed returns a child of parent for an attempt on the calling goroutine, which must
+// call Finish. Until then, somebody must call Expire at deadline.
 func NewTimed(parent *Context, deadline time.Time) *Timed {
-	t := &Timed{deadline: deadline}
+	t := &Timed{deadline: deadline, goroutine: goroutine.ID()}
 	t.Init(parent.forChildren(), parent.labels)
 	return t
 }
 
-// forWaits treats t as it would a context of the user's, since the tree does not carry its deadline.
-func (t *Timed) forWaits() Parent { return Parent{values: t, done: t.Done()} }
+// forWaits treats t as it would a context of the user's, since the tree carries the deadline
+// only until the attempt returns. The attempt's own waits are over by then.
+func (t *Timed) forWaits() Parent {
+	if !t.returned.Load() && goroutine.ID() == t.goroutine {
+		return t.forChildren()
+	}
+	return Parent{values: t, done: t.Done()}
+}
 
 // Deadline implements [context.Context].
 func (t *Timed) Deadline() (time.Time, bool) {

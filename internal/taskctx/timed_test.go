@@ -32,7 +32,9 @@ var observers = map[string]func(*testing.T, context.Context) func() bool{
 	"a wait": func(t *testing.T, ctx context.Context) func() bool {
 		var told atomic.Bool
 		l := &taskctx.Listener{Notifier: notifier(func() { told.Store(true) })}
-		assert.True(t, taskctx.Until(plain{ctx}).Listen(l))
+		var waiter sync.WaitGroup // the attempt's own goroutine could not wait and return too
+		waiter.Go(func() { assert.True(t, taskctx.Until(plain{ctx}).Listen(l)) })
+		waiter.Wait()
 		return told.Load
 	},
 }
