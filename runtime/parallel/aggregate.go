@@ -33,8 +33,8 @@ type aggregation[K comparable, V any] struct {
 	// that have none.
 	add func(totals []V, distinct int, numbers []uint32, values []V) []V
 
-	// recordOf, unless nil, is told the index of each element's record in its batch.
-	recordOf []uint32
+	// traced means that batches keep the index of each element's record.
+	traced bool
 
 	// The high bits of a key's hash are its partition.
 	hasher        hasher[K]
@@ -53,6 +53,7 @@ const (
 	// batchRecords is about how many records a batch has. A table of that many
 	// keys is as large as the second-level cache.
 	batchRecords = 1 << 15
+	_            = uint16(batchRecords) // every record's index fits
 
 	// Combining pays if a batch has minReduction elements for each record. If it
 	// did not, it is tried again after plainBatches batches.
@@ -75,6 +76,8 @@ type keyBatch[K comparable, V any] struct {
 	keys   []K
 	values []V      // nil if the records are elements that have no values
 	ends   []uint32 // of each partition's records
+
+	recordOf buffer[uint16] // by element, if the aggregation is traced
 }
 
 func (b *keyBatch[K, V]) records(partition int) (keys []K, values []V) {
@@ -95,10 +98,10 @@ type partitionTotals[K comparable, V any] struct {
 }
 
 // aggregate runs a. It returns the keys, with the results that finish makes of
-// each partition's totals.
+// each partition's totals. It calls last, unless nil, when all are finished.
 func aggregate[K comparable, V, R any](w *runtime.Worker, a *aggregation[K, V],
-	finish func(*partitionTotals[K, V]) []R,
-) ([]K, []R) {
+	finish func(*partitionTotals[K, V]) []R, last func(*runtime.Worker),
+) (allKeys []K, allResults []R) {
 	a.makeBatches(w)
 	keys, results := make([][]K, 1<<a.partitionBits), make([][]R, 1<<a.partitionBits)
 	ForWith(w, len(keys),
@@ -111,7 +114,15 @@ func aggregate[K comparable, V, R any](w *runtime.Worker, a *aggregation[K, V],
 				keys[p.index], results[p.index] = slices.Clone(p.table.keys), finish(p)
 			}
 		})
-	return flatten(w, keys), flatten(w, results)
+
+	// Go clears each new slice on one core, so other work had better go on beside that.
+	steps := [...]func(*runtime.Worker){
+		func(w *runtime.Worker) { allResults = flatten(w, results) },
+		func(w *runtime.Worker) { allKeys = flatten(w, keys) },
+		last,
+	}
+	For(w, len(steps)-oneIf(last == nil), func(w *runtime.Worker, i int) { steps[i](w) })
+	return allKeys, allResults
 }
 
 func (a *aggregation[K, V]) combinePartition(w *runtime.Worker, p *partitionTotals[K, V]) {
@@ -160,7 +171,8 @@ type batcher[K comparable, V any] struct {
 	keys   []K
 	values []V
 
-	scratch []uint32 // numbers, hashes or places
+	numbers buffer[uint16] // if traced, of the keys of the elements in table
+	scratch []uint32       // numbers, hashes or places
 }
 
 // take reads the elements up to end.
@@ -188,8 +200,8 @@ func (b *batcher[K, V]) combineHeld() {
 	b.scratch = resize(b.scratch, len(b.keys))
 	b.table.number(b.scratch, b.keys)
 	b.totals = b.add(withRoom(b.totals, len(b.keys)), len(b.table.keys), b.scratch, b.values)
-	if b.recordOf != nil {
-		copy(b.recordOf[b.hi-len(b.keys):], b.scratch)
+	if b.traced {
+		b.numbers = appendNumbers(b.numbers, b.scratch)
 	}
 	b.keys, b.values = b.keys[:0], b.values[:0]
 }
@@ -202,11 +214,6 @@ func (b *batcher[K, V]) flush() {
 	if b.plain > 0 {
 		counts := b.countPartitions(b.keys)
 		if int(slices.Max(counts))*len(counts) <= maxSkew*batchRecords {
-			if b.recordOf != nil {
-				for i := range b.keys {
-					b.recordOf[b.lo+i] = uint32(i)
-				}
-			}
 			b.emit(b.keys, b.values, counts)
 			b.keys, b.values = b.keys[:0], b.values[:0]
 			b.plain--
@@ -255,10 +262,39 @@ func (b *batcher[K, V]) emit(keys []K, values []V, counts []uint32) {
 			batch.values[place] = values[i]
 		}
 	}
-	if b.recordOf != nil {
-		for i, record := range b.recordOf[b.lo:b.hi] {
-			b.recordOf[b.lo+i] = places[record]
-		}
+	if b.traced {
+		batch.recordOf, b.numbers = recordsOf(b.numbers, places), nil
 	}
 	b.made, b.lo = append(b.made, batch), b.hi
+}
+
+// appendNumbers appends to a buffer whose blocks double in size, up to a batch's.
+func appendNumbers(b buffer[uint16], numbers []uint32) buffer[uint16] {
+	var last []uint16
+	if len(b) > 0 {
+		last = b[len(b)-1]
+	}
+	if cap(last)-len(last) < len(numbers) {
+		last = make([]uint16, 0, max(len(numbers), min(2*cap(last), batchRecords)))
+		b = append(b, nil)
+	}
+	for _, number := range numbers {
+		last = append(last, uint16(number))
+	}
+	b[len(b)-1] = last
+	return b
+}
+
+// recordsOf replaces the number of each element's key with the place of its record.
+// Without numbers, each element is a record.
+func recordsOf(numbers buffer[uint16], places []uint32) buffer[uint16] {
+	if numbers == nil {
+		return appendNumbers(nil, places)
+	}
+	for _, block := range numbers {
+		for i, number := range block {
+			block[i] = uint16(places[number])
+		}
+	}
+	return numbers
 }

@@ -2,7 +2,6 @@ package parallel
 
 import (
 	"slices"
-	"sync/atomic"
 
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
@@ -17,7 +16,7 @@ import (
 // for itself. For the others it needs extra memory of one key for each element.
 func CountBy[S ~[]E, E any, K comparable](w *runtime.Worker, s S, key func(E) K) (keys []K, counts []int) {
 	defer measure.Enter().Leave()
-	return aggregate(w, counting(s, key), keepTotals)
+	return aggregate(w, counting(s, key), keepTotals, nil)
 }
 
 // ReduceBy returns the distinct keys that pair gives for the elements of s, in no
@@ -48,49 +47,77 @@ func ReduceBy[S ~[]E, E any, K comparable, V any](w *runtime.Worker, s S, pair f
 		}
 		return totals
 	}
-	return aggregate(w, a, keepTotals)
+	return aggregate(w, a, keepTotals, nil)
 }
 
 // GroupBy returns the distinct keys of the elements of s, in no particular order,
 // and for each the elements that have it, in the order of s. Keys are as for
 // [CountBy]. It calls key once for each element, and does not change s.
 //
-// The groups are parts of one new array. None has room to spare, so appending
+// The groups are parts of a few new arrays. None has room to spare, so appending
 // to one leaves the others alone.
 func GroupBy[S ~[]E, E any, K comparable](w *runtime.Worker, s S, key func(E) K) (keys []K, groups []S) {
 	defer measure.Enter().Leave()
-	// It counts, turns each record's count into the place of its first element,
-	// and then has every batch move its own elements, however heavy their keys.
-	a := counting(s, key)
-	a.hasValues, a.recordOf = true, make([]uint32, len(s))
-	grouped := make(S, len(s))
-	var used atomic.Int64 // the elements of grouped that partitions have claimed
-	keys, groups = aggregate(w, a, func(p *partitionTotals[K, int]) []S {
-		size := 0
-		for _, n := range p.totals {
-			size += n
-		}
-		at, groups := int(used.Add(int64(size)))-size, make([]S, len(p.totals))
-		for i, n := range p.totals {
-			groups[i], p.totals[i] = grouped[at:at+n:at+n], at
-			at += n
-		}
-		numbers := p.numbers
-		for _, b := range a.batches {
-			_, counts := b.records(p.index)
-			for i, n := range counts {
-				next := &p.totals[numbers[i]]
-				counts[i], *next = *next, *next+n
-			}
-			numbers = numbers[len(counts):]
-		}
-		return groups
+	g := grouping[S, E, K]{aggregation: counting(s, key), s: s}
+	g.hasValues, g.traced = true, true
+	g.arrays = make([]S, 1<<g.partitionBits)
+	return aggregate(w, g.aggregation, g.layOut, func(w *runtime.Worker) {
+		For(w, len(g.batches), func(w *runtime.Worker, i int) { g.move(w, g.batches[i]) })
 	})
-	For(w, len(a.batches), func(_ *runtime.Worker, i int) {
-		b := a.batches[i]
-		moveToBuckets(grouped, s[b.lo:b.hi], a.recordOf[b.lo:b.hi], b.values)
-	})
-	return keys, groups
+}
+
+// A grouping is one call of GroupBy. It counts, turns each record's count into the
+// place of its first element, and then has every batch move its own elements, however
+// heavy their keys.
+type grouping[S ~[]E, E any, K comparable] struct {
+	*aggregation[K, int]
+	s      S
+	arrays []S // hold each partition's groups; each is written by the worker that combines that
+}
+
+// layOut returns a partition's groups, still to be filled, and gives its records their places.
+func (g *grouping[S, E, K]) layOut(p *partitionTotals[K, int]) []S {
+	size := runningSum(p.totals, 0)
+	array, groups := make(S, size), make([]S, len(p.totals))
+	for i, start := range slices.Backward(p.totals) {
+		groups[i], size = array[start:size:size], start
+	}
+	g.arrays[p.index] = array
+
+	numbers := p.numbers
+	for _, b := range g.batches {
+		_, counts := b.records(p.index)
+		for i, n := range counts {
+			next := &p.totals[numbers[i]]
+			counts[i], *next = *next, *next+n
+		}
+		numbers = numbers[len(counts):]
+	}
+	return groups
+}
+
+// recordPartitions is the scratch of move: the partition of each record of a batch.
+type recordPartitions []uint8
+
+const _ = uint8(1<<maxPartitionBits - 1) // every partition fits
+
+// move copies the elements of a batch to their groups.
+func (g *grouping[S, E, K]) move(w *runtime.Worker, b *keyBatch[K, int]) {
+	scratch := runtime.Borrow[recordPartitions](w)
+	defer runtime.Return(w, scratch)
+	*scratch = resize(*scratch, len(b.keys))
+	partitions, arrays, places, s := *scratch, g.arrays, b.values, g.s[b.lo:b.hi]
+	for partition := range b.ends {
+		lo, hi := bounds(b.ends, partition)
+		fill(partitions[lo:hi], uint8(partition))
+	}
+	for _, records := range b.recordOf {
+		for i, record := range records {
+			arrays[partitions[record]][places[record]] = s[i]
+			places[record]++
+		}
+		s = s[len(records):]
+	}
 }
 
 // counting returns the aggregation that counts the elements of s by key.

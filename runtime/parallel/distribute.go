@@ -2,7 +2,7 @@ package parallel
 
 import "github.com/pilfer/pilfer/runtime"
 
-// A buffer is room for a copy of a slice, in blocks. It is nil until a sort needs it.
+// A buffer is a long slice in blocks. A sort's is nil until it is needed.
 //
 // Go clears new memory on the goroutine that asks for it. For one large array that
 // is a tenth of a radix sort, on one core. Each block is allocated by the worker that
@@ -117,7 +117,7 @@ func bounds[I int | uint32](ends []I, i int) (lo, hi I) {
 }
 
 // moveToBuckets copies each element to its bucket's next place, and advances that.
-func moveToBuckets[E any, B uint16 | uint32](dst, src []E, buckets []B, places []int) {
+func moveToBuckets[E any](dst, src []E, buckets []uint16, places []int) {
 	for i, bucket := range buckets[:len(src)] {
 		place := &places[bucket]
 		dst[*place] = src[i]

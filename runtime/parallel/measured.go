@@ -59,6 +59,7 @@ func (l *loop[R]) measured(m *measure.Meter, w *runtime.Worker, n int) partial[R
 		for size := 1; lo < hi && l.limit.admits(lo); lo = s.hi {
 			before := m.Work()
 			s.reset(lo, lo+min(size, hi-lo), &l.limit)
+			s.beyond = hi - s.hi
 			if fork.Branch(func() { p = l.merge(p, l.own(w, s)) }); m.Work()-before < cheapItems {
 				size *= 2
 			} else {

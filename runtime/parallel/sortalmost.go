@@ -3,8 +3,6 @@ package parallel
 import (
 	"cmp"
 	"math"
-	"slices"
-	"sort"
 	"sync/atomic"
 
 	"github.com/pilfer/pilfer/runtime"
@@ -36,47 +34,11 @@ func (c comparer[E]) sortRuns(w *runtime.Worker, s []E, n stretches, most int, s
 	case long && !fewRuns && isMinor(found.end-found.at[0], len(s)):
 		sortRange(found.at[0], found.end)
 		mergeInPlace(w, s, []int{found.at[0], found.end, len(s)}, c.cmp)
-	case len(found.at) <= most && mergeMisplaced(s, c.cmp, found.at, most):
+	case len(found.at) <= most && mergeMisplaced(w, s, c.cmp, found.at, most):
 	case long && fewRuns:
 		mergeInPlace(w, s, append(found.at, len(s)), c.cmp)
 	default:
 		return false
-	}
-	return true
-}
-
-// mergeMisplaced sorts s, given all its descents, unless more than about three times
-// most elements are out of place. It takes those out, sorts them, and merges them
-// back in, which costs at most one pass of moves. Nothing moves until the last
-// comparison is done, so a panic loses nothing.
-func mergeMisplaced[E any](s []E, cmp func(a, b E) int, descents []int, most int) bool {
-	kept, misplaced, ok := dropMisplaced(s, cmp, append(descents, len(s)), 3*most)
-	if !ok {
-		return false
-	}
-	order := byElementThenIndex(s, cmp)
-	slices.SortFunc(misplaced, order)
-	moves, places := planMerge(kept, misplaced, order)
-
-	values := make([]E, len(misplaced))
-	for i, from := range misplaced {
-		values[i] = s[from]
-	}
-
-	// The moves keep their order, so none overwrites what a later one reads if
-	// those that go down are made from the bottom, and the others from the top.
-	for _, m := range moves {
-		if m.to < m.lo {
-			copy(s[m.to:], s[m.lo:m.hi])
-		}
-	}
-	for _, m := range slices.Backward(moves) {
-		if m.to > m.lo {
-			copy(s[m.to:], s[m.lo:m.hi])
-		}
-	}
-	for i, at := range places {
-		s[at] = values[i]
 	}
 	return true
 }
@@ -159,66 +121,3 @@ func findDescents[E any](w *runtime.Worker, s []E, sortedPrefix func([]E) int, m
 }
 
 func concat[E any](a, b []E) []E { return append(a, b...) }
-
-// A run is the range [lo, hi) of a slice.
-type run struct{ lo, hi int }
-
-// dropMisplaced trims the runs that end at ends until they are in order with each
-// other, and returns them with the indices of the elements trimmed, unless those are
-// more than most. Of two neighbours out of order, either may be the misplaced one, so
-// it drops both.
-func dropMisplaced[E any](s []E, cmp func(a, b E) int, ends []int, most int) (kept []run, misplaced []int, ok bool) {
-	lo := 0
-	for _, hi := range ends {
-		for len(kept) > 0 && lo < hi {
-			last := &kept[len(kept)-1]
-			if cmp(s[lo], s[last.hi-1]) >= 0 {
-				break
-			}
-			if len(misplaced) >= most {
-				return nil, nil, false
-			}
-			misplaced = append(misplaced, last.hi-1, lo)
-			lo++
-			if last.hi--; last.hi == last.lo {
-				kept = kept[:len(kept)-1]
-			}
-		}
-		if lo < hi {
-			kept = append(kept, run{lo, hi})
-		}
-		lo = hi
-	}
-	return kept, misplaced, true
-}
-
-// A move takes a run to a new start.
-type move struct {
-	run
-	to int
-}
-
-// planMerge returns how the kept runs must move, in order, and where each of
-// the sorted misplaced elements then goes. order compares the elements at two indices.
-func planMerge(kept []run, misplaced []int, order func(i, j int) int) (moves []move, places []int) {
-	moves, places = make([]move, 0, len(kept)+len(misplaced)), make([]int, 0, len(misplaced))
-	at := 0
-	for _, r := range kept {
-		for r.lo < r.hi {
-			n := r.hi - r.lo // how many go before the next misplaced one
-			if len(misplaced) > 0 && order(misplaced[0], r.hi-1) < 0 {
-				n = sort.Search(n-1, func(i int) bool { return order(misplaced[0], r.lo+i) < 0 })
-			}
-			moves = append(moves, move{run{r.lo, r.lo + n}, at})
-			at += n
-			if r.lo += n; r.lo < r.hi {
-				places, misplaced = append(places, at), misplaced[1:]
-				at++
-			}
-		}
-	}
-	for i := range misplaced {
-		places = append(places, at+i)
-	}
-	return moves, places
-}

@@ -40,13 +40,14 @@ type span struct {
 
 	lo, hi int    // read-only
 	limit  *limit // read-only
+	beyond int    // read-only; under workspan.Measure, the owner's indices that follow hi
 	stolen int    // how many indices thieves have; only the span's splitter touches it
 	_      prim.Pad
 }
 
 // reset makes s the unclaimed indices [lo, hi). Nobody else may be using it.
 func (s *span) reset(lo, hi int, l *limit) {
-	s.claimed, s.lo, s.hi, s.limit, s.stolen = atomic.Uint64{}, lo, hi, l, 0
+	s.claimed, s.lo, s.hi, s.limit, s.beyond, s.stolen = atomic.Uint64{}, lo, hi, l, 0, 0
 }
 
 // leftAfter returns how many indices are left when the counter has the given value.
@@ -105,7 +106,7 @@ func (s *span) batched(w *runtime.Worker) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for i, got, left := s.lo, 0, s.hi-s.lo; ; i, got = i+1, got-1 {
 			if got == 0 {
-				got, left = s.claim(max(1, min(left/batchShare, maxBatch)))
+				got, left = s.claim(max(1, min((left+s.beyond)/batchShare, maxBatch)))
 			}
 			if got == 0 || !s.limit.admits(i) || !yield(i) {
 				return

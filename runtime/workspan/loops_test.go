@@ -68,6 +68,9 @@ func TestWorkAndSpanOfLoopsAndStreams(t *testing.T) {
 			parallel.Fold(w, 40, func() int { time.Sleep(100 * ms); return 0 },
 				func(w *runtime.Worker, _, lo, hi int) int { items(w, lo, hi); return 0 }, slowAdd)
 		}},
+		{"a limit", 40 * ms, 10 * ms, func(w *runtime.Worker) {
+			runtime.WithLimit(w, 4, func(w *runtime.Worker) { parallel.For(w, 40, item) })
+		}},
 		{"ForErr stops", 4 * ms, ms, func(w *runtime.Worker) {
 			_ = parallel.ForErr(w, 100, func(_ *runtime.Worker, i int) error {
 				if time.Sleep(ms); i == 3 {

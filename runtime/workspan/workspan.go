@@ -43,6 +43,7 @@ package workspan
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/pilfer/pilfer/runtime"
@@ -64,7 +65,11 @@ func Measure(workers int, fn func(*runtime.Worker)) Report {
 		panic(runtime.ErrNilFunc)
 	}
 	var result measure.Result
-	runtime.Do(func(w *runtime.Worker) { result = measure.Run(workers, func() { fn(w) }) })
+	runtime.Do(func(w *runtime.Worker) {
+		// A limit comes with a Worker that has no forks on offer. On one that has some,
+		// as a task's may, Split would make two calls that are not seen as a fork.
+		runtime.WithLimit(w, math.MaxInt, func(w *runtime.Worker) { result = measure.Run(workers, func() { fn(w) }) })
+	})
 
 	r := Report{Work: result.Work, Span: result.Span, Workers: workers, Parts: result.Parts}
 	for s, took := range result.Sites {
