@@ -179,10 +179,6 @@ func (a *chaosActor) runGroup() {
 
 // fill adds members, and perhaps a task that only shares their context.
 func (a *chaosActor) fill(g *chaosGroup) {
-	if a.depth > 0 && a.oneIn(10) { // outside, Go would wait
-		g.SetLimit(0)
-		defer g.SetLimit(int(g.limit))
-	}
 	for range 1 + a.IntN(4) {
 		a.addMember(g)
 	}

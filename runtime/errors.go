@@ -8,6 +8,7 @@ import (
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/engine"
 	"github.com/pilfer/pilfer/internal/group"
+	"github.com/pilfer/pilfer/internal/wait"
 	"github.com/pilfer/pilfer/task"
 )
 
@@ -25,6 +26,12 @@ var (
 // ErrInsideTask is what Shutdown, Close and Flush return to a task that they
 // would have to wait for.
 var ErrInsideTask = engine.ErrInsideTask
+
+// ErrDeadlock is the error of a wait that can never end, because the awaited work cannot
+// go on until the waiting task has ended. That work may need the task's own key, stand
+// behind it in its serial queue, or wait for it in turn. The wait returns at once, and
+// the work stays where it is, except that [Runtime.Run] and [Group.Wait] cancel theirs.
+var ErrDeadlock = wait.ErrDeadlock
 
 var (
 	errNilContext  = errors.New("pilfer: the context is nil")

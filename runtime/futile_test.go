@@ -61,41 +61,29 @@ func TestFlushKnowsItsOwnTaskBeneathAnyCall(t *testing.T) {
 }
 
 func TestCloseEndsMembersUnderALimitOfZero(t *testing.T) {
-	for name, then := range map[string]func(*runtime.Group){
-		"the task returns": func(*runtime.Group) {},
-		"the task waits":   func(g *runtime.Group) { _ = g.Wait() },
+	for name, add := range map[string]func(*testing.T, *runtime.Runtime, *runtime.Group, func()){
+		"a task waits in Go": func(t *testing.T, rt *runtime.Runtime, g *runtime.Group, shutAndAdd func()) {
+			require.NoError(t, rt.Go(background, shutAndAdd))
+		},
+		"a member has put one in line": func(_ *testing.T, _ *runtime.Runtime, g *runtime.Group, shutAndAdd func()) {
+			g.Go(func(context.Context) error { shutAndAdd(); return nil })
+		},
 	} {
 		for _, late := range []bool{false, true} {
 			inBubble(t, name, func(t *testing.T) {
 				rt := newRuntime(t, runtime.Config{Workers: 1})
 				g := rt.NewGroup(background)
-				g.SetLimit(0)
-				require.NoError(t, rt.Go(background, func() {
+				add(t, rt, g, func() {
 					if late { // during the drain
 						time.Sleep(time.Second)
 					}
+					g.SetLimit(0)
 					g.Go(mustNotRun(t))
-					then(g)
-				}))
+				})
 				synctest.Wait()
 				assert.NoError(t, rt.Close())
 				assert.ErrorIs(t, g.Wait(), runtime.ErrClosed)
 			})
 		}
 	}
-}
-
-func TestCloseLetsARunningTaskRaiseALimitOfZero(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rt := newRuntime(t, runtime.Config{Workers: 1})
-		g := rt.NewGroup(background)
-		g.SetLimit(0)
-		require.NoError(t, rt.Go(background, func() {
-			g.Go(succeed)
-			runtime.Blocking(func() { time.Sleep(time.Second) })
-			g.SetLimit(1)
-		}))
-		assert.NoError(t, rt.Close())
-		assert.NoError(t, g.Wait())
-	})
 }

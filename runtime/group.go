@@ -9,7 +9,8 @@ import (
 )
 
 // A Group runs tasks that succeed or fail together, as errgroup does. The first
-// error cancels the members' context and skips those that have not started.
+// error cancels the members' context and skips those that have not started, unless
+// [Group.KeepGoing] has been called.
 //
 // Unlike an errgroup, it is safe to nest: a member may call Go at the limit, and
 // a task may call Wait on any number of workers. And Wait's return does not
@@ -38,13 +39,17 @@ func (q *Queue) NewGroup(ctx context.Context, opts ...task.Option) *Group {
 // until it is raised. It may be called at any time.
 func (g *Group) SetLimit(n int) { g.g.SetLimit(n) }
 
-// Go submits fn as a member. At the limit, or if the queue is full, it waits; but
-// if a task calls it, the member waits in its place. If fn is refused, that is
-// the group's error.
+// KeepGoing makes errors cancel nothing: all members run, and [Group.Wait] joins their
+// errors in the order of the calls of Go. It panics if it is called after the first Go.
+func (g *Group) KeepGoing() { g.made().KeepGoing() }
+
+// Go submits fn as a member. If fn is refused, that is an error of the group's.
 //
-// So that nesting cannot deadlock, Go stops waiting for room, and fn is accepted
-// without it, if members that tasks added are waiting at the limit, or if a task in
-// [Group.Wait] has no other member left to wait for.
+// At the limit Go waits for a place, and a task lends its worker meanwhile. But a
+// member of the group, or a task that a member waits for, might then wait for ever. For
+// those Go returns at once, and fn waits in line.
+//
+// If the queue is full, Go does as [Submit] does.
 func (g *Group) Go(fn func(context.Context) error) { g.made().Go(fn, false) }
 
 // TryGo is [Group.Go] that returns false in place of waiting, which is no error
@@ -58,7 +63,13 @@ func (g *Group) Context() context.Context { return g.made().Context() }
 
 // Wait returns the group's first error, or nil, once every member that started
 // has returned and the rest have been skipped. A task that calls it lends its
-// slot meanwhile. A group that has not failed may be used again.
+// worker meanwhile. A group that has not failed may be used again.
+//
+// If the group's context was canceled from outside, a member's own error is returned in
+// preference to the cancellation, which that member may have caused on its way out.
+//
+// If a member cannot end before the caller has, the group fails with [ErrDeadlock]. Wait
+// returns that without waiting for members that wait for the caller.
 func (g *Group) Wait() error { return g.g.Wait() }
 
 func (g *Group) made() *group.Group {

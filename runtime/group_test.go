@@ -210,7 +210,7 @@ func TestGroupsWaitDoesNotCancelWhatMembersSubmitted(t *testing.T) {
 	})
 }
 
-func TestKeyedGroupGoesOnAfterALimitOfZero(t *testing.T) {
+func TestKeyedGroupThatFeedsItselfKeepsItsOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rt := newRuntime(t, runtime.Config{Workers: 1})
 		ctx, cancel := context.WithTimeout(background, time.Hour)
@@ -218,10 +218,9 @@ func TestKeyedGroupGoesOnAfterALimitOfZero(t *testing.T) {
 		var order journal[int]
 		inTask(t, rt, func(context.Context) {
 			g := rt.NewGroup(ctx, task.WithKey("k"))
-			g.SetLimit(0)
-			g.Go(func(context.Context) error { order.add(0); g.Go(order.task(2)); return nil })
-			g.Go(order.task(1))
 			g.SetLimit(1)
+			g.Go(func(context.Context) error { order.add(0); g.Go(order.task(1)); return nil })
+			g.Go(order.task(2))
 			assert.NoError(t, g.Wait())
 		})
 		assert.Equal(t, upTo(3), order.all())

@@ -181,12 +181,15 @@ func TestCanceledTaskLeavesItsKeysLine(t *testing.T) {
 	})
 	withKeyRig(t, "dropped", runtime.QueueConfig{Size: 1, Overflow: runtime.DropOldest}, func(t *testing.T, r *keyRig) {
 		r.q.Pause()
-		first, _ := r.add(t, "dropped"), r.add(t, "next")
+		first, behind := r.add(t, "dropped"), r.add(t, "behind")
 		_, err := trySubmit(background, r.q, mustNotRun(t), onKey)
 		assert.ErrorIs(t, err, runtime.ErrQueueFull, "a full line drops nothing")
 		submit(t, r.q, succeed)
 		assert.ErrorIs(t, errOf(first), task.ErrDropped)
+		assert.ErrorIs(t, errOf(behind), task.ErrDropped)
 		r.q.Resume()
+		synctest.Wait()
+		r.add(t, "next")
 		r.assertRan(t, "next")
 	})
 	withKeyRig(t, "Clear", none, func(t *testing.T, r *keyRig) {
@@ -218,16 +221,17 @@ func TestCanceledTaskLeavesItsKeysLine(t *testing.T) {
 }
 
 func TestShutdownDrainsAKeyInOrder(t *testing.T) {
-	withKeyRig(t, "gracefully", runtime.QueueConfig{Size: 3}, func(t *testing.T, r *keyRig) {
+	withKeyRig(t, "gracefully", runtime.QueueConfig{Size: 4}, func(t *testing.T, r *keyRig) {
 		held := r.hold(t)
 		r.add(t, "a")
-		notDue := r.add(t, "not due", task.WithDelay(time.Hour))
 		r.add(t, "b")
+		notDue, behind := r.add(t, "not due", task.WithDelay(time.Hour)), r.add(t, "behind")
 		producer := async(func() error { return submitThenWait(r.q, mustNotRun(t), onKey) })
 		require.True(t, isStuck(producer))
 		closed := async(r.rt.Close)
 		assert.ErrorIs(t, <-producer, runtime.ErrClosed)
 		assert.ErrorIs(t, errOf(notDue), runtime.ErrClosed)
+		assert.ErrorIs(t, errOf(behind), runtime.ErrClosed)
 		held.open()
 		require.NoError(t, <-closed)
 		r.assertRan(t, "a", "b")

@@ -123,15 +123,14 @@ func TestObserversGoexitDuringASubmissionLosesNoTask(t *testing.T) {
 		var armed, ran atomic.Bool
 		rt := newRuntime(t, runtime.Config{Observer: exitAt(task.Submitted, &armed)})
 		g := rt.NewGroup(background)
-		g.SetLimit(0)
-		adder := submit(t, rt, func(context.Context) error {
+		g.SetLimit(1)
+		g.KeepGoing()
+		g.Go(func(context.Context) error {
 			armed.Store(true)
 			g.Go(func(context.Context) error { ran.Store(true); return nil })
 			return nil
 		})
-		require.ErrorIs(t, errOf(adder), task.ErrGoexit)
-		g.SetLimit(1)
-		require.NoError(t, g.Wait())
+		require.ErrorIs(t, g.Wait(), task.ErrGoexit)
 		assert.True(t, ran.Load())
 	})
 	inBubble(t, "a task that drops the oldest", func(t *testing.T) {

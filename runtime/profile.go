@@ -21,7 +21,7 @@ func (rt *Runtime) StartTimeline(maxEvents int) (*Timeline, error) {
 		return nil, fmt.Errorf("pilfer: StartTimeline: %d events is outside the range 1 to %d", maxEvents, timeline.MaxEvents)
 	}
 	t := &Timeline{rt, timeline.New(rt.name, maxEvents)}
-	if !rt.engine.Scheduler().Timeline().CompareAndSwap(nil, t.recorder) {
+	if !rt.engine.Sched.Timeline().CompareAndSwap(nil, t.recorder) {
 		return nil, errors.New("pilfer: StartTimeline: a timeline is being recorded already")
 	}
 	return t, nil
@@ -29,7 +29,7 @@ func (rt *Runtime) StartTimeline(maxEvents int) (*Timeline, error) {
 
 // Stop ends the recording. What is still running is left out.
 func (t *Timeline) Stop() {
-	t.rt.engine.Scheduler().Timeline().CompareAndSwap(t.recorder, nil)
+	t.rt.engine.Sched.Timeline().CompareAndSwap(t.recorder, nil)
 	t.recorder.Stop()
 }
 

@@ -102,7 +102,7 @@ func (c QueueConfig) engineConfig(defaultSize int) engine.QueueConfig {
 func (q *Queue) queue() *Queue { return q }
 
 // Name returns the queue's name.
-func (q *Queue) Name() string { return q.q.Env().Queue }
+func (q *Queue) Name() string { return q.q.Name }
 
 // Go is [Runtime.Go] for q.
 func (q *Queue) Go(ctx context.Context, fn func()) error {

@@ -30,7 +30,7 @@ func New(cfg Config) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Runtime{name: cfg.Name, queueSize: cfg.QueueSize, engine: e, main: Queue{e.Main()}}, nil
+	return &Runtime{name: cfg.Name, queueSize: cfg.QueueSize, engine: e, main: Queue{e.MainQueue()}}, nil
 }
 
 // Go queues fn at Normal priority. If the queue is full it does as
@@ -56,10 +56,10 @@ func (rt *Runtime) Resize(workers int) error {
 	if workers < 1 || workers > maxWorkers {
 		return fmt.Errorf("pilfer: Resize: %d workers is outside the range 1 to %d", workers, maxWorkers)
 	}
-	if rt.engine.Closing() {
+	if rt.engine.Closing.Load() {
 		return ErrClosed
 	}
-	rt.engine.Scheduler().Resize(workers)
+	rt.engine.Sched.Resize(workers)
 	return nil
 }
 

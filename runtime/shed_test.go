@@ -89,14 +89,13 @@ func TestMaxDelayCountsFromWhenATaskIsReady(t *testing.T) {
 	shedAfterASecond(t, "a dependency", func(t *testing.T, _ *runtime.Runtime, to executor) {
 		assert.NoError(t, submitThenWait(to, succeed, task.After(submit(t, to, sleeping(time.Hour)))))
 	})
-	shedAfterASecond(t, "a key", func(t *testing.T, rt *runtime.Runtime, to executor) {
-		submit(t, to, sleeping(time.Hour), onKey)
-		require.NoError(t, submitThenWait(to, succeed, onKey))
-		occupy(t, rt, 1)
+	shedAfterASecond(t, "a key", func(t *testing.T, _ *runtime.Runtime, to executor) {
+		submit(t, to, sleeping(time.Minute), onKey)
 		start := time.Now()
-		first, second := submit(t, to, mustNotRun(t), onKey), submit(t, to, mustNotRun(t), onKey)
-		assertShedAt(t, first, start.Add(time.Second))
-		assertShedAt(t, second, start.Add(2*time.Second))
+		inLine, delayed := submit(t, to, mustNotRun(t), onKey), submit(t, to, mustNotRun(t), task.WithKey("other"), task.WithDelay(time.Second))
+		assertShedAt(t, inLine, start.Add(time.Second))
+		assertShedAt(t, delayed, start.Add(2*time.Second))
+		time.Sleep(time.Minute)
 	})
 	shedAfterASecond(t, "each attempt", func(t *testing.T, rt *runtime.Runtime, to executor) {
 		start := time.Now()

@@ -28,7 +28,9 @@ func Submit[T any](ctx context.Context, to Executor, fn func(context.Context) (T
 	if fn == nil {
 		return nil, ErrNilFunc
 	}
-	return (&typedJob[T]{plain: fn}).submit(ctx, to, opts)
+	j, own := newJob[plainJob[T]](ctx)
+	j.fn = fn
+	return j.submit(ctx, to, opts, j, own)
 }
 
 // Compute is [Submit] for a task that forks. Its context is w.Context().
@@ -38,7 +40,9 @@ func Compute[T any](ctx context.Context, to Executor, fn func(*Worker) (T, error
 	if fn == nil {
 		return nil, ErrNilFunc
 	}
-	return (&typedJob[T]{forking: fn}).submit(ctx, to, opts)
+	j, own := newJob[forkingJob[T]](ctx)
+	j.fn = fn
+	return j.submit(ctx, to, opts, j, own)
 }
 
 // Then is [Submit] after f, with f's value. If f does not complete, the task ends
@@ -68,9 +72,10 @@ func (rt *Runtime) Run(ctx context.Context, fn func(*Worker) error, opts ...task
 	if fn == nil {
 		return ErrNilFunc
 	}
-	j := &typedJob[struct{}]{forking: func(w *Worker) (struct{}, error) { return struct{}{}, fn(w) }}
+	j, own := newJob[forkingJob[struct{}]](ctx)
+	j.fn = func(w *Worker) (struct{}, error) { return struct{}{}, fn(w) }
 	p := engine.Producer{Worker: sched.Current(), Ctx: ctx}
-	q, err := j.prepare(&p, rt, opts)
+	q, err := j.prepare(&p, rt, opts, j, own)
 	switch {
 	case err != nil:
 	case engine.RunsInPlace(&p, &j.Job):
@@ -82,10 +87,14 @@ func (rt *Runtime) Run(ctx context.Context, fn func(*Worker) error, opts ...task
 		return err
 	}
 	// Waiting under ctx first spares the job from watching it.
-	if _, err = j.result.Wait(ctx); err != nil {
-		_, err = j.result.Wait(context.Background())
+	result := j.result.Cell()
+	if !result.Resolved() {
+		if err = result.Wait(ctx, p.Worker); errors.Is(err, ErrDeadlock) {
+			j.Stop(job.Canceled(err), job.Always)
+		}
+		result.Outlast(p.Worker)
 	}
-	return err
+	return result.Err()
 }
 
 // Blocking calls fn, which may block on I/O, a lock or a channel. If the caller
@@ -100,19 +109,30 @@ func Blocking(fn func()) {
 	}
 }
 
-// A typedJob is a job with its context, its function and its future, in one allocation.
+// A typedJob is a job with its future.
 type typedJob[T any] struct {
 	job.Job
-	ctx    taskctx.Context
 	result future.Of[T]
-	// One of these is set until the job ends.
-	plain   func(context.Context) (T, error)
-	forking func(*Worker) (T, error)
 }
 
-func (j *typedJob[T]) submit(ctx context.Context, to Executor, opts []task.Option) (*task.Future[T], error) {
+// newJob returns a new J, and the context that it is to have.
+//
+// A future that is kept keeps its job, and must not keep the values of its request. So the
+// two share an allocation only if there are none.
+func newJob[J any](parent context.Context) (*J, *taskctx.Context) {
+	if taskctx.HasValues(parent) {
+		return new(J), new(taskctx.Context)
+	}
+	both := new(struct {
+		job J
+		ctx taskctx.Context
+	})
+	return &both.job, &both.ctx
+}
+
+func (j *typedJob[T]) submit(ctx context.Context, to Executor, opts []task.Option, body job.Body, own *taskctx.Context) (*task.Future[T], error) {
 	p := engine.Producer{Worker: sched.Current(), Ctx: ctx}
-	q, err := j.prepare(&p, to, opts)
+	q, err := j.prepare(&p, to, opts, body, own)
 	if err == nil {
 		err = q.Submit(&p, &j.Job)
 	}
@@ -122,8 +142,8 @@ func (j *typedJob[T]) submit(ctx context.Context, to Executor, opts []task.Optio
 	return (*task.Future[T])(&j.result), nil
 }
 
-// prepare checks the arguments of a submission, and readies j for it.
-func (j *typedJob[T]) prepare(p *engine.Producer, to Executor, opts []task.Option) (*engine.Queue, error) {
+// prepare checks the arguments of a submission, and readies j, which is part of body, for it.
+func (j *typedJob[T]) prepare(p *engine.Producer, to Executor, opts []task.Option, body job.Body, own *taskctx.Context) (*engine.Queue, error) {
 	switch {
 	case p.Ctx == nil:
 		return nil, errNilContext
@@ -136,29 +156,52 @@ func (j *typedJob[T]) prepare(p *engine.Producer, to Executor, opts []task.Optio
 	}
 	q := to.queue().q
 	j.result.Cell().Task = &j.Job
-	return q, q.Prepare(p.Ctx, p, &j.Job, j, spec, &j.ctx)
+	return q, q.Prepare(p.Ctx, p, &j.Job, body, spec, own)
 }
 
-// Call implements job.Body.
-func (j *typedJob[T]) Call(w *sched.Worker) (err error) {
+func (j *typedJob[T]) resolve(outcome task.Outcome, err error) future.Listeners {
+	j.ReleaseContext()
+	return j.result.Cell().Resolve(int(outcome), err)
+}
+
+// A plainJob is the [job.Body] of Submit.
+type plainJob[T any] struct {
+	typedJob[T]
+	fn func(context.Context) (T, error) // nil once it has ended
+}
+
+func (j *plainJob[T]) Call(w *sched.Worker) (err error) {
 	var value T
 	defer func() { j.result.Set(value) }() // also after a panic, lest an earlier attempt's stay
-	if j.plain != nil {
-		value, err = j.plain(w.Context())
-		return err
-	}
+	value, err = j.fn(w.Context())
+	return err
+}
+
+func (j *plainJob[T]) Ended(_ *sched.Worker, outcome task.Outcome, err error) future.Listeners {
+	j.fn = nil
+	return j.resolve(outcome, err)
+}
+
+// A forkingJob is the [job.Body] of Compute and Run.
+type forkingJob[T any] struct {
+	typedJob[T]
+	fn func(*Worker) (T, error) // nil once it has ended
+}
+
+func (j *forkingJob[T]) Call(w *sched.Worker) (err error) {
+	var value T
+	defer func() { j.result.Set(value) }() // as above
 	if j.Rank() > admit.Normal {
 		w.Urgent()
 		defer w.NotUrgent()
 	}
 	root := enterTask(w)
 	defer root.leave()
-	value, err = j.forking(root)
+	value, err = j.fn(root)
 	return err
 }
 
-// Ended implements job.Body.
-func (j *typedJob[T]) Ended(_ *sched.Worker, outcome task.Outcome, err error) future.Listeners {
-	j.plain, j.forking = nil, nil
-	return j.result.Cell().Resolve(int(outcome), err)
+func (j *forkingJob[T]) Ended(_ *sched.Worker, outcome task.Outcome, err error) future.Listeners {
+	j.fn = nil
+	return j.resolve(outcome, err)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/pilfer/pilfer/internal/future"
 )
@@ -16,14 +17,13 @@ import (
 // It waits as [Future.Wait] does, and needs no goroutine for each future.
 func First[T any](ctx context.Context, fs ...*Future[T]) (T, error) {
 	var zero T
-	cells, err := cellsOf(ctx, "First", fs)
-	if err != nil {
+	if err := check(ctx, "First", fs); err != nil {
 		return zero, err
 	}
 	if len(fs) == 0 {
 		return zero, errors.New("pilfer: task.First: there are no futures")
 	}
-	set, errs := future.NewSet(cells), make([]error, len(fs))
+	set, errs := newSet(fs), make([]error, len(fs))
 	defer set.Close()
 	for range fs {
 		i, err := set.Next(ctx)
@@ -44,38 +44,52 @@ func First[T any](ctx context.Context, fs ...*Future[T]) (T, error) {
 // AsCompleted yields each of fs with its index, in the order in which they resolve,
 // whatever their outcome. It stops early if ctx ends. It panics if ctx or a future is nil.
 //
-// It waits as [Future.Wait] does, and needs no goroutine for each future.
+// It waits as [Future.Wait] does, and needs no goroutine for each future. It keeps no
+// future alive that it has yielded. If all that are left wait for the caller, it yields
+// them unresolved, and their Wait returns runtime.ErrDeadlock.
 func AsCompleted[T any](ctx context.Context, fs ...*Future[T]) iter.Seq2[int, *Future[T]] {
-	cells, err := cellsOf(ctx, "AsCompleted", fs)
-	if err != nil {
+	if err := check(ctx, "AsCompleted", fs); err != nil {
 		panic(err)
 	}
 	return func(yield func(int, *Future[T]) bool) {
 		if len(fs) == 0 {
 			return
 		}
-		set := future.NewSet(cells)
+		left := slices.Clone(fs)
+		set := newSet(left)
 		defer set.Close()
-		for range fs {
+		for range left {
 			if ctx.Err() != nil {
 				return
 			}
-			if i, err := set.Next(ctx); err != nil || !yield(i, fs[i]) {
+			i, err := set.Next(ctx)
+			if err != nil {
+				return
+			}
+			f := left[i]
+			if left[i] = nil; !yield(i, f) {
 				return
 			}
 		}
 	}
 }
 
-func cellsOf[T any](ctx context.Context, function string, fs []*Future[T]) ([]*future.Cell, error) {
+func check[T any](ctx context.Context, function string, fs []*Future[T]) error {
 	if ctx == nil {
-		return nil, fmt.Errorf("pilfer: task.%s: the context is nil", function)
+		return fmt.Errorf("pilfer: task.%s: the context is nil", function)
 	}
-	cells := make([]*future.Cell, len(fs))
 	for i, f := range fs {
-		if cells[i] = f.cell(); cells[i] == nil || cells[i].Task == nil {
-			return nil, fmt.Errorf("pilfer: task.%s: future %d is nil", function, i)
+		if f == nil || f.cell().Task == nil {
+			return fmt.Errorf("pilfer: task.%s: future %d is nil", function, i)
 		}
 	}
-	return cells, nil
+	return nil
+}
+
+func newSet[T any](fs []*Future[T]) *future.Set {
+	cells := make([]*future.Cell, len(fs))
+	for i, f := range fs {
+		cells[i] = f.cell()
+	}
+	return future.NewSet(cells)
 }

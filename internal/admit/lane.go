@@ -168,6 +168,9 @@ func (l *Lane[T]) Requeue(v Item[T]) bool {
 	return ok
 }
 
+// Level returns the priority of l's tasks.
+func (l *Lane[T]) Level() int { return l.level }
+
 // Position returns the number of shared pushes so far. It is exact under the lock.
 func (l *Lane[T]) Position() uint64 {
 	if l.ring == nil {

@@ -27,7 +27,7 @@ const SharedIdleTimeout = 20 * time.Millisecond
 var shared atomic.Pointer[sched.Scheduler]
 
 // ServeDo makes e's workers those of every later Do. e must never shut down.
-func (e *Engine) ServeDo() { shared.Store(e.sched) }
+func (e *Engine) ServeDo() { shared.Store(e.Sched) }
 
 // newStealers starts GOMAXPROCS workers, not one fewer, because the caller of Do is often
 // blocked in a join and would leave its core idle.
@@ -58,7 +58,6 @@ func (noTasks) NewFeed(int) sched.Feed                   { return noTasks{} }
 func (noTasks) Pending() bool                            { return false }
 func (noTasks) Odds(int, int) int                        { return 1 }
 func (noTasks) Drained() bool                            { return true }
-func (noTasks) Stalled()                                 {}
 func (noTasks) RunNext(*sched.Worker, sched.Choice) bool { return false }
 func (noTasks) HasChildren() bool                        { return false }
 func (noTasks) Share(*sched.Worker) float64              { return 0 }

@@ -1,13 +1,12 @@
-// Package engine is a runtime without its public face. It joins the lanes of package
-// admit to the workers of package sched, and is the Host of the jobs between them:
-// it has the queues, accepts tasks, and pauses, flushes and shuts down.
+// Package engine is a runtime without its public face. It decides whether a task is
+// accepted, feeds the accepted ones (package job) from the lanes (package admit) to the
+// workers (package sched), and pauses, flushes and shuts down.
 //
 // Its arguments have been checked by package runtime.
 package engine
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
@@ -40,20 +39,15 @@ type Engine struct {
 	// Read-only.
 	name    string
 	policy  admit.Policy
-	clock   clock.Clock
-	sched   *sched.Scheduler
-	lanes   *admit.Set[entry]
-	exempt  *admit.Queue[entry] // the jobs that have got past a pause
+	lanes   *admit.Set[job.Entry]
 	main    *Queue
 	bounds  admit.Env // of every admit.Bound
-	shared  job.Runtime
 	tenancy tenancy
 
-	_        prim.Pad
-	deferred admit.Bound
-	inLine   atomic.Int64 // see Queue.InLine
-	pauses   pauses
-	life     lifecycle
+	job.Runtime
+
+	pauses  pauses
+	inPlace inPlaceJobs
 
 	queuesMu prim.Mutex    // guards the next two; taken before pauses.mu
 	queues   []*Queue      // main first; replaced, never changed
@@ -73,49 +67,40 @@ func New(cfg Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{name: cfg.Name, policy: cfg.Policy, clock: clock.New()}
-	e.shared = job.Runtime{
-		Timers: timers, OnPanic: cfg.OnPanic, Observer: cfg.Observer, Around: cfg.Around,
-		Room: &e.deferred, ErrShutDown: errShutDown,
-	}
-	e.gone.Init(e.clock, func(bool) int { return 0 }, 1)
+	e := &Engine{name: cfg.Name, policy: cfg.Policy}
+	e.Clock, e.Timers, e.OnPanic, e.Observer, e.Around = clock.New(), timers, cfg.OnPanic, cfg.Observer, cfg.Around
+	e.gone.Init(e.Clock, func(bool) int { return 0 }, 1)
 	e.bounds = admit.Env{
-		Wake:     func() { e.sched.Notify() },
-		Now:      e.clock.Now,
-		Slots:    func() int { return e.sched.Slots() },
+		Wake:     func() { e.Sched.Notify() },
+		Now:      e.Clock.Now,
+		Slots:    func() int { return e.Sched.Slots() },
 		Busy:     e.busy,
 		Tenanted: e.tenanted,
 	}
-	e.deferred.Init(&e.bounds, cfg.MaxDeferred, admit.ByDeferred)
+	e.Room.Init(&e.bounds, cfg.MaxDeferred, admit.ByDeferred)
 	e.lanes = admit.NewSet(e.bounds, cfg.Policy, cfg.AgeStep, func(en entry) time.Duration {
-		now := e.clock.Now()
-		return now - en.stamp.Age(now)
+		now := e.Clock.Now()
+		return now - en.Stamp.Age(now)
 	})
-	e.exempt = e.lanes.NewQueue(admit.QueueConfig{Size: exemptRing, RingSize: exemptRing, Weight: 1})
-	e.main = e.newQueue(cfg.Main, true)
-	e.queues = []*Queue{e.main}
+	e.Exempt = e.lanes.NewQueue(admit.QueueConfig{Size: exemptRing, RingSize: exemptRing, Weight: 1})
 
-	cfg.Sched.Source, cfg.Sched.Clock = source{e}, e.clock
+	cfg.Sched.Source, cfg.Sched.Clock = source{e}, e.Clock
 	if build.Stats {
 		cfg.Sched.RanHalf = func(t *sched.Task, d time.Duration) {
-			if q := queueOfTask(t); q != nil {
-				q.stats.AddTime(d)
+			if q := job.QueueOf(t); q != nil {
+				q.Stats.AddTime(d)
 			}
 		}
 	}
-	e.sched = sched.New(cfg.Sched)
-	e.sched.Meter(cfg.Policy == admit.Fair)
+	e.Sched = sched.New(cfg.Sched)
+	e.Sched.Meter(cfg.Policy == admit.Fair)
+	e.main = e.newQueue(cfg.Main, mainRing, mainStripes)
+	e.queues = []*Queue{e.main}
 	return e, nil
 }
 
-// Main returns the runtime's own queue.
-func (e *Engine) Main() *Queue { return e.main }
-
-// Closing reports whether a shutdown has begun.
-func (e *Engine) Closing() bool { return e.shared.Closing.Load() }
-
-// Scheduler returns the workers.
-func (e *Engine) Scheduler() *sched.Scheduler { return e.sched }
+// MainQueue returns the runtime's own queue.
+func (e *Engine) MainQueue() *Queue { return e.main }
 
 func (e *Engine) allQueues() []*Queue {
 	e.queuesMu.Lock()

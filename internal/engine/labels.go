@@ -24,7 +24,7 @@ func queueLabels(runtime, queue string) taskctx.Labels {
 // ParentFor returns the arguments of [taskctx.Context.Init] for tasks that w, which
 // may be nil, submits to q with ctx and opts.
 func (q *Queue) ParentFor(ctx context.Context, w *sched.Worker, opts *spec.Spec) (taskctx.Parent, *taskctx.Labels) {
-	name, labels := "", &q.labels
+	name, labels := "", &q.Labels
 	if opts != nil {
 		name = opts.Name
 	}
@@ -39,7 +39,7 @@ func (q *Queue) labelsFor(parent context.Context, name string, t *tenant) *taskc
 	if t != nil {
 		return addLabels(parent, t.Labels, name)
 	}
-	return addLabels(parent, &q.labels, name)
+	return addLabels(parent, &q.Labels, name)
 }
 
 // addLabels returns base with the task's name and the submitter's own labels, if there are any.
@@ -64,33 +64,4 @@ func addLabels(parent context.Context, base *taskctx.Labels, name string) *taskc
 
 func withLabels(base *taskctx.Labels, pairs ...string) *taskctx.Labels {
 	return &taskctx.Labels{Context: pprof.WithLabels(base.Context, pprof.Labels(pairs...))}
-}
-
-// callersLabels returns ctx if it comes from the task that w runs, so that it has
-// that task's labels and any that were added since, and else the task's own.
-func callersLabels(ctx context.Context, w *sched.Worker) context.Context {
-	if _, ofTask := pprof.Label(ctx, labelRuntime); ofTask {
-		return ctx
-	}
-	return w.Labels()
-}
-
-// onlyLabels returns a context that is good for [pprof.SetGoroutineLabels] alone. It
-// answers as labels does without comparing keys, which halves the cost of that call.
-func onlyLabels(labels context.Context) context.Context {
-	c := &cachedLabels{Context: labels}
-	pprof.ForLabels(c, func(string, string) bool { return false })
-	return c
-}
-
-type cachedLabels struct {
-	context.Context
-	value any // set by the first call of Value, before it is shared
-}
-
-func (c *cachedLabels) Value(key any) any {
-	if c.value == nil {
-		c.value = c.Context.Value(key)
-	}
-	return c.value
 }

@@ -2,36 +2,26 @@ package engine
 
 // Pausing.
 //
-// A pause must not hold up what a running task waits for. Waits leave no record
-// here: a pause looks through its queue for the jobs that are awaited, and those
-// move to a queue that is never paused (see awaited.go in package job).
-//
-// A queue with a limit cannot let one task pass the others. It stays unpaused
-// while it holds an awaited job, since those ahead are in effect waited for too.
+// A queue is paused if it or its engine is. What running tasks wait for goes on all the
+// same: see claim.go in package job.
 
 import (
 	"slices"
 
-	"github.com/pilfer/pilfer/internal/job"
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
 )
 
 type pauses struct {
-	mu     prim.Mutex // guards all below and each Queue.pause; taken after a job's lock
+	mu     prim.Mutex // guards all below and each Queue.pause; taken before a queue's own lock on pausing
 	queues []*Queue
 	all    bool // Engine.SetPaused
 	lifted bool // by Shutdown, for good
 }
 
 type queuePause struct {
-	own     bool // Queue.SetPaused
-	lifted  bool // own, by Close, for good
-	awaited int  // reasons to run although paused
-
-	// Anyone adds to these.
-	exempted prim.Int64 // its jobs in the exempt queue
-	flushes  prim.Int32 // tasks in Flush
+	own    bool // Queue.SetPaused
+	lifted bool // own, by Close, for good
 }
 
 // SetPaused stops or resumes the starting of tasks in every queue.
@@ -51,9 +41,6 @@ func (p *pauses) remove(q *Queue) {
 	p.queues = slices.DeleteFunc(p.queues, func(other *Queue) bool { return other == q })
 }
 
-// await adds delta to the reasons for q to run although it is paused.
-func (p *pauses) await(q *Queue, delta int) { p.changeQueue(q, func() { q.pause.awaited += delta }) }
-
 func (p *pauses) change(edit func()) {
 	var newlyPaused []*Queue
 	p.mu.Lock()
@@ -64,7 +51,7 @@ func (p *pauses) change(edit func()) {
 		}
 	}
 	p.mu.Unlock()
-	list.Each(newlyPaused, (*Queue).letAwaitedThrough)
+	list.Each(newlyPaused, (*Queue).LetAwaitedThrough)
 }
 
 func (p *pauses) changeQueue(q *Queue, edit func()) {
@@ -73,22 +60,13 @@ func (p *pauses) changeQueue(q *Queue, edit func()) {
 	newlyPaused := p.apply(q)
 	p.mu.Unlock()
 	if newlyPaused {
-		q.letAwaitedThrough()
+		q.LetAwaitedThrough()
 	}
 }
 
 // apply brings q in line with the pauses, and reports whether that has paused it. It requires mu.
 func (p *pauses) apply(q *Queue) bool {
-	paused := (p.all || q.pause.own && !q.pause.lifted) && !p.lifted
-	was := q.env.Paused.Swap(paused)
-	q.lanes.SetPaused(paused && q.pause.awaited == 0)
-	return paused && !was
-}
-
-func (q *Queue) letAwaitedThrough() {
-	for lane := range q.lanes.Used {
-		list.Each(q.collect(lane, (*job.Job).Awaited), func(j *job.Job) { j.Reconsider(nil) })
-	}
+	return q.Queue.SetPaused((p.all || q.pause.own && !q.pause.lifted) && !p.lifted)
 }
 
 func (p *pauses) allPaused() bool {

@@ -15,152 +15,79 @@ package engine
 
 import (
 	"context"
-	"slices"
 
-	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/job"
 	"github.com/pilfer/pilfer/internal/list"
-	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 )
 
-var errShutDown = job.Canceled(admit.ErrClosed)
-
-type lifecycle struct {
-	// holds counts deferred tasks, and goroutines other than workers that are in
-	// the middle of moving or ending a task. Anyone adds.
-	holds prim.Int64
-
-	mu             prim.Mutex // guards all below; nothing is locked under it
-	inPlace        list.List[*job.Job]
-	drainListeners list.List[DrainListener]
-}
-
-// addInPlace lists a job that runs on a goroutine that is not the engine's, until leave is called.
-func (l *lifecycle) addInPlace(j *job.Job) (leave func()) {
-	n := &list.Node[*job.Job]{Value: j}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.inPlace.Push(n)
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.inPlace.Remove(n)
-	}
-}
-
-func (l *lifecycle) jobsInPlace() []*job.Job {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.inPlace.Values()
-}
-
-// A DrainListener keeps deferred jobs waiting until somebody tells it otherwise, which
-// during a drain may be never.
-type DrainListener interface {
-	// Draining is called when the drain begins, and with idle whenever no task is running.
-	Draining(idle bool)
-}
-
-// ListenToDrain says whether the DrainListener of n keeps jobs waiting so.
-func (e *Engine) ListenToDrain(n *list.Node[DrainListener], listening bool) {
-	e.life.mu.Lock()
-	defer e.life.mu.Unlock()
-	if e.life.drainListeners.Remove(n); listening {
-		e.life.drainListeners.Push(n)
-	}
-}
-
-func (e *Engine) notifyDrain(idle bool) {
-	e.life.mu.Lock()
-	listeners := e.life.drainListeners.Values()
-	e.life.mu.Unlock()
-	if len(listeners) > 0 { // on a goroutine of its own, since it leads to callbacks
-		prim.Go(func() { list.Each(listeners, func(s DrainListener) { s.Draining(idle) }) })
-	}
-}
-
-// hold keeps the engine from stopping until release.
-func (e *Engine) hold() { e.life.holds.Add(1) }
-
-func (e *Engine) release() {
-	if e.life.holds.Add(-1) == 0 && e.shared.Closing.Load() {
-		e.sched.Close()
-	}
-}
-
 func (e *Engine) drained() bool {
-	return e.life.holds.Load() == 0 && e.lanes.Empty() && e.life.holds.Load() == 0
+	return !e.Held() && e.lanes.Empty() && !e.Held()
 }
 
 // Shutdown is runtime.Runtime.Shutdown.
 func (e *Engine) Shutdown(ctx context.Context) error {
 	e.beginDrain()
 	w := sched.Current()
-	if w.Serves(e.sched) {
+	if w.Serves(e.Sched) {
 		return ErrInsideTask
 	}
-	if err := waitFor(ctx, w, e.sched.Done()); err != nil {
+	if err := waitFor(ctx, w, e.Sched.Done()); err != nil {
 		e.abort()
 		return err
 	}
-	e.shared.Timers.Close()
+	e.Timers.Close()
 	return nil
 }
 
 // Close is runtime.Runtime.Close.
 func (e *Engine) Close() error {
-	if e.shared.Aborted.Load() && !sched.Current().Serves(e.sched) {
+	if e.Aborted.Load() && !sched.Current().Serves(e.Sched) {
 		return nil
 	}
 	return e.Shutdown(context.Background())
 }
 
 func (e *Engine) beginDrain() {
-	e.hold()
-	defer e.sched.Close() // not left to the last release, which a DrainListener may be holding up
-	defer e.release()
+	e.Hold()
+	defer e.Sched.Close() // not left to the last Release, since tasks may hold the runtime for long
+	defer e.Release()
 	e.lanes.Close()
-	e.deferred.Close()
-	e.shared.Closing.Store(true)
+	e.Room.Close()
+	e.Closing.Store(true)
 	e.pauses.lift()
 	var deferred []*job.Job
 	for _, q := range e.allQueues() {
-		q.lanes.Close()
-		deferred = append(deferred, q.env.Deferred.All()...)
+		q.Lanes.Close()
+		deferred = append(deferred, q.allDeferred()...)
 	}
-	e.notifyDrain(false)
-	list.Each(deferred, func(j *job.Job) { j.Stop(errShutDown, job.IfNotDue) })
+	list.Each(deferred, (*job.Job).Drain)
 }
 
 func (e *Engine) abort() {
-	e.hold()
-	defer e.release()
+	e.Hold()
+	defer e.Release()
 	// Emptying the lanes comes first: a task that returns because its context has
 	// ended then finds nothing more to start.
 	e.lanes.Seal()
-	var queued, deferred []entry
+	var queued []entry
 	for _, q := range e.allQueues() {
-		queued = append(queued, q.takeAll()...)
+		queued = append(queued, q.TakeAll()...)
 	}
-	e.shared.Aborted.Store(true)
+	e.Aborted.Store(true)
+	var deferred []*job.Job
 	for _, q := range e.allQueues() {
-		for _, j := range slices.Backward(q.env.Deferred.All()) {
-			deferred = append(deferred, entry{job: j})
-		}
+		deferred = append(deferred, q.allDeferred()...)
 	}
 	var started []*sched.Task
 	for t := range e.started {
 		started = append(started, t.task)
 	}
-	defer list.Each(deferred, func(en entry) { en.job.Stop(errShutDown, job.UnlessRunning) })
-	defer list.Each(queued, func(en entry) { e.queueOf(en).discard(en, errShutDown) })
+	defer stopAll(deferred, job.ErrShutDown)
+	defer list.Each(queued, func(en entry) { e.QueueOf(en).Discard(en, job.ErrShutDown) })
 	list.Each(started, func(t *sched.Task) {
-		switch t := t.Traits.(type) {
-		case *job.Job:
+		if t, ok := t.Traits.(interface{ Abort() }); ok { // a bare function has no context
 			t.Abort()
-		case *BareGroup:
-			t.abort()
 		}
 	})
 }

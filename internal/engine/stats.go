@@ -17,7 +17,7 @@ const listedTasks = 100
 // Stats returns a snapshot.
 func (e *Engine) Stats() stats.Snapshot {
 	for _, q := range e.allQueues() {
-		for lane := range q.lanes.Used {
+		for lane := range q.Lanes.Used {
 			if !lane.HasRoom() && lane.SweepIsCheap() {
 				q.reclaimNow(lane) // so that dead work does not make it look full
 			}
@@ -25,18 +25,18 @@ func (e *Engine) Stats() stats.Snapshot {
 	}
 	s := stats.Snapshot{
 		Name:          e.name,
-		Started:       e.clock.Time(0).UTC(),
-		Uptime:        e.clock.Now(),
-		Closing:       e.shared.Closing.Load(),
+		Started:       e.Clock.Time(0).UTC(),
+		Uptime:        e.Clock.Now(),
+		Closing:       e.Closing.Load(),
 		Paused:        e.pauses.allPaused(),
-		Deferred:      e.deferred.Len(),
-		PendingTimers: e.shared.Timers.Len(),
+		Deferred:      e.Room.Len(),
+		PendingTimers: e.Timers.Len(),
 	}
-	e.sched.ChargeAll()
+	e.Sched.ChargeAll()
 	queues := e.readQueues(&s)
 	e.listTasks(&s, queues)
 	listTenants(&s, queues)
-	e.sched.Stats(&s)
+	e.Sched.Stats(&s)
 	return s
 }
 
@@ -50,20 +50,20 @@ func (e *Engine) readQueues(s *stats.Snapshot) []*Queue {
 	for i, q := range e.queues {
 		s.Queues[i] = q.read()
 		metrics.Add(s, s.Queues[i])
-		all = append(all, &q.stats)
+		all = append(all, &q.Stats)
 	}
 	metrics.SumHistograms(s, all)
 	return e.queues
 }
 
 func (q *Queue) read() stats.Queue {
-	s, bounded := q.stats.Read(), q.cfg.Overflow != Unbounded
-	s.Name, s.Paused, s.Producers = q.cfg.Name, q.env.Paused.Load(), q.lanes.Door().Producers()
+	s, bounded := q.Stats.Read(), q.cfg.Overflow != Unbounded
+	s.Name, s.Paused, s.Producers = q.cfg.Name, q.Paused.Load(), q.Lanes.Door().Producers()
 	if bounded {
 		s.Size, s.TenantSize = q.cfg.Size, q.cfg.TenantSize
 	}
 	var metered time.Duration
-	for lane := range q.lanes.Used {
+	for lane := range q.Lanes.Used {
 		l := lane.Stats()
 		s.Levels = append(s.Levels, stats.Level{
 			Priority: (task.Low + task.Priority(l.Level)).String(),
@@ -82,7 +82,7 @@ func (q *Queue) read() stats.Queue {
 // A startedTask is a task of the engine that has started and not returned.
 type startedTask struct {
 	task      *sched.Task
-	queue     *Queue
+	queue     *job.Queue
 	since     time.Duration
 	suspended bool
 	goroutine uint64 // or 0 if it is not known
@@ -90,10 +90,10 @@ type startedTask struct {
 
 // busy implements admit.Env.Busy.
 func (e *Engine) busy() bool {
-	if e.inLine.Load() > 0 {
+	if e.InLine.Load() > 0 {
 		return true
 	}
-	for status := range e.sched.Workers {
+	for status := range e.Sched.Workers {
 		if status.Task != nil || status.Suspended {
 			return true
 		}
@@ -105,42 +105,42 @@ func (e *Engine) started(yield func(startedTask) bool) { e.scanWorkers(new(int),
 
 // scanWorkers yields the started tasks, and counts the suspended workers.
 func (e *Engine) scanWorkers(suspended *int, yield func(startedTask) bool) {
-	for status := range e.sched.Workers {
+	for status := range e.Sched.Workers {
 		if status.Suspended {
 			*suspended++
 		}
-		for t := status.Task; t != nil; t = callerOf(t) {
-			started := startedTask{t, queueOfTask(t), status.Since, status.Suspended, status.Goroutine}
-			j, isJob := t.Traits.(*job.Job)
-			if isJob && j.Caller() != nil {
+		for t := status.Task; t != nil; t = job.CallerOf(t) {
+			started := startedTask{t, job.QueueOf(t), status.Since, status.Suspended, status.Goroutine}
+			j := job.Of(t)
+			if j != nil && j.Caller() != nil {
 				started.since = j.Created()
 			}
-			shown := started.queue != nil && started.queue.engine == e && started.since >= 0 && (!isJob || j.Running())
+			shown := started.queue != nil && started.queue.Runtime == &e.Runtime && started.since >= 0 && (j == nil || j.Running())
 			if shown && !yield(started) {
 				return
 			}
 		}
 	}
-	for _, j := range e.life.jobsInPlace() {
-		if !yield(startedTask{task: j.Task(), queue: queueOfJob(j), since: j.Created()}) {
+	for _, j := range e.inPlace.all() {
+		if !yield(startedTask{task: j.Task(), queue: j.Queue(), since: j.Created()}) {
 			return
 		}
 	}
 }
 
 func (e *Engine) listTasks(s *stats.Snapshot, queues []*Queue) {
-	index := make(map[*Queue]*stats.Queue, len(queues))
+	index := make(map[*job.Queue]*stats.Queue, len(queues))
 	for i, q := range queues {
-		index[q] = &s.Queues[i]
+		index[&q.Queue] = &s.Queues[i]
 	}
-	now, oldest := e.clock.Now(), metrics.NewTop[startedTask](listedTasks)
-	var last *Queue
+	now, oldest := e.Clock.Now(), metrics.NewTop[startedTask](listedTasks)
+	var last *job.Queue
 	var row *stats.Queue // of last, or nil if that is newer than queues
 	e.scanWorkers(&s.SuspendedWorkers, func(t startedTask) bool {
 		age := max(now-t.since, 0)
 		oldest.Add(t, age)
-		if j, ok := t.task.Traits.(*job.Job); ok && !t.suspended && tenantOf(j) != nil {
-			tenantOf(j).Rank()
+		if j := job.Of(t.task); j != nil && !t.suspended && j.Tenant() != nil {
+			j.Tenant().Rank()
 		}
 		if t.queue != last {
 			last, row = t.queue, index[t.queue]
@@ -153,8 +153,8 @@ func (e *Engine) listTasks(s *stats.Snapshot, queues []*Queue) {
 	for t, age := range oldest.All {
 		span := t.task.Span()
 		listed := stats.Task{ID: span.ID, Name: span.Name, Queue: span.Queue, Suspended: t.suspended, Age: age, Goroutine: t.goroutine}
-		if j, ok := t.task.Traits.(*job.Job); ok {
-			listed.Tenant = j.Host().Tenant()
+		if j := job.Of(t.task); j != nil && j.Tenant() != nil {
+			listed.Tenant = j.Tenant().Name
 		}
 		s.Running = append(s.Running, listed)
 	}
@@ -163,7 +163,7 @@ func (e *Engine) listTasks(s *stats.Snapshot, queues []*Queue) {
 func listTenants(s *stats.Snapshot, queues []*Queue) {
 	var leaders []admit.Leader
 	for _, q := range queues {
-		leaders = q.lanes.AppendLeaders(leaders, q.cfg.Name)
+		leaders = q.Lanes.AppendLeaders(leaders, q.cfg.Name)
 	}
 	s.Tenants = admit.Overall(leaders)
 }

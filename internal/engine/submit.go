@@ -5,7 +5,6 @@ import (
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/job"
-	"github.com/pilfer/pilfer/internal/metrics"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/spec"
 	"github.com/pilfer/pilfer/internal/taskctx"
@@ -22,8 +21,8 @@ type Producer struct {
 // request says what p does if there is no room. opts may be nil.
 func (q *Queue) request(p *Producer, opts *spec.Spec) admit.Request {
 	r := admit.Request{
-		Ctx: p.Ctx, Try: p.Try, Door: q.lanes.Door(), Member: p.Member, Force: q.cfg.Overflow == Unbounded,
-		Inside: p.Worker.Inside(), Drained: p.Worker.Serves(q.engine.sched),
+		Ctx: p.Ctx, Try: p.Try, Door: q.Lanes.Door(), Member: p.Member, Force: q.cfg.Overflow == Unbounded,
+		Inside: p.Worker.Inside(), Drained: p.Worker.Serves(q.engine.Sched),
 	}
 	if opts != nil && opts.HasMaxWait {
 		r.MaxWait = opts.MaxWait
@@ -37,10 +36,10 @@ func (q *Queue) request(p *Producer, opts *spec.Spec) admit.Request {
 // fails if parent has ended.
 func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body job.Body, opts *spec.Spec, own *taskctx.Context) error {
 	if err := parent.Err(); err != nil {
-		return q.refuseUnprepared(p, opts, err)
+		return q.RefuseUnprepared(p, opts, err)
 	}
-	j.Init(body, opts, own, true)
-	t := q.assignHost(p, j)
+	q.Init(body, p.Worker, opts, own, true)
+	t := q.joinTenant(p, j)
 	own.Init(taskctx.ParentOf(parent), q.labelsFor(parent, j.Name(), t))
 	return nil
 }
@@ -48,22 +47,20 @@ func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body jo
 // PrepareMember is Prepare for a job that shares ctx with others. See [Queue.ParentFor].
 func (q *Queue) PrepareMember(p *Producer, j *job.Job, body job.Body, opts *spec.Spec, ctx *taskctx.Context) error {
 	if err := ctx.Err(); err != nil {
-		return q.refuseUnprepared(p, opts, err)
+		return q.RefuseUnprepared(p, opts, err)
 	}
-	j.Init(body, opts, ctx, false)
-	q.assignHost(p, j)
+	q.Init(body, p.Worker, opts, ctx, false)
+	q.joinTenant(p, j)
 	return nil
 }
 
 // Submit has the prepared j accepted, or returns why not.
-func (q *Queue) Submit(p *Producer, j *job.Job) (err error) {
-	if r, special := j.Host().(*jobHost); special {
-		err = r.admit(p)
-	} else {
-		err = q.admit(p, j, nil)
-	}
-	if err != nil {
+func (q *Queue) Submit(p *Producer, j *job.Job) error {
+	if err := q.admit(p, j); err != nil {
 		return q.refuseJob(j, err)
+	}
+	if t := j.Tenant(); t != nil {
+		t.CountAccepted()
 	}
 	return nil
 }
@@ -71,9 +68,9 @@ func (q *Queue) Submit(p *Producer, j *job.Job) (err error) {
 // Refuse counts a submission that was refused with err, in the totals if q is gone. It
 // returns err, or one that names q if q alone is closed.
 func (q *Queue) Refuse(err error) error {
-	counters := &q.stats
-	if e := q.engine; q.env.Closed.Load() {
-		if err == admit.ErrClosed && !e.Closing() { //nolint:errorlint // It is not wrapped yet.
+	counters := &q.Stats
+	if e := q.engine; q.Closed.Load() {
+		if err == admit.ErrClosed && !e.Closing.Load() { //nolint:errorlint // It is not wrapped yet.
 			err = queueClosedError(q.cfg.Name)
 		}
 		e.queuesMu.Lock()
@@ -88,79 +85,83 @@ func (q *Queue) Refuse(err error) error {
 
 // refuseJob is Refuse that undoes Prepare, and whatever j has taken since.
 func (q *Queue) refuseJob(j *job.Job, err error) error {
-	err = q.Refuse(err)
-	if t := tenantOf(j); t != nil {
+	if t := j.Tenant(); t != nil {
 		t.CountRefused(err)
 	}
+	err = q.Refuse(err)
 	j.Refused()
-	j.Host().Ended(nil)
 	return err
 }
 
-// admit puts j in a lane or among the deferred jobs. Unless accepted is nil, it is
-// for [job.Job.Defer].
-func (q *Queue) admit(p *Producer, j *job.Job, accepted func()) error {
-	if r, special := j.Host().(*jobHost); special && r.tenant != nil {
-		if err := q.admitToTenant(p, j, r.tenant, &r.place); err != nil {
+// admit takes j through each bound that applies to it, and into a lane or among the deferred jobs.
+func (q *Queue) admit(p *Producer, j *job.Job) error {
+	if j.HasKey() {
+		r := q.request(p, j.Options())
+		if err := j.TakeKey(&r); err != nil {
+			return err
+		}
+	}
+	if j.Tenant() != nil {
+		if err := q.admitToTenant(p, j); err != nil {
 			return err
 		}
 	}
 	if j.Defers() {
-		return q.admitDeferred(p, j, accepted)
+		return q.admitDeferred(p, j)
 	}
 	if j.Repeats() { // it may be deferred later, when it can no longer be refused
 		if err := q.awaitDeferredRoom(p, j); err != nil {
 			return err
 		}
 	}
-	if err := q.joinEpoch(p, j); err != nil {
+	if err := j.JoinEpoch(p.Worker); err != nil {
 		return err
 	}
-	if q.engine.shared.Observer != nil {
+	if q.engine.Observer != nil {
 		return j.Announce(func() error { return q.pushJob(p, j) })
 	}
 	return q.pushJob(p, j)
 }
 
-func (q *Queue) admitDeferred(p *Producer, j *job.Job, accepted func()) error {
+func (q *Queue) admitDeferred(p *Producer, j *job.Job) error {
 	e := q.engine
-	e.hold()
-	defer e.release()
+	e.Hold()
+	defer e.Release()
 	r := q.request(p, j.Options())
-	if err := e.deferred.Acquire(&r); err != nil {
+	if err := e.Room.Acquire(&r); err != nil {
 		return err
 	}
 	// It joins its epoch only now, since the dependents of a task in Flush may take up the room.
-	if err := q.joinEpoch(p, j); err != nil {
-		e.deferred.Release()
+	if err := j.JoinEpoch(p.Worker); err != nil {
+		e.Room.Release()
 		return err
 	}
-	q.stats.Accepted.Add(1)
-	j.Defer(accepted)
+	q.Stats.Accepted.Add(1)
+	j.Defer()
 	return nil
 }
 
 func (q *Queue) awaitDeferredRoom(p *Producer, j *job.Job) error {
 	e := q.engine
-	if e.deferred.HasRoom() {
+	if e.Room.HasRoom() {
 		return nil
 	}
-	e.hold() // for a moment it takes a place, which a finished drain must not show
-	defer e.release()
+	e.Hold() // for a moment it takes a place, which a finished drain must not show
+	defer e.Release()
 	r := q.request(p, j.Options())
-	err := e.deferred.Acquire(&r)
+	err := e.Room.Acquire(&r)
 	if err == nil {
-		e.deferred.Release()
+		e.Room.Release()
 	}
 	return err
 }
 
 func (q *Queue) pushJob(p *Producer, j *job.Job) error {
-	level := j.Level()
-	lane, e := q.lanes.Lane(level), jobEntry(j, job.LaneID(level))
-	err := q.push(p, lane, e)
+	lane := q.Lanes.Lane(j.Level())
+	err := q.push(p, lane, j.Entry())
 	if err == nil {
-		watchIfNeeded(lane, j)
+		j.Accepted()
+		j.WatchIfNeeded(lane)
 	}
 	return err
 }
@@ -168,18 +169,18 @@ func (q *Queue) pushJob(p *Producer, j *job.Job) error {
 // push has e accepted into lane, or returns why not.
 func (q *Queue) push(p *Producer, lane *admit.Lane[entry], e entry) error {
 	var tenant *tenant
-	if e.job != nil && q.engine.tenancy.inUse.Load() {
-		tenant = tenantOf(e.job)
+	if j := e.Job(); j != nil {
+		tenant = j.Tenant()
 	}
-	w := p.Worker.RootIn(q.engine.sched)
+	w := p.Worker.RootIn(q.engine.Sched)
 	if w != nil && tenant == nil && lane.UsesDeques() {
 		return q.pushFromInside(p, lane, w, e)
 	}
-	if e.stamp < 1<<metrics.TagBits { // unless Go has stamped it already
-		e.stamp |= q.stamp(lane.Position())
+	if !e.Stamped() { // unless Go has stamped it already
+		e.Stamp |= q.Stamp(lane.Position())
 	}
 	if tenant == nil && lane.TryPush(e) {
-		q.notify()
+		q.Notify()
 		return nil
 	}
 	v := admit.Item[entry]{Task: e, Tenant: tenant}
@@ -195,106 +196,43 @@ func (q *Queue) pushFromInside(p *Producer, lane *admit.Lane[entry], w *sched.Wo
 			return admit.ErrFull
 		}
 	}
-	if e.job != nil {
-		e.stamp |= q.stamp(e.job.ID())
+	if e.Job() != nil {
+		e.Stamp |= q.Stamp(e.Job().ID())
 	} else {
-		e.stamp = q.stamp(job.NextID(w))
+		e.Stamp = q.Stamp(job.NextID(w))
 	}
-	if !q.pushLocal(lane, w, e, admit.NewChild) {
+	if !lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
 		return admit.ErrClosed
 	}
+	q.Notify()
 	return nil
-}
-
-func (q *Queue) pushLocal(lane *admit.Lane[entry], w *sched.Worker, e entry, as admit.PushKind) bool {
-	ok := lane.PushLocal(w.Home(), &w.Children, e, as)
-	q.notify()
-	return ok
 }
 
 // pushLocked is push for a task that the ring has not taken.
 func (q *Queue) pushLocked(p *Producer, lane *admit.Lane[entry], v admit.Item[entry]) error {
 	var opts *spec.Spec
-	if v.Task.job != nil {
-		opts = v.Task.job.Options()
+	if v.Task.Job() != nil {
+		opts = v.Task.Job().Options()
 	}
-	if q.engine.sched.NeedsWake() { // as in wake
-		q.stats.NoteIdle()
+	if q.engine.Sched.NeedsWake() { // as in Notify
+		q.Stats.NoteIdle()
 	}
 	r := q.request(p, opts)
 	if admitted, err := lane.TryAdmit(v, &r); admitted || err != nil {
 		return err
 	}
-	q.stats.NotePeak()
+	q.Stats.NotePeak()
 	defer lane.StopWatch()
 	q.reclaim(lane, r.Try || r.MaxWait == 0)
 	if q.cfg.Overflow == DropOldest && !r.Inside {
-		q.Hold()
-		defer q.Release()
-		if oldest, removed, admitted := lane.Replace(v, &r, entry.dead); admitted {
+		q.Runtime.Hold()
+		defer q.Runtime.Release()
+		if oldest, removed, admitted := lane.Replace(v, &r, entry.Dead); admitted {
 			if removed {
-				q.discard(oldest, job.ErrDropped)
+				q.Discard(oldest, job.ErrDropped)
 			}
 			return nil
 		}
 	}
 	return lane.Admit(v, &r)
-}
-
-// stamp returns the Stamp of the task at the given position of some sequence.
-func (q *Queue) stamp(position uint64) metrics.Stamp {
-	if !q.stats.IsSample(position) && !q.stamped {
-		return 0
-	}
-	return q.stampNow(position)
-}
-
-func (q *Queue) stampNow(position uint64) metrics.Stamp {
-	now := q.engine.clock.Now()
-	if q.stats.IsSample(position) {
-		return q.stats.Sample(now)
-	}
-	return metrics.StampAt(now)
-}
-
-// notify follows a push that took no lock of the lane's.
-func (q *Queue) notify() {
-	if q.engine.sched.NeedsWake() {
-		q.wake()
-	}
-}
-
-func (q *Queue) wake() {
-	q.engine.sched.Notify()
-	q.stats.NoteIdle()
-}
-
-// RunsInPlace reports whether p, which has prepared j, can run it itself.
-func RunsInPlace(p *Producer, j *job.Job) bool {
-	return p.Worker.Inside() && !j.Defers() && !j.Repeats() && (j.Options() == nil || j.Options().Key == "")
-}
-
-// RunInPlace accepts j and runs it on the goroutine of p, or returns why not.
-func (q *Queue) RunInPlace(p *Producer, j *job.Job) error {
-	e, w := q.engine, p.Worker
-	if w.RootIn(e.sched) == nil { // no worker of e keeps it open, or shows j
-		e.hold()
-		defer e.release()
-		defer e.life.addInPlace(j)()
-	}
-	if e.shared.Closing.Load() && (!w.Serves(e.sched) || e.shared.Aborted.Load()) {
-		return q.refuseJob(j, admit.ErrClosed)
-	}
-	q.stats.Accepted.Add(1)
-	if t := tenantOf(j); t != nil {
-		t.CountAccepted()
-	}
-	// Go does not tell a goroutine's labels, so those of the caller's context stand
-	// for them. They are left alone unless the task has something to add.
-	if j.Name() != "" || w.Scheduler() != e.sched {
-		defer w.SetLabels(callersLabels(p.Ctx, w))
-		w.SetLabels(j.Labels())
-	}
-	j.RunInPlace(e.sched, w)
-	return nil
 }

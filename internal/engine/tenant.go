@@ -28,7 +28,7 @@ func (e *Engine) tenanted(delta int) {
 	defer t.mu.Unlock()
 	t.queues += delta
 	t.inUse.Store(t.queues > 0)
-	e.sched.Meter(t.queues > 0 || e.policy == admit.Fair)
+	e.Sched.Meter(t.queues > 0 || e.policy == admit.Fair)
 }
 
 // tenantFor returns the tenant of a task that w, which may be nil, submits with opts, or "".
@@ -42,38 +42,41 @@ func (e *Engine) tenantFor(w *sched.Worker, opts *spec.Spec) (name string, weigh
 	return "", 0
 }
 
+// joinTenant gives j, which p submits, its tenant if it has one, and returns that.
+func (q *Queue) joinTenant(p *Producer, j *job.Job) (t *tenant) {
+	if name, weight := q.engine.tenantFor(p.Worker, j.Options()); name != "" {
+		t = q.Lanes.Join(name, weight)
+		j.SetTenant(t)
+	}
+	return t
+}
+
 // inheritedTenant returns the tenant of the task of e that w works for, or nil.
 func (e *Engine) inheritedTenant(w *sched.Worker) *tenant {
 	if !e.tenancy.inUse.Load() || !w.Inside() {
 		return nil
 	}
-	for t := w.Task(); t != nil; t = callerOf(t) {
-		if j, ok := t.Traits.(*job.Job); ok && queueOfJob(j).engine == e {
-			return tenantOf(j)
+	for t := w.Task(); t != nil; t = job.CallerOf(t) {
+		if j := job.Of(t); j != nil && j.Queue().Runtime == &e.Runtime {
+			return j.Tenant()
 		}
 	}
 	return nil
 }
 
-func tenantOf(j *job.Job) *tenant {
-	if r, special := j.Host().(*jobHost); special {
-		return r.tenant
-	}
-	return nil
-}
-
-// refuseUnprepared is Refuse for a submission of p's that has not joined its tenant.
-func (q *Queue) refuseUnprepared(p *Producer, opts *spec.Spec, err error) error {
+// RefuseUnprepared is Refuse for a submission of p's that has not joined its tenant.
+func (q *Queue) RefuseUnprepared(p *Producer, opts *spec.Spec, err error) error {
 	if name, weight := q.engine.tenantFor(p.Worker, opts); name != "" {
-		t := q.lanes.Join(name, weight)
+		t := q.Lanes.Join(name, weight)
 		t.CountRefused(err)
 		t.Leave()
 	}
 	return q.Refuse(err)
 }
 
-// admitToTenant gives j a place in one of t's bounds, or applies the queue's Overflow.
-func (q *Queue) admitToTenant(p *Producer, j *job.Job, t *tenant, place *admit.Place) error {
+// admitToTenant gives j a place in one of its tenant's bounds, or applies the queue's Overflow.
+func (q *Queue) admitToTenant(p *Producer, j *job.Job) error {
+	t, place := j.Tenant(), j.TenantPlace()
 	r := q.request(p, j.Options())
 	if j.Defers() || j.Repeats() { // the latter may be deferred later, when it can no longer be refused
 		if err := t.AdmitDeferred(place, &r); err != nil || j.Defers() {
@@ -82,7 +85,7 @@ func (q *Queue) admitToTenant(p *Producer, j *job.Job, t *tenant, place *admit.P
 		place.Release()
 	}
 	if level := j.Level(); (!r.Inside || r.Try) && !r.Force && !t.HasRoom(level) {
-		lane := q.lanes.Lane(level)
+		lane := q.Lanes.Lane(level)
 		defer lane.StopWatch()
 		q.reclaim(lane, r.Try || r.MaxWait == 0)
 		if q.cfg.Overflow == DropOldest && !r.Inside {
@@ -94,12 +97,12 @@ func (q *Queue) admitToTenant(p *Producer, j *job.Job, t *tenant, place *admit.P
 
 // dropOldestOf goes on until t has room, since other producers may take what it makes.
 func (q *Queue) dropOldestOf(t *tenant, level int) {
-	q.Hold()
-	defer q.Release()
+	q.Runtime.Hold()
+	defer q.Runtime.Release()
 	for evicted := true; evicted && !t.HasRoom(level); {
 		var oldest entry
-		if oldest, evicted = q.lanes.Lane(level).Evict(t, entry.dead); evicted {
-			q.discard(oldest, job.ErrDropped)
+		if oldest, evicted = q.Lanes.Lane(level).Evict(t, entry.Dead); evicted {
+			q.Discard(oldest, job.ErrDropped)
 		}
 	}
 }

@@ -18,35 +18,18 @@ import (
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/sched/schedtest"
 	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/wait"
 )
 
 // A fakeTask counts what its Cell asks of it.
 type fakeTask struct {
-	future.Task
-	waiters                future.Waiters
-	watches, waiting, rank atomic.Int32
-	awaits                 future.Awaited // or nil
+	wait.Relay
+	waiters future.Waiters
+	watches atomic.Int32
 }
 
 func (t *fakeTask) Watch(taskctx.Parent)     { t.watches.Add(1) }
 func (t *fakeTask) Waiters() *future.Waiters { return &t.waiters }
-
-func (t *fakeTask) AddWaiter(delta int32, next []future.Awaited) []future.Awaited {
-	t.waiting.Add(delta)
-	return t.passOn(next)
-}
-
-func (t *fakeTask) Raise(_ *sched.Worker, rank int, next []future.Awaited) []future.Awaited {
-	t.rank.Store(int32(rank))
-	return t.passOn(next)
-}
-
-func (t *fakeTask) passOn(next []future.Awaited) []future.Awaited {
-	if t.awaits == nil {
-		return next
-	}
-	return append(next, t.awaits)
-}
 
 func newFuture(task *fakeTask) *future.Of[int] {
 	f := new(future.Of[int])
@@ -104,22 +87,21 @@ func TestWaitThatGivesUpAsTheCellResolvesLeavesNoSignal(t *testing.T) {
 	})
 }
 
-func TestOnlyATaskThatWaitsLendsItsSlotAndRankAndCountsAsAWaiter(t *testing.T) {
+func TestOnlyATaskThatWaitsLendsItsSlotAndPriority(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		task, b := new(fakeTask), schedtest.New(t, sched.Config{Slots: 1})
 		f := newFuture(task)
-		wait := func(*sched.Worker) { _, _ = f.Wait(t.Context()) }
-		go wait(nil)
-		b.StartAt(2, wait)
+		await := func(*sched.Worker) { _, _ = f.Wait(t.Context()) }
+		go await(nil)
+		b.StartAt(2, await)
 		synctest.Wait()
 		assert.EqualValues(t, 1, b.Suspended.Load())
-		assert.EqualValues(t, 1, task.waiting.Load())
-		assert.EqualValues(t, 2, task.rank.Load())
+		assert.Equal(t, wait.At(2), task.Node().Claim())
 
 		resolve(f, 0, nil)
 		synctest.Wait()
 		assert.Zero(t, b.Suspended.Load())
-		assert.Zero(t, task.waiting.Load())
+		assert.Zero(t, task.Node().Claim())
 	})
 }
 
@@ -141,20 +123,8 @@ func TestTaskThatGivesUpAsTheCellResolvesIsWokenOnce(t *testing.T) {
 			}
 		})
 		<-done
-		assert.Zero(t, task.waiting.Load())
+		assert.Zero(t, task.Node().Claim())
 	})
-}
-
-func TestWaitersAndRanksGoDownAChainInALoop(t *testing.T) {
-	defer debug.SetMaxStack(debug.SetMaxStack(1 << 20))
-	chain := make([]fakeTask, 100_000)
-	for i := range chain[1:] {
-		chain[i].awaits = &chain[i+1]
-	}
-	future.AddWaiter(&chain[0], 2)
-	future.Raise(&chain[0], nil, 3)
-	assert.EqualValues(t, 2, chain[len(chain)-1].waiting.Load())
-	assert.EqualValues(t, 3, chain[len(chain)-1].rank.Load())
 }
 
 func TestSetYieldsCellsAsTheyResolve(t *testing.T) {
@@ -167,7 +137,7 @@ func TestSetYieldsCellsAsTheyResolve(t *testing.T) {
 			defer close(done)
 			set := future.NewSet([]*future.Cell{fs[0].Cell(), fs[1].Cell(), fs[2].Cell(), fs[3].Cell()})
 			defer set.Close()
-			assert.EqualValues(t, 4, task.waiting.Load())
+			assert.Equal(t, wait.At(1), task.Node().Claim())
 			soon, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			for _, want := range []int{2, 3, 0} {
@@ -180,8 +150,7 @@ func TestSetYieldsCellsAsTheyResolve(t *testing.T) {
 			}
 		})
 		<-done
-		assert.Zero(t, task.waiting.Load())
-		assert.EqualValues(t, 1, task.rank.Load())
+		assert.Zero(t, task.Node().Claim())
 		unheard := fs[1].Cell().Resolve(1, nil)
 		assert.Zero(t, unheard.Len(), "Close leaves no listener")
 	})

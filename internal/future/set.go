@@ -2,58 +2,79 @@ package future
 
 import (
 	"context"
+	"errors"
 
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/local"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/wait"
 )
 
 // A Set is Cells that one goroutine waits for, in the order in which they resolve.
+//
+// If that goroutine is a task, it lends to them from NewSet until Close, and not only
+// within Next, which would take time in proportion to their number for each.
 type Set struct {
-	// Read-only.
-	members []member
-	inside  bool // the goroutine counts as a waiter of each, until Close
+	wait.Relay // has an Edge to each Cell's Task
+
+	// The goroutine's alone.
+	members  []member
+	pool     *Waiters
+	lender   *wait.Node
+	lent     wait.Edge // from lender to the Set
+	returned int       // all members below this have been
 
 	mu       prim.Mutex // guards all below
 	resolved local.FIFO[int]
 	next     *Cell // what the goroutine waits for, or nil
-	rank     int
 }
 
 type member struct {
 	node  list.Node[Listener]
+	edge  wait.Edge
 	set   *Set
-	cell  *Cell
+	cell  *Cell // nil once Next has returned it
 	index int
 }
 
 // NewSet returns a Set of at least one Cell. The caller must Close it.
 func NewSet(cells []*Cell) *Set {
-	s := &Set{members: make([]member, len(cells)), inside: sched.Current().Inside()}
+	s, w := &Set{members: make([]member, len(cells)), pool: cells[0].Task.Waiters()}, sched.Current()
 	for i, c := range cells {
 		m := &s.members[i]
-		m.set, m.cell, m.index, m.node.Value = s, c, i, m
+		m.set, m.cell, m.index, m.node.Value, m.edge.Kind = s, c, i, m, wait.NeedsAny
 		if !c.Listen(&m.node) {
 			m.Resolved(nil)
 		}
 	}
-	for _, c := range cells {
-		if c.Task.Watch(taskctx.Parent{}); s.inside {
-			AddWaiter(c.Task, +1)
+	for i, c := range cells {
+		if c.Task.Watch(taskctx.Parent{}); w.Inside() {
+			s.Node().Link(&s.members[i].edge, c.Task).Apply()
 		}
+	}
+	if w.Inside() {
+		s.lent.Kind = wait.Lends
+		s.lender = Link(w, &s.lent, s)
 	}
 	return s
 }
 
 // Close ends the wait for the Cells that are left.
 func (s *Set) Close() {
+	s.lender.Unlink(&s.lent).Apply()
 	for i := range s.members {
-		m := &s.members[i]
-		if m.cell.Forget(&m.node); s.inside {
-			AddWaiter(m.cell.Task, -1)
-		}
+		s.drop(&s.members[i])
+	}
+}
+
+// drop lets go of m's Cell, and with that of its result.
+func (s *Set) drop(m *member) {
+	if m.cell != nil {
+		m.cell.Forget(&m.node)
+		s.Node().Unlink(&m.edge).Apply()
+		m.cell = nil
 	}
 }
 
@@ -70,39 +91,44 @@ func (m *member) Resolved(*sched.Worker) Listeners {
 	return next.Resolve(AnyOutcome, nil)
 }
 
-// Next returns the index of a Cell that has resolved and has not been returned,
-// or ctx's error if there is none before ctx ends. There must be one left.
+// Next returns the index of a Cell that has resolved and has not been returned, or
+// ctx's error if there is none before ctx ends. There must be one left. If none of them
+// can ever resolve, it returns the first, for which a wait reports the deadlock.
 func (s *Set) Next(ctx context.Context) (int, error) {
-	s.mu.Lock()
-	if s.resolved.Len() == 0 {
-		next := &Cell{Task: s}
-		s.next = next
-		s.mu.Unlock()
-		if err := next.Wait(ctx, sched.Current()); err != nil {
-			return 0, err
+	for {
+		i, next := s.poll()
+		if next != nil {
+			switch err := next.Wait(ctx, sched.Current()); {
+			case err == nil:
+				continue
+			case !errors.Is(err, wait.ErrDeadlock):
+				return 0, err
+			}
+			for s.members[s.returned].cell == nil {
+				s.returned++
+			}
+			i = s.returned
 		}
-		s.mu.Lock()
+		if s.members[i].cell != nil {
+			s.drop(&s.members[i])
+			return i, nil
+		}
 	}
+}
+
+// poll returns the index of a Cell that has resolved, or else a Cell that resolves when one does.
+func (s *Set) poll() (int, *Cell) {
+	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.resolved.Pop(), nil
+	if s.resolved.Len() > 0 {
+		return s.resolved.Pop(), nil
+	}
+	s.next = &Cell{Task: s}
+	return 0, s.next
 }
 
 // Watch implements Task. NewSet has seen to it.
 func (*Set) Watch(taskctx.Parent) {}
 
-// AddWaiter implements Task. NewSet has seen to it.
-func (*Set) AddWaiter(_ int32, next []Awaited) []Awaited { return next }
-
 // Waiters implements Task.
-func (s *Set) Waiters() *Waiters { return s.members[0].cell.Task.Waiters() }
-
-// Raise implements Task.
-func (s *Set) Raise(_ *sched.Worker, rank int, next []Awaited) []Awaited {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i := len(s.members) - 1; rank > s.rank && i >= 0; i-- {
-		next = append(next, s.members[i].cell.Task)
-	}
-	s.rank = max(s.rank, rank)
-	return next
-}
+func (s *Set) Waiters() *Waiters { return s.pool }

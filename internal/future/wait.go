@@ -8,33 +8,66 @@ import (
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/wait"
 )
 
-// Wait returns nil once c has resolved, or ctx's error before. w is the calling
-// goroutine's Worker, or nil. A task lends its slot and its rank meanwhile.
+// A Waiter is the [sched.Traits] of a task that others can wait for, and that so
+// passes on what they lend it.
+type Waiter interface {
+	// Node returns the source of the task's waits, and of those of its halves.
+	Node() *wait.Node
+	// Level returns the task's own priority.
+	Level() int
+}
+
+// Link links and applies e as a wait of the task that w works for, and returns its source.
+func Link(w *sched.Worker, e *wait.Edge, to wait.Target) (from *wait.Node) {
+	if waiter, ok := w.Task().Traits.(Waiter); ok {
+		from = waiter.Node()
+		e.Own = e.Own&wait.Gated | wait.At(waiter.Level())
+	} else {
+		e.Own = e.Own&wait.Gated | wait.At(w.Task().Rank())
+	}
+	from.Link(e, to).Apply()
+	return from
+}
+
+// Wait returns nil once c has resolved, or before that ctx's error or [wait.ErrDeadlock].
+// w is the calling goroutine's Worker, or nil. A task lends its slot and its priority meanwhile.
 func (c *Cell) Wait(ctx context.Context, w *sched.Worker) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	until := taskctx.ParentOf(ctx)
+	until := taskctx.Until(ctx)
 	c.Task.Watch(until)
-	if c.WaitUntil(until, w) {
-		return nil
+	if err := c.WaitUntil(until, ctx, w); err != nil || c.Resolved() {
+		return err
 	}
 	c.Task.Watch(taskctx.Parent{})
 	return ctx.Err()
 }
 
-// WaitUntil is Wait for a Parent, and reports whether c has resolved. The zero Parent never ends.
-func (c *Cell) WaitUntil(until taskctx.Parent, w *sched.Worker) bool {
+// WaitUntil waits until c has resolved or until has ended, which the zero Parent never
+// does. Its one error is [wait.ErrDeadlock]. ctx is for [wait.Edge.Until].
+func (c *Cell) WaitUntil(until taskctx.Parent, ctx context.Context, w *sched.Worker) error { //nolint:revive // ctx only describes until.
 	switch {
 	case c.Resolved():
 	case w != nil:
-		c.waitOnWorker(until, w)
+		return c.waitOnWorker(until, ctx, w, wait.Needs)
 	default:
 		c.waitOutside(until)
 	}
-	return c.Resolved()
+	return nil
+}
+
+// Outlast waits until c has resolved, even in a cycle. It is for work that has been
+// canceled, and whose own waits therefore end.
+func (c *Cell) Outlast(w *sched.Worker) {
+	if c.Task.Watch(taskctx.Parent{}); w == nil {
+		c.waitOutside(taskctx.Parent{})
+	} else if !c.Resolved() {
+		_ = c.waitOnWorker(taskctx.Parent{}, nil, w, wait.Lends)
+	}
 }
 
 // A workerWait readies its Worker when a Cell resolves or a context ends. It needs
@@ -42,7 +75,7 @@ func (c *Cell) WaitUntil(until taskctx.Parent, w *sched.Worker) bool {
 type workerWait struct {
 	node    list.Node[Listener]
 	ended   taskctx.Listener
-	awaited list.Node[*Cell] // see Waiter
+	edge    wait.Edge
 	worker  *sched.Worker
 	claimed prim.Bool // set by whoever ends the wait
 	_       prim.Pad
@@ -57,33 +90,30 @@ func (ww *workerWait) Resolved(by *sched.Worker) Listeners {
 
 func (ww *workerWait) ContextEnded() { ww.Resolved(nil) }
 
-func (c *Cell) waitOnWorker(until taskctx.Parent, w *sched.Worker) {
+func (c *Cell) waitOnWorker(until taskctx.Parent, ctx context.Context, w *sched.Worker, kind wait.Kind) (err error) { //nolint:revive // As above.
 	stash := sched.StashOf[workerWait](w)
 	ww := stash.Take()
 	if ww.worker == nil {
 		ww.worker, ww.node.Value, ww.ended.Notifier = w, ww, ww
 	}
-	t, inside := w.Task(), w.Inside()
-	waiter, tracks := t.Traits.(Waiter)
-	if tracks {
-		ww.awaited.Value = c
-		waiter.Awaits(&ww.awaited, true)
-	}
-	if inside {
-		AddWaiter(c.Task, +1) // first, since work that has no waiter may forget its rank
-		Raise(c.Task, w, t.Rank())
+	var from *wait.Node
+	if w.Inside() {
+		ww.edge.Until, ww.edge.Kind = ctx, kind
+		if from = Link(w, &ww.edge, c.Task); from.Deadlocks(&ww.edge, c.Task) && kind == wait.Needs {
+			err = wait.ErrDeadlock
+		}
 	}
 
 	listening := false
-	w.Wait(func() bool {
-		listening = (!until.CanEnd() || until.Listen(&ww.ended)) && c.Listen(&ww.node)
-		return listening || ww.claimed.Swap(true)
-	})
-
-	if tracks {
-		waiter.Awaits(&ww.awaited, false)
-		ww.awaited.Value = nil
+	if err == nil {
+		w.Wait(func() bool {
+			listening = (!until.CanEnd() || until.Listen(&ww.ended)) && c.Listen(&ww.node)
+			return listening || ww.claimed.Swap(true)
+		})
 	}
+
+	change := from.Unlink(&ww.edge)
+	ww.edge.Until = nil
 	// One of the two has been heard. If the context's was not that one and never will be,
 	// nobody touches ww again. Otherwise the Cell may still come to.
 	if ww.ended.Stop() {
@@ -92,9 +122,8 @@ func (c *Cell) waitOnWorker(until taskctx.Parent, w *sched.Worker) {
 	} else if listening {
 		c.Forget(&ww.node)
 	}
-	if inside {
-		AddWaiter(c.Task, -1)
-	}
+	change.Apply()
+	return err
 }
 
 // Waiters recycles what goroutines that are no Workers sleep on. Each runtime has

@@ -1,27 +1,32 @@
 // Package group runs tasks that succeed or fail together: it has the members, the
-// limit on them, and the first error.
+// limit on them, and their errors.
 //
-// Members share the group's context. One that ends adds to a counter, and takes the
-// lock only if somebody has asked to hear of it:
+// Members share the group's context. In the wait graph the group waits for each of them,
+// so what a task in Wait lends to the group reaches them all.
+//
+// Without a limit, a member that ends only adds to a counter, and takes the lock if it is
+// the last that somebody waits for:
 //
 //	A member that ends                  Whoever waits, under mu
 //	1. add to left                      1. set wakeAt
 //	2. if left has reached wakeAt,      2. read left
-//	   lock and apply
+//	   lock and wake the waiters
 package group
 
 import (
 	"context"
 	"runtime"
-	"slices"
 
 	"github.com/pilfer/pilfer/internal/engine"
 	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/gate"
+	"github.com/pilfer/pilfer/internal/job"
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/spec"
 	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/wait"
 )
 
 // A Group is a runtime.Group once Init has been called. It must not be copied.
@@ -33,38 +38,41 @@ type Group struct {
 	queue    *engine.Queue
 	opts     *spec.Spec
 	firstCtx taskctx.Context // that of the first round of use; later ones have the same parent
-	bare     engine.BareGroup
+	members  job.Members
 
 	// Guarded by mu, and seldom written.
-	err     error
+	failure *failure         // nil until there is an error, or KeepGoing is called
 	cleanup *runtime.Cleanup // finishes ctx when the Group is collected; or nil
-	limit   *limit           // nil until a limit is set
+	limit   *gate.Gate       // nil until a limit is set
 
-	mu        prim.Mutex       // guards the fields down to rank; taken before any other lock
+	mu        prim.Mutex       // guards the fields down to firstIdle; taken before any other lock
 	ctx       *taskctx.Context // the members'; nil between a Wait and the next Go
 	entered   int64            // members, ever, from the start of their Go
-	members   []*member        // the accepted ones that have jobs, and some that have ended
 	idle      *future.Cell     // resolved when no member is left; nil unless somebody waits
 	firstIdle future.Cell
-	waits     list.List[*future.Cell] // what the bare members wait for
 
-	rank    int32      // of the most urgent task that waits; guarded by mu
-	awaited prim.Bool  // a running task waits; written under mu
-	wakeAt  prim.Int64 // 0 for never, and anyEnd for the end of any member; written under mu
-	left    prim.Int64 // members that have ended or were refused; anyone adds
+	wakeAt prim.Int64 // the value of left that calls for the lock, or 0; written under mu
+	left   prim.Int64 // members that have ended or were refused, and the bit limited; anyone adds
 }
 
-// anyEnd is the wakeAt at which every member that ends takes the lock.
-const anyEnd = -1
+const (
+	// limited is set in left once there is a limit, so that each member that ends knows
+	// whether the Gate has counted it.
+	limited = 1 << 62
+	// anyEnd is the wakeAt of a group with a limit.
+	anyEnd = -1
+)
 
 // Init readies g for members of q. If err is not nil, g has failed with it.
 func (g *Group) Init(ctx context.Context, q *engine.Queue, opts *spec.Spec, err error) {
-	g.queue, g.opts, g.err = q, opts, err
+	if g.queue, g.opts = q, opts; err != nil {
+		g.failure = &failure{first: err}
+	}
 	// ctx itself is not kept. If it is a member's, it would keep that one's Group, and so on.
 	g.firstCtx.Init(q.ParentFor(ctx, sched.Current(), opts))
 	g.ctx = &g.firstCtx
-	g.bare.Init(q, (*bareMembers)(g))
-	g.bare.SetContext(g.ctx)
+	g.members.Init(&q.Queue, (*bareMembers)(g))
+	g.members.SetContext(g.ctx)
 }
 
 // IsZero reports whether Init is still to be called.
@@ -73,7 +81,7 @@ func (g *Group) IsZero() bool { return g.queue == nil }
 // Context returns the members' context.
 func (g *Group) Context() context.Context {
 	ctx := g.lockWithContext()
-	err, covered := g.err, g.cleanup != nil
+	err, covered := g.failure.cause(), g.cleanup != nil
 	g.mu.Unlock()
 	if err != nil {
 		ctx.Cancel(context.Canceled, err)
@@ -88,88 +96,54 @@ func (g *Group) lockWithContext() *taskctx.Context {
 	if g.mu.Lock(); g.ctx == nil {
 		g.ctx = new(taskctx.Context)
 		g.ctx.Init(g.firstCtx.Parent(), g.firstCtx.Labels())
-		g.bare.SetContext(g.ctx)
+		g.members.SetContext(g.ctx)
 	}
 	return g.ctx
 }
 
-// fail records err and cancels the group, unless it has failed before. The caller is a member.
-func (g *Group) fail(err error) {
-	g.mu.Lock()
-	first, ctx := g.err == nil, g.ctx
-	if first {
-		g.err = err
-	}
-	g.mu.Unlock()
-	if first {
-		defer g.skipUnstarted()
-		ctx.Cancel(context.Canceled, err)
-	}
-}
-
-// skipUnstarted ends the members that have not started, since their context has ended.
-func (g *Group) skipUnstarted() {
-	g.bare.GiveJobs()
-	g.mu.Lock()
-	members := slices.Clone(g.members)
-	g.mu.Unlock()
-	list.Each(members, func(m *member) { m.ContextEnded() })
+// skipUnstarted ends the members that have not started, since ctx, which is theirs, has ended.
+func (g *Group) skipUnstarted(ctx *taskctx.Context) {
+	g.members.GiveJobs()
+	defer list.Each(g.members.Node().Targets(), func(t wait.Target) {
+		if m, ok := t.(*member); ok { // and not what a bare member waits for
+			m.ContextEnded()
+		}
+	})
+	g.turnAway(job.ContextError(ctx))
 }
 
 // pending returns the number of members that have not left. It requires mu.
-func (g *Group) pending() int { return int(g.entered - g.left.Load()) }
+func (g *Group) pending() int { return int(g.entered - g.left.Load()&^limited) }
 
-// applyAndUnlock does whatever the state calls for, and releases mu. It returns the waiters
-// that are to be told. by is as for [sched.Worker.Ready].
-func (g *Group) applyAndUnlock(by *sched.Worker) (waiters future.Listeners) {
-	if g.limit == nil && g.idle == nil { // and so wakeAt is 0
+// unlock releases mu. If no member is left, it returns those who wait for that.
+func (g *Group) unlock() (waiters future.Listeners) {
+	idle := g.idle
+	if idle == nil {
 		g.mu.Unlock()
 		return waiters
 	}
-	g.setWakeAt()
-	placed, stuck := g.fillPlaces(), g.stuck(false)
-	idle := g.idle
-	if idle != nil && g.pending() == 0 {
-		g.idle, g.rank = nil, 0
-		g.bare.SetRank(0)
-		g.awaited.Store(false)
-	} else {
-		idle = nil
+	g.setWakeAt(g.entered)
+	if g.pending() > 0 {
+		g.mu.Unlock()
+		return waiters
 	}
-	g.setWakeAt()
+	g.idle = nil
+	g.setWakeAt(0)
 	g.mu.Unlock()
-
-	if idle != nil {
-		return idle.Resolve(future.AnyOutcome, nil)
-	}
-	defer g.cancelStuck(stuck)
-	list.Each(placed, func(m *member) { m.Satisfy(by) })
-	return waiters
-}
-
-// unlock is applyAndUnlock for a caller that is no member that has just ended.
-func (g *Group) unlock() {
-	if waiters := g.applyAndUnlock(nil); waiters.Len() > 0 {
-		future.Tell(nil, waiters)
-	}
+	return idle.Resolve(future.AnyOutcome, nil)
 }
 
 // setWakeAt requires mu.
-func (g *Group) setWakeAt() {
-	var at int64
-	if g.limit != nil && g.limit.unplaced > 0 {
-		at = anyEnd
-	} else if g.idle != nil {
-		at = g.entered
-	}
-	if g.wakeAt.Load() != at {
+func (g *Group) setWakeAt(at int64) {
+	if g.limit == nil && g.wakeAt.Load() != at {
 		g.wakeAt.Store(at)
 	}
 }
 
-// Wait returns the first error, or nil, once every member has ended.
+// Wait returns the group's error, or nil, once every member has ended.
 func (g *Group) Wait() error {
-	for until := g.firstCtx.Parent(); ; {
+	w, until := sched.Current(), g.firstCtx.Parent()
+	for deadlocked := false; ; {
 		g.mu.Lock()
 		if g.pending() == 0 {
 			return g.finish()
@@ -180,36 +154,42 @@ func (g *Group) Wait() error {
 			}
 			g.idle.Task = (*awaitedGroup)(g)
 		}
-		idle := g.idle
-		g.unlock()
-		if !idle.WaitUntil(until, sched.Current()) {
+		idle, ctx := g.idle, g.ctx
+		future.Tell(nil, g.unlock())
+		switch err := idle.WaitUntil(until, nil, w); {
+		case err != nil && deadlocked: // a member that has started waits for the caller
+			return err
+		case err != nil:
+			deadlocked = true
+			g.cancel(ctx, err, false)
+		case !idle.Resolved():
 			until = taskctx.Parent{}
-			g.skipUnstarted()
+			g.skipUnstarted(ctx)
 		}
 	}
 }
 
 // finish ends a round of use, and releases mu. A failed group keeps its context.
 func (g *Group) finish() error {
-	ctx, err := g.ctx, g.err
-	if err == nil {
+	ctx, failed, errs := g.ctx, g.failure.cause() != nil, g.failure.errors()
+	if !failed {
 		g.ctx = nil
 	}
 	if g.cleanup != nil {
 		g.cleanup.Stop()
+		g.cleanup = nil
 	}
-	g.members, g.cleanup = nil, nil
 	g.mu.Unlock()
-	if ctx != nil && err == nil {
+	if ctx != nil && !failed {
 		ctx.Finish()
 	}
-	return err
+	return errs
 }
 
 // finishWhenCollected is for a group that may have something beneath ctx, while nobody
 // waits. Perhaps nobody ever will, and ctx must not stay in its parent for ever.
 func (g *Group) finishWhenCollected(ctx *taskctx.Context) {
-	if prim.Exploring || g.queue.Env().Clock.Fake() { // a cleanup would run outside a testing/synctest bubble
+	if prim.Exploring || g.queue.Runtime.Clock.Fake() { // a cleanup would run outside a testing/synctest bubble
 		return
 	}
 	finish := ctx.Finisher()
@@ -219,3 +199,13 @@ func (g *Group) finishWhenCollected(ctx *taskctx.Context) {
 		g.cleanup = new(runtime.AddCleanup(g, func(finish func()) { finish() }, finish))
 	}
 }
+
+// awaitedGroup is a Group as the [future.Task] of its idle Cell.
+type awaitedGroup Group
+
+func (g *awaitedGroup) Node() *wait.Node         { return g.members.Node() }
+func (g *awaitedGroup) ClaimChanged()            { g.members.ClaimChanged() }
+func (g *awaitedGroup) Waiters() *future.Waiters { return &g.queue.Runtime.Waiters }
+
+// Watch is left to Group.Wait.
+func (*awaitedGroup) Watch(taskctx.Parent) {}

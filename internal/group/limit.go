@@ -1,64 +1,173 @@
 package group
 
-// The limit. A member has a place while it may be queued or running. One without
-// waits in line: as a deferred job, or, from outside, as the caller of Go.
+// The limit.
+//
+// It is a Gate, in which a member has a place while it may be queued or running. At the
+// limit the caller of Go stands in line, which is what keeps a producer from running ahead.
+//
+// But a place comes free only when a member ends. If a member waits for the caller, or is
+// the caller, that may be never. The wait graph tells: the caller waits for the group, and
+// if that closes a cycle, now or later, it gives way. Its member then stands in line in its
+// stead, as a deferred job.
 
 import (
 	"github.com/pilfer/pilfer/internal/admit"
-	"github.com/pilfer/pilfer/internal/engine"
+	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/gate"
 	"github.com/pilfer/pilfer/internal/job"
-	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/wait"
 )
-
-// A limit is guarded by Group.mu.
-type limit struct {
-	places   int // negative for any number
-	unplaced int // members without a place, in line or not
-	line     list.List[*member]
-	jobs     int // how many in line are jobs, as opposed to callers
-
-	listening     bool // jobs are in line, and there are no places at all
-	drainListener list.Node[engine.DrainListener]
-}
-
-// A limitWait is a member's wait for one. It is guarded by Group.mu.
-type limitWait struct {
-	inLine          list.Node[*member]
-	unplaced        bool
-	betweenAttempts bool         // between attempts
-	queued          bool         // in line, as a job
-	granted         *admit.Latch // granted to give a place to a caller that waits; nil if the job does
-}
 
 // SetLimit lets at most n members have a place, or any number if n is negative.
 func (g *Group) SetLimit(n int) {
 	g.mu.Lock()
-	g.limited().places = n
-	g.unlock()
+	future.Tell(nil, g.unlockLimit(g.gate().SetLimit(n)))
 }
 
-// awaitPlace blocks a caller from outside until m has a place.
-func (m *member) awaitPlace(ctx *taskctx.Context) error {
-	g, turn := m.group, admit.NewLatch()
-	g.mu.Lock()
-	m.wait.granted = turn
-	g.limit.line.Push(&m.wait.inLine)
-	g.unlock()
-	if !turn.IsOpen() {
-		prim.WaitAny(turn.Done(), ctx.Done(), g.queue.Closed())
+// gate returns the limit, making one that admits any number if there is none. It requires mu.
+func (g *Group) gate() *gate.Gate {
+	if g.limit == nil {
+		g.limit = gate.New(int(g.entered - g.left.Or(limited)))
+		g.wakeAt.Store(anyEnd)
+	}
+	return g.limit
+}
+
+// unlockLimit is unlock after a change at the Gate, through which passed have got. A
+// shutdown would wait in vain for those in line under a limit of 0, so it turns them away.
+func (g *Group) unlockLimit(passed future.Listeners) future.Listeners {
+	if g.limit.Limit() == 0 && g.queue.Runtime.Closing.Load() {
+		passed = future.Join(passed, g.limit.TurnAway(nil, job.ErrShutDown))
+	}
+	return future.Join(passed, g.unlock())
+}
+
+// leaveLimit follows the counting of m, or of a bare member, as gone. It releases mu.
+func (g *Group) leaveLimit(m *member) future.Listeners {
+	var ticket *gate.Ticket
+	if m != nil {
+		ticket = m.ticket
+	}
+	if ctx := g.ctx; g.idle == nil && g.pending() == 0 && g.cleanup == nil && ctx != nil && ctx.HasChildren() {
+		defer g.finishWhenCollected(ctx)
+	}
+	return g.unlockLimit(g.limit.Leave(ticket))
+}
+
+// turnAway ends with err the wait of all who stand in line.
+func (g *Group) turnAway(err error) {
+	var refused future.Listeners
+	if g.mu.Lock(); g.limit != nil {
+		refused = g.limit.TurnAway(nil, err)
+	}
+	g.mu.Unlock()
+	future.Tell(nil, refused)
+}
+
+// A caller is a call of Go that stands in line.
+type caller struct {
+	group  *Group
+	ticket gate.Ticket
+	edge   wait.Edge
+	woken  *admit.Latch
+}
+
+func (c *caller) Node() *wait.Node { return c.group.members.Node() }
+func (c *caller) ClaimChanged()    { c.group.members.ClaimChanged() }
+func (c *caller) GiveWay()         { c.woken.Open() }
+
+func (c *caller) Passed(*sched.Worker, error) future.Listeners {
+	c.woken.Open()
+	return future.Listeners{}
+}
+
+// awaitPlace releases mu, and returns once m has a place, or has a Ticket with which it is
+// to wait for one by itself, or is refused. w is the calling Worker, or nil.
+func (m *member) awaitPlace(w *sched.Worker, ctx *taskctx.Context) (err error) {
+	g, hasPlace := m.group, false
+	if !g.isMember(w) {
+		c := &caller{group: g, woken: admit.NewLatch()}
+		g.limit.Enter(&c.ticket, c)
+		future.Tell(nil, g.unlockLimit(future.Listeners{}))
+		err = c.sleep(w, ctx)
+		g.mu.Lock()
+		if hasPlace = g.limit.Withdraw(&c.ticket); hasPlace {
+			err = nil
+		} else if c.ticket.Err() == job.ErrShutDown { //nolint:errorlint // This very value.
+			err = admit.ErrClosed
+		}
 	}
 	switch {
-	case turn.IsOpen():
-		return nil
-	case ctx.Err() != nil:
-		return ctx.Err()
+	case hasPlace:
+	case err == nil && g.keyed(): // it will wait for its key, and must not stand in two lines that differ in order
+		g.limit.Pass()
 	default:
-		return admit.ErrClosed
+		m.ticket = new(gate.Ticket)
 	}
+	g.unlock() // m is left
+	return err
 }
+
+// isMember reports whether w, which may be nil, works for a member of g. That spares a
+// group that feeds itself the search for a cycle.
+func (g *Group) isMember(w *sched.Worker) bool {
+	if !w.Inside() {
+		return false
+	}
+	m, ok := w.Task().Traits.(*member)
+	return ok && m.group == g || w.Task().Traits == &g.members
+}
+
+// sleep returns nil once c is woken, or else why it is refused.
+func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context) error {
+	g := c.group
+	if w.Inside() {
+		c.edge.Own = wait.Gated
+		from := future.Link(w, &c.edge, c)
+		defer func() { from.Unlink(&c.edge).Apply() }()
+		from.Deadlocks(&c.edge, c) // for GiveWay
+	}
+	closed := g.queue.Lanes.Door().Closed()
+	drained := w.Serves(g.queue.Runtime.Sched)
+	if drained { // it goes on, but a limit of 0 must hear of the shutdown
+		closed = g.queue.Runtime.Main.Lanes.Door().Closed()
+	}
+	for !c.woken.IsOpen() {
+		sleep := func() { prim.WaitAny(c.woken.Done(), ctx.Done(), closed) }
+		if w != nil {
+			w.Block(sleep)
+		} else {
+			sleep()
+		}
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case !prim.IsClosed(closed):
+		case !drained:
+			return admit.ErrClosed
+		default:
+			closed = nil
+			g.draining()
+		}
+	}
+	return ctx.Err()
+}
+
+func (g *Group) keyed() bool { return g.opts != nil && g.opts.Key != "" }
+
+func (g *Group) draining() {
+	if g.mu.Lock(); g.limit == nil {
+		g.mu.Unlock()
+		return
+	}
+	future.Tell(nil, g.unlockLimit(future.Listeners{}))
+}
+
+// Draining implements [job.Member].
+func (m *member) Draining() { m.group.draining() }
 
 // ReleasePlace implements [job.Member]: a member that waits for another attempt gives up its
 // place. One with a key keeps it, lest it go to a member that waits for that key.
@@ -68,129 +177,40 @@ func (m *member) ReleasePlace() bool {
 		return false
 	}
 	g.mu.Lock()
-	g.unplace(m)
-	m.wait.betweenAttempts = true
-	g.unlock()
+	passed := g.gate().Leave(m.ticket)
+	m.ticket = new(gate.Ticket)
+	future.Tell(nil, g.unlockLimit(passed))
 	return true
 }
 
 // RequestPlace implements [job.Member].
-func (m *member) RequestPlace() {
+func (m *member) RequestPlace(by *sched.Worker) future.Listeners {
 	g := m.group
 	g.mu.Lock()
-	m.wait.betweenAttempts = false
-	g.joinLine(m)
-	g.unlock()
-}
-
-// Draining implements [engine.DrainListener].
-func (g *Group) Draining(idle bool) {
-	g.mu.Lock()
-	stuck := g.stuck(idle)
-	g.mu.Unlock()
-	g.cancelStuck(stuck)
-}
-
-func (g *Group) cancelStuck(stuck []*member) {
-	if stuck != nil {
-		list.Each(stuck, func(m *member) { m.Stop(g.queue.Env().Runtime.ErrShutDown, job.UnlessRunning) })
+	switch {
+	case m.HasEnded(): // and so has left, or is about to
+		g.mu.Unlock()
+		return future.Listeners{}
+	case g.limit.Enter(m.ticket, m):
+		g.mu.Unlock()
+		return m.Passed(by, nil)
 	}
-}
-
-func (g *Group) keyed() bool { return g.opts != nil && g.opts.Key != "" }
-
-// The rest of the file requires mu.
-
-func (g *Group) limited() *limit {
-	if g.limit == nil {
-		g.limit = &limit{places: -1}
-		g.limit.drainListener.Value = g
+	unlinked := g.members.Node().Unlink(&m.edge)
+	told := g.unlockLimit(future.Listeners{})
+	unlinked.Apply()
+	if ctx := m.Context(); ctx.Err() != nil { // skipUnstarted may have found it in neither place
+		return future.Join(told, m.Placed(by, job.ContextError(ctx)))
 	}
-	return g.limit
+	return told
 }
 
-// hasPlaceFor reports whether a new member of w's gets a place at once. Members with a
-// key run one at a time anyway, and must not wait in two lines that differ in order.
-func (g *Group) hasPlaceFor(w *sched.Worker) bool {
-	l := g.limit
-	return l == nil || l.line.Len() == 0 && g.hasPlace() || l.places != 0 && g.keyed() && w.Inside()
-}
-
-func (g *Group) hasPlace() bool {
-	return g.limit.places < 0 || g.pending()-g.limit.unplaced < g.limit.places
-}
-
-func (g *Group) unplace(m *member) {
-	if m.wait == nil {
-		m.wait = new(limitWait)
-		m.wait.inLine.Value = m
-	}
-	m.wait.unplaced, m.wait.granted = true, nil
-	g.limited().unplaced++
-	g.setWakeAt()
-}
-
-// joinLine puts the job m in line, if it needs a place and is not there yet.
-func (g *Group) joinLine(m *member) {
-	if p := m.wait; p != nil && p.unplaced && !p.betweenAttempts && !p.queued {
-		p.queued = true
-		g.limit.line.Push(&p.inLine)
-		g.limit.jobs++
-		g.queue.InLine(+1)
-	}
-}
-
-// forgetPlace ends m's wait for a place, because it gets one or leaves.
-func (g *Group) forgetPlace(m *member) {
-	if p := m.wait; p != nil && p.unplaced {
-		g.limit.line.Remove(&p.inLine)
-		if p.queued {
-			g.limit.jobs--
-			g.queue.InLine(-1)
-		}
-		p.unplaced, p.queued = false, false
-		g.limit.unplaced--
-	}
-}
-
-// fillPlaces gives the free places to the first in line, and returns the jobs among them.
-func (g *Group) fillPlaces() (placed []*member) {
-	if l := g.limit; l != nil && l.jobs > 0 && l.places != 0 && g.keyed() && g.err == nil { // see hasPlaceFor
-		for _, m := range l.line.Values() {
-			if m.wait.queued {
-				g.forgetPlace(m)
-				placed = append(placed, m)
-			}
+// Passed implements [gate.Owner].
+func (m *member) Passed(by *sched.Worker, err error) future.Listeners {
+	if err == nil {
+		m.link().Apply()
+		if ctx := m.Context(); ctx.Err() != nil { // as above
+			err = job.ContextError(ctx)
 		}
 	}
-	for g.limit != nil && g.err == nil && g.limit.line.Len() > 0 && g.hasPlace() {
-		m := g.limit.line.Front().Value
-		if g.forgetPlace(m); m.wait.granted != nil {
-			m.wait.granted.Open()
-		} else {
-			placed = append(placed, m)
-		}
-	}
-	return placed
-}
-
-// stuck returns the jobs that a drain would wait for in vain: those in line under a
-// limit of 0, once no task is left to raise it or a task waits for them.
-func (g *Group) stuck(idle bool) (stuck []*member) {
-	l := g.limit
-	if l == nil {
-		return nil
-	}
-	if listening := l.places == 0 && l.jobs > 0; listening != l.listening {
-		l.listening = listening
-		g.queue.Engine().ListenToDrain(&l.drainListener, listening)
-	}
-	if l.listening && (idle || g.awaited.Load()) && g.queue.Env().Runtime.Closing.Load() {
-		for n := l.line.Front(); n != nil; n = n.Next() {
-			if n.Value.wait.queued {
-				stuck = append(stuck, n.Value)
-			}
-		}
-	}
-	return stuck
+	return m.Placed(by, err)
 }

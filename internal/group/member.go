@@ -1,17 +1,16 @@
 package group
 
 import (
-	"context"
 	"errors"
-	"slices"
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/engine"
 	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/gate"
 	"github.com/pilfer/pilfer/internal/job"
-	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/wait"
 	"github.com/pilfer/pilfer/task"
 )
 
@@ -21,147 +20,147 @@ var ErrNilFunc = errors.New("pilfer: the function is nil")
 // A member is one call of Go, and its job's [job.Body] and [job.Member].
 type member struct {
 	job.Job
-	group *Group
-	fn    func(context.Context) error // nil once it has ended
-	wait  *limitWait                  // nil unless it has had to wait at the limit; guarded by Group.mu
+	group  *Group
+	fn     job.MemberFunc // nil once it has ended
+	call   int64          // the number of its call of Go
+	edge   wait.Edge      // from the group: see link
+	ticket *gate.Ticket   // nil for as long as it has had a place; guarded by Group.mu
 }
-
-// keptEnded is how many ended members a group may keep, about 160 KB. Looking for
-// them takes their cache lines from the workers, so a group of this size never does.
-const keptEnded = 1024
 
 // Go submits fn as a member, and reports whether it was accepted. With try it does
 // not wait, and finding no room is no error.
-func (g *Group) Go(fn func(context.Context) error, try bool) bool {
+func (g *Group) Go(fn job.MemberFunc, try bool) bool {
 	w := sched.Current()
 	ctx := g.lockWithContext()
-	placed := g.hasPlaceFor(w)
-	if g.err != nil || try && !placed {
+	hasPlace := g.limit == nil || g.limit.HasPlace()
+	if g.failure.cause() != nil || try && !hasPlace {
 		g.mu.Unlock()
 		return false
 	}
-	if placed && g.opts == nil && fn != nil && !ctx.ParentEnded() && g.bare.TryGo(w, fn, g.entered, try) {
-		g.entered++
-		waited := g.idle != nil
-		g.unlock()
-		g.bare.Queued(waited && g.awaited.Load())
-		if waited && ctx.ParentEnded() { // perhaps the waiter has skipped the others already
-			g.skipUnstarted()
-		}
-		return true
+	call := g.entered
+	bare := hasPlace && g.opts == nil && g.failure == nil && fn != nil && !ctx.ParentEnded() &&
+		g.queue.TakesBareMembers(w) && g.members.TryGo(w, fn, call, try)
+	if g.entered++; hasPlace && g.limit != nil {
+		g.limit.Pass()
 	}
-	return g.goAsJob(&member{group: g, fn: fn}, w, placed, try)
+	if !bare {
+		return g.goAsJob(&member{group: g, fn: fn, call: call}, &engine.Producer{Worker: w, Ctx: ctx, Try: try, Member: true}, hasPlace)
+	}
+	waited := g.idle != nil
+	future.Tell(nil, g.unlock())
+	if g.members.Queued(); waited && ctx.ParentEnded() { // perhaps the waiter has skipped the others already
+		g.skipUnstarted(ctx)
+	}
+	return true
 }
 
 // goAsJob releases mu.
-func (g *Group) goAsJob(m *member, w *sched.Worker, placed, try bool) bool {
+func (g *Group) goAsJob(m *member, p *engine.Producer, hasPlace bool) bool {
 	ctx := g.ctx
-	g.entered++
-	if !placed {
-		g.unplace(m)
-	}
-	g.mu.Unlock()
-
 	var err error
+	if hasPlace {
+		g.unlock() // m is left
+	} else {
+		err = m.awaitPlace(p.Worker, ctx)
+	}
 	defer func() { // deferred, since an observer may call Goexit once the job is accepted
 		if err == nil {
-			g.mu.Lock()
-			m.list(w)
+			m.accepted()
 		} else {
-			m.refused(err, try)
+			m.refused(err, p.Try)
 		}
 	}()
-	if m.fn == nil {
+	switch {
+	case err != nil:
+		err = g.queue.RefuseUnprepared(p, g.opts, err)
+	case m.fn == nil:
 		err = ErrNilFunc
-	} else {
-		err = m.submit(&engine.Producer{Worker: w, Ctx: ctx, Try: try, Member: true}, ctx, placed)
+	default:
+		if err = g.queue.PrepareMember(p, &m.Job, m, g.opts, ctx); err == nil {
+			if m.ticket != nil {
+				m.NeedPlace()
+			}
+			err = g.queue.Submit(p, &m.Job)
+		}
 	}
 	return err == nil
 }
 
-func (m *member) submit(p *engine.Producer, ctx *taskctx.Context, placed bool) error {
+// accepted tells m what has happened to the group while it was on its way in.
+func (m *member) accepted() {
 	g := m.group
-	if !placed && !p.Worker.Inside() {
-		if err := m.awaitPlace(ctx); err != nil {
-			return g.queue.Refuse(err)
-		}
-		placed = true
+	g.mu.Lock()
+	var linked wait.Change
+	if m.ticket == nil || !m.ticket.InLine() {
+		linked = m.link()
 	}
-	if err := g.queue.PrepareMember(p, &m.Job, m, g.opts, ctx); err != nil {
-		return err
-	}
-	if !placed {
-		m.AddPrerequisite()
-	}
-	return g.queue.Submit(p, &m.Job)
-}
-
-// list adds the accepted m to the members, releases mu, and tells m what happened
-// while it was on its way in.
-func (m *member) list(w *sched.Worker) {
-	g := m.group
-	if len(g.members) == cap(g.members) && len(g.members) >= keptEnded {
-		g.members = slices.DeleteFunc(g.members, (*member).HasEnded)
-		g.members = append(make([]*member, 0, max(2*len(g.members), keptEnded)), g.members...)
-	}
-	g.members = append(g.members, m)
-	if g.limit != nil {
-		g.joinLine(m)
-	}
-	failed, waited, awaited, rank := g.err != nil, g.idle != nil, g.awaited.Load(), int(g.rank)
-	g.unlock()
-	if rank > 0 {
-		future.Raise(m, w, rank)
-	}
-	if awaited {
-		future.AddWaiter(m, +1)
-	}
-	if failed || waited {
+	mayHaveSkipped := g.failure.cause() != nil || g.idle != nil
+	g.mu.Unlock()
+	if linked.Apply(); mayHaveSkipped {
 		m.ContextEnded()
 	}
 }
 
+// link has the group wait for m, unless it does already or m has ended.
+//
+// It does not wait for a member in line, who needs nothing but that others end. A task
+// that waits for a place therefore has only as many members to lend to as there are places.
+func (m *member) link() wait.Change {
+	node := m.group.members.Node()
+	linked := node.Link(&m.edge, m)
+	if m.HasEnded() { // perhaps too early for Ended to unlink it
+		return node.Unlink(&m.edge)
+	}
+	return linked
+}
+
 func (m *member) refused(err error, try bool) {
-	g := m.group
-	defer func() {
-		g.mu.Lock()
-		future.Tell(nil, g.leaveLocked(m, nil))
-	}()
+	defer func() { future.Tell(nil, m.group.leave(m)) }()
 	if !try || !errors.Is(err, admit.ErrFull) {
-		g.fail(err)
+		m.group.fail(m.call, err)
 	}
 }
 
 // Call implements [job.Body].
-func (m *member) Call(w *sched.Worker) error { return m.fn(w.Context()) }
+func (m *member) Call(w *sched.Worker) error {
+	m.link().Apply() // before it can wait, though its Go may not have got so far
+	return m.fn(w.Context())
+}
 
 // Ended implements [job.Body].
 func (m *member) Ended(by *sched.Worker, _ task.Outcome, err error) future.Listeners {
 	m.fn = nil
-	return m.group.end(m, by, err)
+	m.group.members.Node().Unlink(&m.edge) // a Claim on m no longer matters
+	m.ReleaseContext()
+	return m.group.end(m, m.call, by, err)
 }
 
 // end follows the end of a member. m is nil for a bare one.
-func (g *Group) end(m *member, by *sched.Worker, err error) future.Listeners {
-	if err != nil {
-		defer func() { future.Tell(by, g.leave(m, by)) }() // failing leads to callbacks
-		g.fail(err)
-		return future.Listeners{}
+func (g *Group) end(m *member, call int64, by *sched.Worker, err error) future.Listeners {
+	if err == nil {
+		return g.leave(m)
 	}
-	return g.leave(m, by)
+	defer func() { future.Tell(by, g.leave(m)) }() // deferred, since failing leads to callbacks
+	g.fail(call, err)
+	return future.Listeners{}
 }
 
-func (g *Group) leave(m *member, by *sched.Worker) future.Listeners {
-	if m != nil && g.wakeAt.Load() == anyEnd { // m may be without a place
+// leave counts m, or a bare member, as gone. It returns who is to hear of that.
+func (g *Group) leave(m *member) future.Listeners {
+	if g.wakeAt.Load() == anyEnd { // counted under the lock, so that its place is free when Wait returns
 		g.mu.Lock()
-		return g.leaveLocked(m, by)
+		g.left.Add(1)
+		return g.leaveLimit(m)
 	}
-	ctx := g.bare.Context().(*taskctx.Context)
+	ctx := g.members.Context().(*taskctx.Context)
 	left := g.left.Add(1)
 	switch at := g.wakeAt.Load(); {
+	case left&limited != 0:
+		g.mu.Lock()
+		return g.leaveLimit(m)
 	case at != 0 && left >= at:
 		g.mu.Lock()
-		return g.applyAndUnlock(by)
+		return g.unlock()
 	case at == 0 && ctx.HasChildren():
 		g.mu.Lock()
 		last := g.pending() == 0 && g.cleanup == nil
@@ -173,39 +172,14 @@ func (g *Group) leave(m *member, by *sched.Worker) future.Listeners {
 	return future.Listeners{}
 }
 
-// leaveLocked releases mu.
-func (g *Group) leaveLocked(m *member, by *sched.Worker) future.Listeners {
-	g.forgetPlace(m)
-	g.left.Add(1)
-	return g.applyAndUnlock(by)
-}
-
-// Awaited implements [job.Member].
-func (m *member) Awaited() bool { return m.group.awaited.Load() }
-
-// bareMembers is a Group as the [engine.Group] of its members without jobs.
+// bareMembers is a Group as the [job.Group] of its members without jobs.
 type bareMembers Group
 
 func (b *bareMembers) Left(by *sched.Worker, err error) future.Listeners {
-	return (*Group)(b).end(nil, by, err)
+	return (*Group)(b).end(nil, 0, by, err)
 }
 
-func (b *bareMembers) NewMember(fn engine.MemberFunc) (*job.Job, job.Body) {
-	m := &member{group: (*Group)(b), fn: fn}
-	return &m.Job, m
+func (b *bareMembers) NewMember(fn job.MemberFunc) job.Body {
+	return &member{group: (*Group)(b), fn: fn}
 }
-
-func (b *bareMembers) Adopt(body job.Body) {
-	b.mu.Lock()
-	body.(*member).list(nil)
-}
-
-func (b *bareMembers) Awaits(n *list.Node[*future.Cell], waiting bool) {
-	b.mu.Lock()
-	if waiting {
-		b.waits.Push(n)
-	} else {
-		b.waits.Remove(n)
-	}
-	b.mu.Unlock()
-}
+func (*bareMembers) Adopt(body job.Body) { body.(*member).accepted() }

@@ -5,8 +5,8 @@ package job
 import (
 	"context"
 
+	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
-	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/task"
 )
@@ -18,118 +18,106 @@ type StopWhen uint8
 const (
 	Always        StopWhen = iota
 	UnlessRunning          // a running job is left alone
-	IfNotDue               // only a job that waits for a time to come
-	ifQueued
+	ifNotDue               // only a job that waits for a time to come
+	ifReady                // only a job whose MaxDelay is running
 )
 
 // Cancel implements [future.Handle].
 func (j *Job) Cancel() bool {
-	listeners, _, unstarted := j.stop(context.Canceled, Always)
-	future.Tell(nil, listeners)
-	return unstarted
+	s := j.stop(context.Canceled, Always)
+	future.Tell(nil, s.listeners)
+	return s.unstarted
 }
 
-// Stop cancels j with err, and reports whether it has kept j from starting again.
-func (j *Job) Stop(err error, r StopWhen) bool {
-	listeners, stopped, _ := j.stop(err, r)
-	future.Tell(nil, listeners)
-	return stopped
-}
+// Stop cancels j with err.
+func (j *Job) Stop(err error, when StopWhen) { future.Tell(nil, j.stop(err, when).listeners) }
 
-// Skip gives up j, if it is queued, with ErrDropped or ErrShed. A periodic job loses
-// only this run.
-func (j *Job) Skip(err error) {
-	if j.Periodic() {
-		j.skipRun(err)
-	} else {
-		j.Stop(err, ifQueued)
+// Drain is called for each deferred job when a shutdown begins. It ends one that is not yet due.
+func (j *Job) Drain() {
+	if member, ok := j.task.Traits.(Member); ok {
+		defer member.Draining()
 	}
-}
-
-// EntryRemoved says that an entry for j has left its lane, and will not be claimed.
-// The caller must see to it that j is no longer queued there. It reports whether
-// [Host.Left] has then been called for that entry, as Claim does.
-func (j *Job) EntryRemoved() (dead bool) {
-	j.state.Lock()
-	defer j.state.Unlock()
-	early := j.inLane
-	j.inLane = false
-	return !early
+	j.Stop(ErrShutDown, ifNotDue)
 }
 
 // Abort ends the context of a running job, for a shutdown that has given up.
-func (j *Job) Abort() { j.ctx.Cancel(context.Canceled, j.host.Env().Runtime.ErrShutDown) }
+func (j *Job) Abort() { j.ctx.Load().Cancel(context.Canceled, ErrShutDown) }
 
-// stop is Stop that leaves the telling of listeners to its caller, and also reports
-// whether it has kept j from ever starting.
-func (j *Job) stop(err error, r StopWhen) (listeners future.Listeners, stopped, unstarted bool) {
+// A stopping is the result of stop.
+type stopping struct {
+	listeners future.Listeners // still to be told
+	unstarted bool             // the call has kept the job from ever starting
+}
+
+func (j *Job) stop(err error, when StopWhen) (s stopping) {
 	j.state.Lock()
 	state := j.state.Load()
-	unstarted = state != running && state != ended && j.attempts == 0
 	switch {
 	case state == ended, j.rare != nil && j.rare.cancelErr != nil,
-		state == running && r != Always,
-		r == ifQueued && !isQueued(state),
-		r == IfNotDue && (state != waiting || !j.notDue()):
+		state == running && when != Always,
+		when == ifReady && j.plan.shedTimer == nil,
+		when == ifNotDue && (state != waiting || !j.notDue()):
 		j.state.Unlock()
-		return listeners, false, false
+		return s
 	case state == running:
 		j.rareFields().cancelErr = err
 		j.state.Unlock()
-		j.ctx.Cancel(context.Canceled, err)
-		return listeners, false, false
-	case state == preparing:
+		j.ctx.Load().Cancel(context.Canceled, err)
+		return s
+	}
+	if s.unstarted = j.served == notServed; state == preparing {
 		j.rareFields().cancelErr = err
 		j.state.Unlock()
-		return listeners, true, unstarted
+		return s
 	}
-	j.host.Hold() // a worker may skip the entry and find the runtime drained
-	defer j.host.Release()
-	j.setState(ended)
+	q := j.Queue()
+	q.Runtime.Hold() // a worker may skip the Entry and find the runtime drained
+	defer q.Runtime.Release()
+	j.leaveLine(ended)
 	j.state.Unlock()
 	if isQueued(state) {
-		j.host.Left(laneOf(state))
+		q.entryDied(laneOf(state))
 	}
-	return j.endCanceled(nil, err), true, unstarted
+	s.listeners = j.endCanceled(err)
+	return s
 }
 
 // endCanceled is end for a job that is not running.
-func (j *Job) endCanceled(by *sched.Worker, err error) future.Listeners {
-	switch env := j.host.Env(); {
-	case !j.ownCtx:
-	case j.attempts == 0:
-		j.ctx.Discard() // its entry and its future may last
-	case err != env.Runtime.ErrShutDown && err != env.ErrClosed: //nolint:errorlint // Only a drain passes these very values.
-		j.ctx.Cancel(context.Canceled, err) // for the children of earlier attempts, which a drain lets finish
+//
+//nolint:errorlint // Only the runtime passes these very values.
+func (j *Job) endCanceled(err error) future.Listeners {
+	drained := err == ErrShutDown || err == j.Queue().ErrClosed
+	if j.kind&ownsContext != 0 && j.served != notServed && !drained {
+		j.ctx.Load().Cancel(context.Canceled, err) // for the children of earlier attempts, which a drain lets finish
 	}
-	return j.end(nil, by, task.Canceled, j.plan.interrupted(err))
+	var discarded error
+	if err == ErrShutDown || err == ErrDropped || err == ErrShed {
+		discarded = err
+	}
+	return j.end(nil, nil, task.Canceled, j.plan.interrupted(err), discarded)
 }
 
 // ContextCanEnd reports whether Watch could ever have an effect. It takes no lock.
-func (j *Job) ContextCanEnd() bool { return j.ctx.ParentCanEnd() }
+func (j *Job) ContextCanEnd() bool { return j.ctx.Load().ParentCanEnd() }
 
 // ContextEnded cancels j if its context has ended, unless it is running.
 func (j *Job) ContextEnded() {
-	ctx := j.ctx
-	if j.ownCtx {
-		// A copy, since whoever ends j discards the original.
-		j.state.Lock()
-		if s := j.state.Load(); s == running || s == ended || !ctx.ParentEnded() {
-			j.state.Unlock()
-			return
-		}
-		ctx = new(taskctx.Context)
-		ctx.Init(j.ctx.Parent(), j.ctx.Labels())
-		j.state.Unlock()
-	}
-	if ctx.Err() != nil {
+	if ctx := j.ctx.Load(); ctx.Err() != nil {
 		j.Stop(ContextError(ctx), UnlessRunning)
+	}
+}
+
+// WatchIfNeeded follows the push of j to lane. See sweep.go in package admit.
+func (j *Job) WatchIfNeeded(lane *admit.Lane[Entry]) {
+	if j.ContextCanEnd() && lane.Cancelable() {
+		j.Watch(taskctx.Parent{})
 	}
 }
 
 // Watch implements [future.Task].
 func (j *Job) Watch(covered taskctx.Parent) {
-	if !j.ctx.ParentCanEnd() || j.ctx.EndsWith(covered) {
+	ctx := j.ctx.Load()
+	if !ctx.ParentCanEnd() || ctx.EndsWith(covered) {
 		return
 	}
 	j.state.Lock()
@@ -137,7 +125,7 @@ func (j *Job) Watch(covered taskctx.Parent) {
 		j.state.Unlock()
 		return
 	}
-	rare, parent := j.rareFields(), j.ctx.Parent()
+	rare := j.rareFields()
 	first := !rare.watched
 	if first {
 		rare.watched, rare.watch.Notifier = true, j
@@ -145,7 +133,7 @@ func (j *Job) Watch(covered taskctx.Parent) {
 	j.state.Unlock()
 
 	switch {
-	case first && !parent.Listen(&rare.watch), j.ctx.ParentEnded():
+	case first && !ctx.Parent().Listen(&rare.watch), ctx.ParentEnded():
 		j.ContextEnded()
 	case first && j.HasEnded(): // too early for stopWatching
 		rare.watch.Stop()

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 
+	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/task"
 )
@@ -34,19 +35,12 @@ func (e *canceledError) Unwrap() []error {
 	return []error{context.Canceled, e.reason, e.root}
 }
 
-// The errors for [Job.Skip].
+// The errors of tasks that the runtime discards.
 var (
-	ErrDropped = Canceled(task.ErrDropped)
-	ErrShed    = Canceled(task.ErrShed)
+	ErrShutDown = Canceled(admit.ErrClosed)
+	ErrDropped  = Canceled(task.ErrDropped)
+	ErrShed     = Canceled(task.ErrShed)
 )
-
-// wasShed reports whether a task that did not run was shed, rather than ended by one that was.
-func wasShed(err error) bool {
-	if wrapped, ok := err.(*interrupted); ok { //nolint:errorlint // Only what befell this very task counts.
-		err = wrapped.cancelErr
-	}
-	return err == ErrShed //nolint:errorlint // Likewise.
-}
 
 // interrupted is the error of a task that was canceled before a retry.
 type interrupted struct{ cancelErr, lastErr error }

@@ -20,19 +20,19 @@ var (
 
 // callObserved is Body.Call for a runtime with an observer or an Around.
 func (j *Job) callObserved(w *sched.Worker, s metrics.Stamp, first task.EventKind) (err error) {
-	env := j.host.Env()
+	q := j.Queue()
 	started := j.event(task.Started)
 	if first == task.Submitted {
 		j.tell(task.Submitted, task.Pending, nil)
 	} else {
-		started.Wait = s.Age(env.Clock.Now())
+		started.Wait = s.Age(q.Runtime.Clock.Now())
 	}
-	if env.Runtime.Observer != nil {
-		guard("Config.Observer", env.Runtime.Observer, started)
+	if q.Runtime.Observer != nil {
+		guard("Config.Observer", q.Runtime.Observer, started)
 	}
-	env.Stats.Probe(j.ctx, w, s, func() {
-		if env.Runtime.Around == nil {
-			err = j.body.Call(w)
+	q.Stats.Probe(j.ctx.Load(), w, s, func() {
+		if q.Runtime.Around == nil {
+			err = j.body().Call(w)
 		} else {
 			err = j.callAround(w, started)
 		}
@@ -45,7 +45,7 @@ func (j *Job) callAround(w *sched.Worker, e task.Event) error {
 	var spent atomic.Bool
 	defer spent.Store(true)
 	returned := false
-	err := j.host.Env().Runtime.Around(j.Context(), e, func(ctx context.Context) (err error) {
+	err := j.Queue().Runtime.Around(j.Context(), e, func(ctx context.Context) (err error) {
 		switch {
 		case ctx == nil:
 			return errRunWithNil
@@ -54,7 +54,7 @@ func (j *Job) callAround(w *sched.Worker, e task.Event) error {
 		case spent.Swap(true):
 			return errRunAgain
 		}
-		w.WithContext(ctx, func() { err = j.body.Call(w) })
+		w.WithContext(ctx, func() { err = j.body().Call(w) })
 		returned = true
 		return err
 	})

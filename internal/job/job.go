@@ -1,102 +1,87 @@
-// Package job is the life of one task: its states, attempts, retries, periods and
-// dependencies. It knows a queue only as a [Host], and the task's function and
-// whoever waits for it only as a [Body].
+// Package job is the life of a task from its acceptance to its end: where it waits, how
+// it is run, and what it leaves behind.
 //
-// A job's state changes under its lock:
+// Most tasks are simply run, and have no state at all (bare.go). Any other is a [Job],
+// whose state changes under its lock:
 //
 //	preparing ──▶ waiting ──▶ queued ──▶ running ──▶ ended
 //	    ▲                                   │
 //	    └───────── retry or period ─────────┘
 //
-// A plain job begins as queued. Whoever moves a job out of waiting or queued owns
-// it: a worker to run it, anyone to cancel it. So it ends exactly once. A queued job's
-// state also says in which [LaneID] its entry is, and any other entry for it is dead.
-// While a job is preparing, one goroutine is setting its timer or telling the observer,
-// outside the lock. A cancellation is then only noted, and that goroutine carries it out.
+// These hold:
+//
+//  1. Whoever moves a job out of waiting or queued owns it: a worker to run it, anyone to
+//     cancel it. So it ends exactly once.
+//  2. A queued job's state says in which lane its [Entry] is. Any other Entry for it is dead.
+//  3. While a job is preparing, its owner sets its timer or tells the observer, outside the
+//     lock. A cancellation is then only noted, and the owner carries it out.
+//  4. An accepted task that is neither on a worker nor in a lane is covered by a [Runtime.Hold].
+//
+// A job with no reason to wait begins as queued, and takes no lock in all its life.
 package job
 
 import (
 	"context"
 	"time"
 
+	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
-	"github.com/pilfer/pilfer/internal/share"
 	"github.com/pilfer/pilfer/internal/spec"
 	"github.com/pilfer/pilfer/internal/taskctx"
-	"github.com/pilfer/pilfer/internal/timeline"
+	"github.com/pilfer/pilfer/internal/wait"
 	"github.com/pilfer/pilfer/task"
 )
 
-// A LaneID is a level of priority, with or without Exempt.
-type LaneID uint32
-
-const (
-	// Exempt marks the LaneIDs that no pause affects.
-	Exempt LaneID = sched.Ranks
-	// LaneIDs is their number.
-	LaneIDs = 2 * sched.Ranks
-
-	normal = int(task.Normal - task.Low)
-)
-
-// Level returns p without Exempt.
-func (p LaneID) Level() int { return int(p &^ Exempt) }
-
-// A state below LaneIDs is queued, at that LaneID. The two are related so that the
-// zero state is the commonest.
-type state = uint32
-
-const (
-	preparing state = LaneIDs + iota
-	waiting         // for a timer, dependencies, a key or a group's limit
-	running
-	ended
-)
-
-func queuedAt(p LaneID) state { return state(p) ^ state(normal) }
-func laneOf(s state) LaneID   { return LaneID(s ^ state(normal)) }
-func isQueued(s state) bool   { return s < LaneIDs }
-
-// A Job is a task that is more than a bare function.
+// A Job is a task that is more than a bare function. It is part of its [Body]'s allocation,
+// whose size decides what a task costs, so whatever few jobs need lies behind a pointer.
 type Job struct {
 	// Set before the job is shared.
-	task    sched.Task
-	body    Body
-	host    Host
-	opts    *spec.Spec       // nil without options
-	plan    *plan            // nil for a job that runs once, now, and without a timeout
-	ctx     *taskctx.Context // a member's is its group's
+	task    sched.Task // its Traits is the Body
+	epoch   *epoch     // which leads to its Queue
+	opts    *spec.Spec // nil without options
+	plan    *plan      // nil for a job that only runs once, now
 	id      task.ID
 	created time.Duration
-	ownCtx  bool
-	inside  bool // a task submitted it
 
-	level    int8       // changed only between attempts
-	served   int8       // the level of the lane that the running attempt came from
-	inLane   bool       // preparing: its entry is in a lane already. Guarded by the lock
-	state    prim.State // has the lock
-	attempts int32      // started, over all periods, up to the type's limit; guarded by the lock, or the owner's while running
-	rare     *rareFields
+	ctx  prim.Pointer[taskctx.Context] // a member's is its group's; see ReleaseContext
+	node wait.Node
+	rare *rareFields // guarded by the lock
 
-	// See awaited.go. Anyone changes these.
-	waiters prim.Int32
-	rank    prim.Int32 // less normal
-	awaits  prim.Pointer[future.Cell]
+	state  prim.State // has the lock
+	level  int8       // read-only: the one that it was submitted with
+	kind   kind       // read-only
+	served int8       // the level of the lane that the last attempt came from, or notServed; the owner's
+	inLane bool       // while it is preparing, its Entry is in a lane already; guarded by the lock
 }
 
-// rareFields are those that few jobs ever need. They and the pointer to them are
-// guarded by the job's lock.
+// A kind is a set of facts about a job that never change.
+type kind uint8
+
+const (
+	ownsContext kind = 1 << iota // it cancels and finishes its context, which is no group's
+	fromInside                   // a task submitted it
+)
+
+const (
+	normal    = int(task.Normal - task.Low)
+	notServed = -1
+)
+
+// rareFields are those that a job may come to need after it has been shared.
 type rareFields struct {
-	cancelErr  error // why it must end, if it was canceled while preparing or running
-	watched    bool
-	watch      taskctx.Listener
-	unexpedite func() // see Host.Expedite
+	cancelErr error // why it must end, if it was canceled while preparing or running
+	watched   bool
+	watch     taskctx.Listener
+	ahead     wait.Target // what toAhead leads to, or nil: see followLimit
+	toAhead   wait.Edge
 }
 
-// A Body is a job's function, and whoever is to hear of its end.
+// A Body embeds a Job, and adds its function and whoever is to hear of its end.
 type Body interface {
+	sched.Traits
+	job() *Job
 	// Call makes an attempt, under w.Context().
 	Call(w *sched.Worker) error
 	// Ended is called once, after the counters and the observer. It returns the
@@ -104,40 +89,56 @@ type Body interface {
 	Ended(by *sched.Worker, outcome task.Outcome, err error) future.Listeners
 }
 
-// A Member is a Body that belongs to a group.
+// A Member is a Body that belongs to a group, and so may need a place under its limit.
 type Member interface {
-	// Awaited reports whether a running task waits for the group.
-	Awaited() bool
-	// ReleasePlace is called before the job waits for another attempt. If it returns true,
-	// RequestPlace is called when that wait is over, and must lead to a call of Satisfy.
+	// ReleasePlace is called before the job waits for another attempt, and reports
+	// whether it has given up its place.
 	ReleasePlace() bool
-	RequestPlace()
+	// RequestPlace is called when a job without a place is otherwise ready. It leads to a
+	// call of [Job.Placed], and returns the listeners that are still to be told.
+	RequestPlace(by *sched.Worker) future.Listeners
+	// Draining is called when a shutdown begins.
+	Draining()
 }
 
-// Init readies j. A job that has ctx to itself, as ownCtx says, cancels and finishes it.
-func (j *Job) Init(body Body, opts *spec.Spec, ctx *taskctx.Context, ownCtx bool) {
-	j.task.Traits, j.body, j.opts, j.ctx, j.ownCtx, j.level = j, body, opts, ctx, ownCtx, int8(normal)
-	if opts == nil {
-		return
+// A state below laneIDs is queued, at that laneID. The two are related so that the zero
+// state is the commonest.
+type state = uint32
+
+const (
+	preparing state = laneIDs + iota
+	waiting         // for a time, for other tasks, or at a gate
+	running
+	ended
+)
+
+func queuedAt(at laneID) state { return state(at) ^ state(normal) }
+func laneOf(s state) laneID    { return laneID(s ^ state(normal)) }
+func isQueued(s state) bool    { return s < laneIDs }
+
+// Init readies the job of body for q, and gives it its identity. w is the submitter's
+// Worker, or nil. With ownCtx the job has ctx to itself, and cancels and finishes it.
+func (q *Queue) Init(body Body, w *sched.Worker, opts *spec.Spec, ctx *taskctx.Context, ownCtx bool) {
+	j := body.job()
+	j.task.Traits, j.epoch, j.opts, j.id = body, &q.epochs.uncounted, opts, task.ID(NextID(w))
+	j.level, j.served = int8(normal), notServed
+	j.ctx.Store(ctx)
+	if ownCtx {
+		j.kind |= ownsContext
 	}
-	j.plan = newPlan(opts)
-	if opts.Priority != 0 {
-		j.level += int8(opts.Priority)
-		j.rank.Store(int32(opts.Priority))
-		j.beginAs(queuedAt(LaneID(j.level)))
+	if w.Inside() {
+		j.kind |= fromInside
+	}
+	if opts != nil {
+		j.applyOptions()
+	}
+	if q.MaxDelay > 0 && !w.Inside() {
+		j.makePlan().mayShed = true
+	}
+	if ownCtx || j.plan != nil || q.Runtime.Observed() {
+		j.created = q.Runtime.Clock.Now()
 	}
 }
-
-// Submit gives j its Host and its identity. w is the submitter's Worker, or nil.
-func (j *Job) Submit(host Host, w *sched.Worker) {
-	j.host, j.id, j.inside = host, task.ID(NextID(w)), w.Inside()
-	if env := host.Env(); j.ownCtx || j.plan != nil || env.Observed() {
-		j.created = env.Clock.Now()
-	}
-}
-
-// SetHost replaces the Host of a job that is not yet shared.
-func (j *Job) SetHost(host Host) { j.host = host }
 
 // beginAs sets the state of a job that is not yet shared.
 func (j *Job) beginAs(s state) { j.state.TryMove(j.state.Load(), s) }
@@ -150,22 +151,16 @@ func (j *Job) rareFields() *rareFields {
 	return j.rare
 }
 
-// setState requires the lock.
-func (j *Job) setState(s state) {
-	j.state.Store(s)
-	if j.rare != nil && j.rare.unexpedite != nil {
-		j.rare.unexpedite()
-		j.rare.unexpedite = nil
-	}
-}
-
-// Announce submits j through push, which puts its entry in a lane or says why not.
+// Announce submits j through push, which puts its Entry in a lane or says why not.
 // j starts only once the observer has heard of it.
 func (j *Job) Announce(push func() error) (err error) {
-	j.host.Hold()
-	defer j.host.Release()
-	j.beginAs(preparing)
+	rt := j.Queue().Runtime
+	rt.Hold()
+	defer rt.Release()
+	j.state.Lock()
+	j.state.Store(preparing)
 	j.inLane = true
+	j.state.Unlock()
 	defer func() { // deferred, since the observer of a task that j drops may call Goexit
 		if err == nil {
 			defer j.endPreparing()
@@ -175,93 +170,151 @@ func (j *Job) Announce(push func() error) (err error) {
 	return push()
 }
 
-// Refused says that j was never accepted.
-func (j *Job) Refused() { j.beginAs(ended) }
+// Accepted follows the acceptance of j into a lane.
+func (j *Job) Accepted() {
+	p := j.plan
+	if p == nil {
+		return
+	}
+	if p.mayShed {
+		j.state.Lock()
+		if isQueued(j.state.Load()) {
+			j.limitDelay()
+		}
+		j.state.Unlock()
+	}
+	if p.entering.Load() {
+		p.entering.Store(false)
+		j.ClaimChanged()
+	}
+}
+
+// Refused says that j was never accepted, and gives back whatever it has taken.
+func (j *Job) Refused() {
+	j.state.Lock()
+	j.leaveLine(ended)
+	j.state.Unlock()
+	j.epoch.leave(nil, 1)
+	if j.plan != nil {
+		future.Tell(nil, j.releasePlan(nil))
+	}
+}
 
 // endPreparing has j wait, be queued, or end canceled.
 func (j *Job) endPreparing() { future.Tell(nil, j.advance(preparing, nil)) }
 
-// advance moves j on, if it is in state from and nothing blocks it any more.
+// advance moves j on as far as it can go, if it is in state from.
 func (j *Job) advance(from state, by *sched.Worker) future.Listeners {
-	env := j.host.Env()
 	j.state.Lock()
 	if j.state.Load() != from {
 		j.state.Unlock()
 		return future.Listeners{}
 	}
-	var cancelErr error
-	switch {
-	case j.rare != nil && j.rare.cancelErr != nil:
-		cancelErr = j.rare.cancelErr
-	case j.plan.waits() && env.Runtime.Closing.Load() && j.notDue():
-		cancelErr = env.Runtime.ErrShutDown
-	case j.Periodic() && env.Closed.Load():
-		cancelErr = env.ErrClosed
-	case j.plan.waits():
-		j.setState(waiting)
-		j.state.Unlock()
-		return future.Listeners{}
+	cancelErr := j.reasonToEnd()
+	if cancelErr == nil && j.plan.waits() {
+		return j.waitAndUnlock(by)
 	}
-	place, inLane := LaneID(j.level), j.inLane
+	q, at, inLane := j.Queue(), laneID(j.Level()), j.inLane
 	j.inLane = false
 	if cancelErr != nil {
-		j.setState(ended)
+		j.leaveLine(ended)
 		j.state.Unlock()
 		if inLane {
-			j.host.Left(place)
+			q.entryDied(at)
 		}
-		return j.endCanceled(nil, cancelErr)
+		return j.endCanceled(cancelErr)
 	}
 
-	j.setState(queuedAt(place))
-	j.state.Unlock()
-	if !inLane && !j.host.Enqueue(j, place, by, true) || env.Runtime.Aborted.Load() {
-		listeners, _, _ := j.stop(env.Runtime.ErrShutDown, UnlessRunning)
-		return listeners
+	j.state.Store(queuedAt(at))
+	if j.plan != nil {
+		j.setInLine(false)
+		j.limitDelay()
 	}
-	j.Reconsider(by)
+	j.state.Unlock()
+	if !inLane && !q.enqueue(j, at, by, admit.Sibling) || q.Runtime.Aborted.Load() {
+		return j.stop(ErrShutDown, UnlessRunning).listeners
+	}
+	j.reconsider(by)
 	return future.Listeners{}
+}
+
+// reasonToEnd returns why j, which is about to wait or be queued, must end instead, or
+// nil. It requires the lock.
+func (j *Job) reasonToEnd() error {
+	switch q := j.Queue(); {
+	case j.rare != nil && j.rare.cancelErr != nil:
+		return j.rare.cancelErr
+	case j.plan.waits() && q.Runtime.Closing.Load() && j.notDue():
+		return ErrShutDown
+	case j.Periodic() && q.Closed.Load():
+		return q.ErrClosed
+	}
+	return nil
 }
 
 // end finishes a job whose state its caller has set to ended, on w if that is not nil.
 // The counters and the observer come first, so that whoever wakes finds them up to date.
-func (j *Job) end(w, by *sched.Worker, outcome task.Outcome, err error) future.Listeners {
-	env := j.host.Env()
-	env.Count(w, outcome, err)
-	if w == nil && wasShed(err) {
-		j.host.Shed()
+// Unless discarded is nil, it is why the runtime itself has given j up.
+func (j *Job) end(w, by *sched.Worker, outcome task.Outcome, err, discarded error) future.Listeners {
+	q := j.Queue()
+	q.count(w, outcome, err)
+	if discarded != nil {
+		j.countDiscard(discarded)
 	}
-	if env.Runtime.Observer != nil {
+	if q.Runtime.Observer != nil {
 		told := false
 		defer func() {
 			if !told { // the observer called Goexit
-				future.Tell(by, j.resolve(by, outcome, err))
+				future.Tell(by, j.resolve(w, by, outcome, err, discarded))
 			}
 		}()
 		j.tell(task.Ended, outcome, err)
 		told = true
 	}
-	return j.resolve(by, outcome, err)
+	return j.resolve(w, by, outcome, err, discarded)
 }
 
-func (j *Job) resolve(by *sched.Worker, outcome task.Outcome, err error) future.Listeners {
-	if j.ownCtx {
-		j.ctx.Finish()
+func (j *Job) resolve(w, by *sched.Worker, outcome task.Outcome, err, discarded error) future.Listeners {
+	if j.kind&ownsContext != 0 {
+		j.ctx.Load().Finish()
+	}
+	if j.Queue().Lanes.Limited() {
+		j.followLimit()
 	}
 	if j.rare != nil { // nobody else writes it after ended
 		j.stopWatching()
 	}
-	if j.plan != nil {
-		j.releasePlan()
-		defer j.leaveDeferred()
+	if j.plan == nil {
+		defer j.epoch.leave(w, 1)
+		return j.body().Ended(by, outcome, err)
 	}
-	defer j.host.Ended(by)
-	return j.body.Ended(by, outcome, err)
+	// The next holder of the key is told last, since this job must have ended by then.
+	defer j.leaveDeferred()
+	defer j.epoch.leave(w, 1)
+	j.releaseDependencies()
+	listeners := j.body().Ended(by, outcome, err)
+	return future.Join(listeners, j.releasePlan(discarded))
+}
+
+// noContext stands in for the context of a job that has let go of its own.
+var noContext = func() *taskctx.Context {
+	ctx := new(taskctx.Context)
+	ctx.Init(taskctx.ParentOf(context.Background()), &taskctx.Labels{Context: context.Background()})
+	ctx.Finish()
+	return ctx
+}()
+
+// ReleaseContext lets go of the context of a job that has ended, and so of its request's
+// values. A future that is kept, or a dead Entry, keeps the job itself.
+func (j *Job) ReleaseContext() {
+	if taskctx.HasValues(j.ctx.Load()) {
+		j.ctx.Store(noContext)
+	}
 }
 
 // tell calls the observer, if there is one. Only the job's owner does.
 func (j *Job) tell(kind task.EventKind, outcome task.Outcome, err error) {
-	if observer := j.host.Env().Runtime.Observer; observer != nil {
+	if observer := j.Queue().Runtime.Observer; observer != nil {
 		e := j.event(kind)
 		e.Outcome, e.Err = outcome, err
 		guard("Config.Observer", observer, e)
@@ -269,87 +322,20 @@ func (j *Job) tell(kind task.EventKind, outcome task.Outcome, err error) {
 }
 
 func (j *Job) event(kind task.EventKind) task.Event {
-	env := j.host.Env()
+	q := j.Queue()
 	e := task.Event{
-		Kind: kind, ID: j.id, Name: j.Name(), Queue: env.Queue, Tenant: j.host.Tenant(),
-		Priority: task.Low + task.Priority(j.level), Periodic: j.Periodic(), Age: env.Clock.Now() - j.created,
+		Kind: kind, ID: j.id, Name: j.Name(), Queue: q.Name,
+		Priority: task.Low + task.Priority(j.Level()), Periodic: j.Periodic(), Age: q.Runtime.Clock.Now() - j.created,
 	}
-	if kind != task.Submitted {
-		e.Attempt = int(j.attempts)
+	if t := j.Tenant(); t != nil {
+		e.Tenant = t.Name
+	}
+	switch {
+	case kind == task.Submitted || j.served == notServed:
+	case j.plan == nil:
+		e.Attempt = 1
+	default:
+		e.Attempt = j.plan.attempts
 	}
 	return e
-}
-
-// Host returns the argument of Submit or SetHost.
-func (j *Job) Host() Host { return j.host }
-
-// Options returns the argument of Init.
-func (j *Job) Options() *spec.Spec { return j.opts }
-
-// Level returns the level at which j is submitted.
-func (j *Job) Level() int { return int(j.level) }
-
-// FromInside reports whether a task submitted j.
-func (j *Job) FromInside() bool { return j.inside }
-
-// Task returns j as the scheduler knows it.
-func (j *Job) Task() *sched.Task { return &j.task }
-
-// ID returns j's ID.
-func (j *Job) ID() uint64 { return uint64(j.id) }
-
-// Created returns when j was submitted, unless it is a member that nobody asks that of.
-func (j *Job) Created() time.Duration { return j.created }
-
-// Queued reports whether j is in a lane, or on its way into one for the first time.
-func (j *Job) Queued() bool { return isQueued(j.state.Load()) }
-
-// Waiting reports whether j waits outside the lanes.
-func (j *Job) Waiting() bool { return j.state.Load() == waiting }
-
-// Running reports whether an attempt is under way.
-func (j *Job) Running() bool { return j.state.Load() == running }
-
-// HasEnded reports whether j has ended or was refused.
-func (j *Job) HasEnded() bool { return j.state.Load() == ended }
-
-// Name returns the name among j's options, if any.
-func (j *Job) Name() string {
-	if j.opts == nil {
-		return ""
-	}
-	return j.opts.Name
-}
-
-// Waiters implements [future.Task].
-func (j *Job) Waiters() *future.Waiters { return &j.host.Env().Runtime.Waiters }
-
-// Identity implements [future.Handle].
-func (j *Job) Identity() (uint64, string, time.Time) {
-	return uint64(j.id), j.Name(), j.host.Env().Clock.Time(j.created)
-}
-
-// Context implements [sched.Traits].
-func (j *Job) Context() context.Context {
-	if j.plan != nil && j.plan.timed != nil {
-		return j.plan.timed
-	}
-	return j.ctx
-}
-
-// Labels implements [sched.Traits].
-func (j *Job) Labels() context.Context { return j.ctx.Labels().Context }
-
-// Inside implements [sched.Traits].
-func (*Job) Inside() bool { return true }
-
-// Account implements [sched.Traits].
-func (j *Job) Account() *share.Account { return j.host.Account(int(j.served)) }
-
-// Suspended implements [sched.Traits].
-func (j *Job) Suspended(slot, delta int) { j.host.Suspended(j.Level(), slot, delta) }
-
-// Span implements [sched.Traits].
-func (j *Job) Span() timeline.Span {
-	return timeline.Span{Name: j.Name(), Queue: j.host.Env().Queue, ID: uint64(j.id)}
 }

@@ -1,45 +1,68 @@
 package job
 
-// Whatever a job does besides running once, now: delays, dependencies, timeouts,
-// retries and periods. Any other job pays one nil pointer for all of it.
-
 import (
 	"errors"
 	"time"
 
+	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
-	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/gate"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/spec"
 	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/wait"
 	"github.com/pilfer/pilfer/task"
 	"github.com/pilfer/pilfer/timerwheel"
 )
 
-// Unless a field says otherwise, it belongs to the job's owner.
+// A plan is whatever a job does besides running once, now. Any other job pays one nil
+// pointer for all of it. Unless a field says otherwise, it belongs to the job's owner.
 type plan struct {
-	caller *sched.Task // read-only: see RunInPlace
+	// Set before the job is shared.
+	caller  *sched.Task          // see RunInPlace
+	tenant  *admit.Tenant[Entry] // or nil
+	key     *gate.KeyTicket      // or nil
+	mayShed bool                 // MaxDelay applies
+
+	entering prim.Bool // it holds its key, but is not yet accepted; its producer writes it
+	demoted  prim.Bool // the owner writes it, between attempts
+	held     bool      // it has been deferred, and holds the runtime open until it ends
 
 	delay    time.Duration
 	retry    *spec.Retry
 	timed    *taskctx.Timed // the running attempt's context, under a timeout
+	attempts int            // started, over all periods
 	failures int            // failed attempts since the last success
 	lastErr  error          // of the last of those
 	firstDue time.Duration  // from which periods are counted
 	timer    *timerwheel.Timer
+	listed   wait.Edge // to the job: from its queue once it is deferred, or from its caller
 
-	listed list.Node[*Job] // guarded by Deferred.mu; its Value is set once the job is held
-
-	// Guarded by the job's lock.
-	prerequisites int           // the timer, dependencies and calls of Satisfy still to come
-	due           time.Duration // when the timer is; 0 without one
-	hasRoom       bool          // it has a place in Runtime.Room
-	placeReleased bool          // see Member.ReleasePlace
+	// What it waits for. Guarded by the job's lock.
+	prerequisites int // the timer and the dependencies still to come
 	after         []dependency
-	ahead         future.Awaited // see WaitBehind
-	awaited       bool           // those two count the job as a waiter
-	passedRank    int            // the rank that has been passed on to those two
+	due           time.Duration // when the timer is; 0 without one
+	needsKey      bool
+	place         placeState
+
+	// What it has while it waits. Guarded by the job's lock: see leaveLine.
+	hasRoom     bool         // in Runtime.Room
+	inLine      bool         // it is counted as waiting at a gate
+	keyRoom     *admit.Bound // of its key's line, or nil
+	tenantPlace admit.Place
+	shedAt      time.Duration
+	shedTimer   *timerwheel.Timer // nil unless MaxDelay is running
 }
+
+// A placeState is how a member stands with its group's limit.
+type placeState uint8
+
+const (
+	placed placeState = iota // or it needs no place
+	placeNeeded
+	placeRequested
+)
 
 // Options returns the sum of opts, or nil if there are none.
 func Options(opts []task.Option) (*spec.Spec, error) {
@@ -53,19 +76,34 @@ func Options(opts []task.Option) (*spec.Spec, error) {
 		}
 	}
 	if s.Key != "" && s.Period != 0 {
-		return nil, errors.New("pilfer: task.WithKey: a periodic task would never give up its turn")
+		return nil, errors.New("pilfer: task.WithKey: a periodic task would never give up its key")
 	}
 	return s, nil
 }
 
-// newPlan returns nil if a job with these options needs none.
-func newPlan(opts *spec.Spec) *plan {
-	if opts.Delay <= 0 && opts.Start.IsZero() && opts.Period == 0 && opts.Timeout == 0 && opts.Retry == nil && opts.After == nil {
-		return nil
+// makePlan returns the plan of a job that is not yet shared, making one if need be.
+func (j *Job) makePlan() *plan {
+	if j.plan == nil {
+		j.plan = new(plan)
 	}
-	p := &plan{delay: opts.Delay, retry: opts.Retry}
-	if !opts.Start.IsZero() {
+	return j.plan
+}
+
+func (j *Job) applyOptions() {
+	opts := j.opts
+	if opts.Priority != 0 {
+		j.level += int8(opts.Priority)
+		j.beginAs(queuedAt(laneID(j.level)))
+	}
+	if opts.Delay <= 0 && opts.Start.IsZero() && opts.Period == 0 && opts.Timeout == 0 && opts.Retry == nil && opts.After == nil && opts.Key == "" {
+		return
+	}
+	p := j.makePlan()
+	if p.delay, p.retry = opts.Delay, opts.Retry; !opts.Start.IsZero() {
 		p.delay = time.Until(opts.Start)
+	}
+	if opts.Key != "" {
+		p.key = j.Queue().Keys.Ticket(opts.Key, j)
 	}
 	for _, cell := range opts.After {
 		if task.Outcome(cell.Outcome()) != task.Completed {
@@ -75,34 +113,60 @@ func newPlan(opts *spec.Spec) *plan {
 			p.after = append(p.after, dependency{cell: cell})
 		}
 	}
-	return p
-}
-
-// AddPrerequisite makes j, which is not yet shared, wait for one call of Satisfy.
-func (j *Job) AddPrerequisite() {
-	if j.plan == nil {
-		j.plan = new(plan)
+	if j.kind&ownsContext != 0 { // and so its options too, which outlive it in its future
+		opts.Retry, opts.After = nil, nil
 	}
-	j.plan.prerequisites++
 }
 
-// Defers reports whether j, which is not yet shared, must wait before it is queued.
+// SetTenant has j, which is not yet shared, run for t, and leave t when it ends.
+func (j *Job) SetTenant(t *admit.Tenant[Entry]) { j.makePlan().tenant = t }
+
+// Tenant returns the argument of SetTenant, or nil.
+func (j *Job) Tenant() *admit.Tenant[Entry] {
+	if j.plan == nil {
+		return nil
+	}
+	return j.plan.tenant
+}
+
+// TenantPlace returns where j, which is not yet shared, keeps its place under its tenant's bounds.
+func (j *Job) TenantPlace() *admit.Place { return &j.plan.tenantPlace }
+
+// NeedPlace has the [Member] j, which is not yet shared, request a place before it is queued.
+func (j *Job) NeedPlace() { j.makePlan().place = placeNeeded }
+
+// HasKey reports whether j has a key.
+func (j *Job) HasKey() bool { return j.plan != nil && j.plan.key != nil }
+
+// TakeKey gives j, which is being submitted, its key if that is free. If not, it gets
+// room in the key's line, which j joins when it is deferred.
+//
+// The key is taken before any other room, so that producers who wait for that keep their order.
+func (j *Job) TakeKey(r *admit.Request) error {
+	p := j.plan
+	p.entering.Store(true)
+	room := j.Queue().Keys.TryEnter(p.key)
+	if room == nil {
+		return nil
+	}
+	err := room.Acquire(r)
+	if err == nil {
+		p.keyRoom, p.needsKey = room, true
+	}
+	return err
+}
+
+// Defers reports whether j, which is not yet accepted, must wait before it is queued.
 func (j *Job) Defers() bool {
 	p := j.plan
-	return p != nil && (p.delay > 0 || len(p.after) > 0 || p.prerequisites > 0)
+	return p != nil && (p.delay > 0 || len(p.after) > 0 || p.waits())
 }
 
-// Repeats reports whether j, which is not yet shared, may be deferred after an attempt.
+// Repeats reports whether j, which is not yet accepted, may be deferred after an attempt.
 func (j *Job) Repeats() bool { return j.plan != nil && (j.plan.retry != nil || j.Periodic()) }
 
 // Periodic reports whether j has a period.
 func (j *Job) Periodic() bool { return j.opts != nil && j.opts.Period != 0 }
-
-// waits requires the job's lock.
-func (p *plan) waits() bool { return p != nil && p.prerequisites > 0 }
-
-// notDue requires the job's lock.
-func (j *Job) notDue() bool { return j.plan.due > j.host.Env().Clock.Now() }
 
 // interrupted adds to a cancellation the error that was about to be retried.
 func (p *plan) interrupted(err error) error {
@@ -112,28 +176,20 @@ func (p *plan) interrupted(err error) error {
 	return &interrupted{err, p.lastErr}
 }
 
-// releasePlan unhooks the ended job from all that could keep it alive, and lets go
-// of all that it kept alive.
-func (j *Job) releasePlan() {
+// releasePlan gives back the key and the tenant of a job that has ended, and lets go of all
+// that it kept alive. It returns those behind it in the key's line that are to be told: the
+// next, or all of them if the runtime has discarded j, lest they run in its absence.
+func (j *Job) releasePlan(discarded error) (told future.Listeners) {
 	p := j.plan
-	j.state.Lock()
-	after, ahead, awaited := p.after, p.ahead, p.awaited
-	p.after, p.ahead = nil, nil
-	j.releaseRoom()
-	j.state.Unlock()
-	for i := range after {
-		if d := &after[i]; d.cell.Forget(&d.node) && awaited {
-			future.AddWaiter(d.cell.Task, -1)
-		}
-	}
-	if ahead != nil && awaited {
-		future.AddWaiter(ahead, -1)
-	}
 	if p.timer != nil {
 		p.timer.Stop()
 	}
 	p.timer, p.retry, p.lastErr = nil, nil, nil
-	if j.ownCtx && j.opts != nil {
-		j.opts.Retry, j.opts.After = nil, nil
+	if p.key != nil {
+		told = p.key.Leave(discarded)
 	}
+	if p.tenant != nil {
+		p.tenant.Leave()
+	}
+	return told
 }

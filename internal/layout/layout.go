@@ -35,7 +35,7 @@ func Hot() ([]Struct, error) {
 	}
 	defer rt.Close()
 	// A slot's feed is behind an interface, so only a value reveals its type.
-	scheduler := reflect.ValueOf(rt).Elem().FieldByName("engine").Elem().FieldByName("sched").Elem()
+	scheduler := reflect.ValueOf(rt).Elem().FieldByName("engine").Elem().FieldByName("Sched").Elem()
 	feed := scheduler.FieldByName("free").Index(0).Elem().FieldByName("feed").Elem()
 
 	seen := map[reflect.Type]bool{}

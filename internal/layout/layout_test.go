@@ -34,8 +34,10 @@ var apart = map[string][]string{
 	"sched.slotStats": {outside, "tasks.*", "forks.*", "steals.*", "failedSteals.*", "parks.*"},
 	"sched.Worker":    {outside, "pacer threshold task status Children", "forks.top", "forks.bottom", "signal handed granted resumer"},
 
-	"engine.Engine": {"clock sched lanes main shared tenants", "deferred pauses queuesMu"},
-	"engine.Queue":  {"engine cfg lanes normal directPush env epochs", "stats.Accepted.*", "stats.sampler.*", "stats.queueWait stats.runTime"},
+	"job.Runtime":   {"Sched Clock Main Closing", "Room InLine holds"},
+	"job.Queue":     {"Runtime Lanes Paused bare epochs", "exempted flushed holder", "Stats.Accepted.*", "Stats.sampler.*", "Stats.queueWait Stats.runTime"},
+	"engine.Engine": {"lanes main tenancy", "pauses queuesMu"},
+	"engine.Queue":  {"engine cfg direct", "Queue.Stats.Accepted.*"},
 	"engine.feed":   {outside, "picker"},
 
 	"metrics.Queue":   {"completed", "Accepted.*", "Rejected.*", "failed.*", "canceled.*", "peak time", "sampler.*", "queueWait runTime"},

@@ -30,7 +30,7 @@ import (
 )
 
 // private are the types of which each slot or Worker has its own, with all that they lead to.
-var private = []string{"sched.slot", "sched.Worker", "admit.slotDeque", "sync.Pool"}
+var private = []string{"sched.slot", "sched.Worker", "admit.slotDeque", "job.stripe", "sync.Pool"}
 
 // A word is a field of a shared object.
 type word struct {
@@ -169,7 +169,7 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 	}{
 		"a fork":                       {op: func(e env) { runtime.JoinVoid(e.w, half, half) }},
 		"a child and its wait":         {op: func(e env) { roundTrip(e.ctx, e.rt) }},
-		"a child in a named queue":     {op: func(e env) { roundTrip(e.ctx, e.q) }, lines: 1, fields: "engine.epoch.left"},
+		"a child in a named queue":     {op: func(e env) { roundTrip(e.ctx, e.q) }},
 		"a child of a higher priority": {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithPriority(task.High)) }},
 		"a child under Fair":           {policy: runtime.Fair, op: func(e env) { roundTrip(e.ctx, e.rt) }, lines: 3},
 		"a tenant's child":             {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithTenant("t", 1)) }, lines: 6},
@@ -221,5 +221,5 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 }
 
 func schedulerOf(rt *runtime.Runtime) *sched.Scheduler {
-	return (*sched.Scheduler)(reflect.ValueOf(rt).Elem().FieldByName("engine").Elem().FieldByName("sched").UnsafePointer())
+	return (*sched.Scheduler)(reflect.ValueOf(rt).Elem().FieldByName("engine").Elem().FieldByName("Sched").UnsafePointer())
 }

@@ -114,14 +114,19 @@ func Recording(s *sched.Scheduler) bool { return trace.IsEnabled() || s.Timeline
 // Probe calls fn, an attempt of w's task, for the histograms, the timeline and the
 // execution trace, whichever of them want it. ctx has the submitter's trace task.
 func (q *Queue) Probe(ctx context.Context, w *sched.Worker, s Stamp, fn func()) {
-	if Recording(w.Scheduler()) {
+	if rec := w.Scheduler().Timeline().Load(); rec != nil {
 		span := w.Task().Span()
 		span.Kind = timeline.Task
-		if trace.IsEnabled() {
-			defer trace.StartRegion(ctx, cmp.Or(span.Name, "pilfer.task")).End()
-		}
-		defer w.EndSpan(w.Scheduler().Timeline().Load(), q.clock.Now(), span)
+		defer w.EndSpan(rec, q.clock.Now(), span)
 	}
+	if trace.IsEnabled() { // StartRegion would allocate
+		trace.WithRegion(ctx, cmp.Or(w.Task().Span().Name, "pilfer.task"), func() { q.measure(w, s, fn) })
+	} else {
+		q.measure(w, s, fn)
+	}
+}
+
+func (q *Queue) measure(w *sched.Worker, s Stamp, fn func()) {
 	if s.Sampled() {
 		// All that can wait comes after the task, whose start it would delay.
 		start, suspended := q.clock.Now(), w.TimeSuspensions(+1)

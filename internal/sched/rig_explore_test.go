@@ -31,7 +31,6 @@ func (r *rig) NewFeed(int) Feed             { return r }
 func (r *rig) Drained() bool                { return !r.Pending() }
 func (r *rig) HasChildren() bool            { return r.Pending() } // any task may count as one
 func (*rig) Odds(int, int) int              { return 1 }
-func (*rig) Stalled()                       {}
 func (*rig) Overran(time.Duration)          {}
 func (*rig) Checkpoint(time.Duration, bool) {}
 

@@ -167,15 +167,10 @@ func (s *Scheduler) Done() <-chan struct{} { return s.done }
 // a running one, and while mu is held no Worker becomes active. So a Source that
 // is drained while none is active stays so.
 func (s *Scheduler) unlockAndStopIfDrained() {
-	waiting := s.closing && !s.stopped && s.active == 0
-	if waiting && s.cfg.Source.Drained() {
-		waiting = false
+	if s.closing && !s.stopped && s.active == 0 && s.cfg.Source.Drained() {
 		s.stop()
 	}
 	s.unlock()
-	if waiting {
-		s.cfg.Source.Stalled()
-	}
 }
 
 func (s *Scheduler) stop() {

@@ -25,8 +25,6 @@ type Source interface {
 	// Drained reports whether no task is left to start, now or later. It is
 	// asked after Close, while no task runs.
 	Drained() bool
-	// Stalled follows a Drained that returned false.
-	Stalled()
 }
 
 // A Feed hands tasks to the holder of one slot, who alone calls its methods.

@@ -95,9 +95,13 @@ func (c *Context) ParentEnded() bool { return c.above.ended() != nil || prim.IsC
 // EndsWith reports whether c's Parent is known to end only when p does.
 func (c *Context) EndsWith(p Parent) bool { return c.above == p.node && c.done == p.done }
 
-// Discard lets go of the values of a Context that was never handed out. Only the
-// three methods above may be called during or after it.
-func (c *Context) Discard() { c.values = nil }
+// HasValues reports whether a child of ctx would keep anything of the user's alive.
+func HasValues(ctx context.Context) bool {
+	if task, ok := ctx.(*Context); ok {
+		ctx = task.values
+	}
+	return ctx != context.Background() && ctx != context.TODO()
+}
 
 // Labels returns the argument of Init.
 func (c *Context) Labels() *Labels { return c.labels }

@@ -66,7 +66,6 @@ func (s source) NewFeed(int) sched.Feed       { return s }
 func (s source) Pending() bool                { return len(s) > 0 }
 func (source) Odds(int, int) int              { return Odds }
 func (s source) Drained() bool                { return !s.Pending() }
-func (source) Stalled()                       {}
 func (source) HasChildren() bool              { return false }
 func (s source) Share(*sched.Worker) float64  { return float64(min(len(s), 1)) }
 func (source) Overran(time.Duration)          {}

@@ -1,0 +1,67 @@
+package engine
+
+// A Run that a task calls is run in place, on the task's own goroutine.
+
+import (
+	"runtime/pprof"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/goroutine"
+	"github.com/pilfer/pilfer/internal/job"
+	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/prim"
+)
+
+// RunsInPlace reports whether p, which has prepared j, can run it itself.
+func RunsInPlace(p *Producer, j *job.Job) bool {
+	return p.Worker.Inside() && !j.Defers() && !j.Repeats() && !j.HasKey()
+}
+
+// RunInPlace accepts j and runs it on the goroutine of p, or returns why not.
+func (q *Queue) RunInPlace(p *Producer, j *job.Job) error {
+	e, w := q.engine, p.Worker
+	if w.RootIn(e.Sched) == nil { // no worker of e keeps it open, or shows j
+		e.Hold()
+		defer e.Release()
+		defer e.inPlace.add(j)()
+	}
+	if e.Closing.Load() && (!w.Serves(e.Sched) || e.Aborted.Load()) {
+		return q.refuseJob(j, admit.ErrClosed)
+	}
+	q.Stats.Accepted.Add(1)
+	if t := j.Tenant(); t != nil {
+		t.CountAccepted()
+	}
+	if j.Name() != "" || w.Scheduler() != e.Sched { // or else it has nothing to add to the caller's labels
+		defer goroutine.SetLabels(goroutine.CurrentLabels())
+		pprof.SetGoroutineLabels(j.Labels())
+	}
+	j.RunInPlace(w)
+	return nil
+}
+
+// inPlaceJobs are the jobs that run in place on goroutines that are not the engine's, and
+// so are shown by none of its workers.
+type inPlaceJobs struct {
+	mu   prim.Mutex // guards jobs; nothing is locked under it
+	jobs list.List[*job.Job]
+}
+
+// add lists j until remove is called.
+func (l *inPlaceJobs) add(j *job.Job) (remove func()) {
+	n := &list.Node[*job.Job]{Value: j}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.jobs.Push(n)
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.jobs.Remove(n)
+	}
+}
+
+func (l *inPlaceJobs) all() []*job.Job {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.jobs.Values()
+}

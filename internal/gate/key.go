@@ -1,0 +1,185 @@
+package gate
+
+// Keys.
+//
+// A key is a Gate with one place, which exists only while some task holds it. It is also
+// a node of the wait graph: those in line wait for the key, and the key waits for its
+// holder. So what a running task needs of one in line, it needs of each holder in turn.
+
+import (
+	"hash/maphash"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/wait"
+)
+
+// Keys are the keys of one queue. Its methods are safe for concurrent use.
+type Keys struct {
+	env      *admit.Env // read-only
+	lineSize int        // read-only
+
+	// shards is nil until a task has a key; anyone sets it, once. With so many, workers
+	// seldom meet in one, and most have one key or none, which spares them the map.
+	shards prim.Pointer[[256]shard]
+}
+
+type shard struct {
+	mu     prim.Mutex // guards all below, and each key and KeyTicket of the shard; taken before a Node's lock
+	one    *KeyTicket // holds some key, or is nil
+	others shrinkingMap[string, *KeyTicket]
+}
+
+// A line is the Gate of a key for which somebody has had to wait. Most keys never need one.
+type line struct {
+	Gate
+	wait.Relay
+	toHolder wait.Edge
+	room     admit.Bound // has its own lock
+}
+
+// A KeyOwner is a task with a key.
+type KeyOwner interface {
+	Owner
+	wait.Target
+}
+
+// A KeyTicket is a task's part in its key.
+type KeyTicket struct {
+	// Read-only.
+	name  string
+	task  KeyOwner
+	shard *shard
+
+	ticket Ticket
+	line   *line // that it is in, or that is behind it; or nil
+	toLine wait.Edge
+}
+
+var seed = maphash.MakeSeed()
+
+// Init readies k for lines of the given size.
+func (k *Keys) Init(env *admit.Env, lineSize int) { k.env, k.lineSize = env, lineSize }
+
+// Ticket returns the Ticket of a task for the key with the given name.
+func (k *Keys) Ticket(name string, task KeyOwner) *KeyTicket {
+	if k.shards.Load() == nil {
+		k.shards.CompareAndSwap(nil, new([256]shard))
+	}
+	shards, index := k.shards.Load(), uint64(0)
+	if !prim.Exploring { // whose runs must not depend on the seed
+		index = maphash.String(seed, name) % uint64(len(shards))
+	}
+	return &KeyTicket{name: name, task: task, shard: &shards[index]}
+}
+
+// TryEnter makes t the holder of its key and returns nil, if the key is free. If not, it
+// returns the Bound on the key's line, where the caller gets room before it calls Enter.
+func (k *Keys) TryEnter(t *KeyTicket) *admit.Bound {
+	t.shard.mu.Lock()
+	l, change := k.holdOrLine(t)
+	t.shard.mu.Unlock()
+	if change.Apply(); l == nil {
+		return nil
+	}
+	return &l.room
+}
+
+// Enter makes t the holder of its key and returns true, or puts it in line.
+func (k *Keys) Enter(t *KeyTicket) bool {
+	var onLine wait.Change
+	t.shard.mu.Lock()
+	l, onHolder := k.holdOrLine(t)
+	if t.line = l; l != nil {
+		l.Enter(&t.ticket, t)
+		onLine = t.task.Node().Link(&t.toLine, l)
+	}
+	t.shard.mu.Unlock()
+	onHolder.Apply()
+	onLine.Apply()
+	return l == nil
+}
+
+// holdOrLine makes t the holder, or returns the line behind the holder. It requires mu.
+func (k *Keys) holdOrLine(t *KeyTicket) (*line, wait.Change) {
+	holder := t.shard.holder(t.name)
+	switch {
+	case holder == nil:
+		t.ticket.state = inside
+		t.shard.replace(nil, t)
+		return nil, wait.Change{}
+	case holder.line != nil:
+		return holder.line, wait.Change{}
+	}
+	l := &line{Gate: Gate{limit: 1, passed: 1}, toHolder: wait.Edge{Own: wait.Gated}}
+	l.room.Init(k.env, k.lineSize, admit.ByKey)
+	holder.line = l
+	return l, l.Node().Link(&l.toHolder, holder.task)
+}
+
+// Passed implements [Owner].
+func (t *KeyTicket) Passed(by *sched.Worker, err error) future.Listeners {
+	return t.task.Passed(by, err)
+}
+
+// Leave ends t's part in its key, wherever it stands, and lets the next in line pass.
+// With an error, all who stand behind t are turned away with that instead.
+func (t *KeyTicket) Leave(err error) (told future.Listeners) {
+	var changes [4]wait.Change
+	t.shard.mu.Lock()
+	l, held := t.line, t.ticket.state == inside
+	var next *KeyTicket
+	if t.line = nil; l != nil {
+		if err != nil {
+			told = l.TurnAway(&t.ticket, err)
+		}
+		if passed := l.Leave(&t.ticket); passed.Len() > 0 {
+			told, next = passed, passed.Front().Value.(*Ticket).owner.(*KeyTicket)
+		}
+		changes[0] = t.task.Node().Unlink(&t.toLine)
+		if held {
+			changes[1] = l.Node().Unlink(&l.toHolder)
+		}
+		if next != nil {
+			changes[2] = next.task.Node().Unlink(&next.toLine)
+			changes[3] = l.Node().Link(&l.toHolder, next.task)
+		}
+	}
+	if t.ticket.state = outside; held {
+		t.shard.replace(t, next)
+	}
+	t.shard.mu.Unlock()
+	for _, c := range changes {
+		c.Apply()
+	}
+	return told
+}
+
+// LineAwaited reports whether a running task waits for somebody in t's line.
+func (t *KeyTicket) LineAwaited() bool {
+	t.shard.mu.Lock()
+	defer t.shard.mu.Unlock()
+	return t.line != nil && t.line.Node().Claim().Awaited()
+}
+
+// holder requires mu.
+func (s *shard) holder(name string) *KeyTicket {
+	if s.one != nil && s.one.name == name {
+		return s.one
+	}
+	return s.others.entries[name]
+}
+
+// replace makes next the holder in place of old. Either may be nil. It requires mu.
+func (s *shard) replace(old, next *KeyTicket) {
+	switch {
+	case s.one == old:
+		s.one = next
+	case next != nil:
+		s.others.set(next.name, next)
+	default:
+		s.others.delete(old.name)
+	}
+}

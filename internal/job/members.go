@@ -1,0 +1,190 @@
+package job
+
+// The bare members of groups: see bare.go.
+
+import (
+	"context"
+	"unsafe"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/share"
+	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/timeline"
+	"github.com/pilfer/pilfer/internal/wait"
+	"github.com/pilfer/pilfer/task"
+)
+
+const (
+	// shortLane is the length up to which a sweep takes some 20 µs.
+	shortLane = 1024
+	// measureEvery is how many members follow each look at that length, which takes a
+	// cache line from the workers.
+	measureEvery = 64
+)
+
+// A MemberFunc is the function of a group's member.
+type MemberFunc = func(context.Context) error
+
+// Members is what the members of one group have in common. It is the [sched.Traits] of the
+// bare ones, and the group's node in the wait graph, from which their waits start.
+type Members struct {
+	// Read-only after Init.
+	origin origin
+	task   sched.Task
+	queue  *Queue
+	group  Group
+
+	ctx  prim.Pointer[taskctx.Context] // the group sets it while no member is left
+	node wait.Node
+	long bool // the lane was, at the last look; guarded by the group's lock
+}
+
+// A Group is what its bare members need of a group.
+type Group interface {
+	// Left is [Body.Ended] for a bare member.
+	Left(by *sched.Worker, err error) future.Listeners
+	// NewMember returns the Body of a job for a bare member. It takes no lock.
+	NewMember(fn MemberFunc) Body
+	// Adopt follows, under no lock, once that job is queued.
+	Adopt(Body)
+}
+
+// Init readies m for members of q.
+func (m *Members) Init(q *Queue, g Group) {
+	m.origin.members, m.task.Traits, m.queue, m.group = m, m, q, g
+}
+
+// SetContext sets the members' context.
+func (m *Members) SetContext(ctx *taskctx.Context) { m.ctx.Store(ctx) }
+
+// TryGo queues fn as a bare member of the main queue if it can without waiting, and
+// reports whether it has. n counts the group's members. It calls no code of the user's,
+// and the caller must call Queued afterwards.
+func (m *Members) TryGo(w *sched.Worker, fn MemberFunc, n int64, try bool) bool {
+	q, lane := m.queue, m.queue.bare.lane
+	if lane.Watching() || m.Rank() > admit.Normal || w.Inside() && w.Task().Rank() > admit.Normal { // it would soon need a job
+		return false
+	}
+	if n%measureEvery == 0 && m.long != (lane.ApproxLen() >= shortLane) {
+		m.long = !m.long
+	}
+	if m.long {
+		return false
+	}
+	e := Entry{fn: *(*func())(unsafe.Pointer(&fn)), origin: &m.origin} // every func value is one pointer
+	if w = w.RootIn(q.Runtime.Sched); w == nil {
+		if e.Stamp = q.Stamp(lane.Position()); !lane.TryPush(e) {
+			return false
+		}
+	} else if e.Stamp = q.Stamp(NextID(w)); try && !lane.HasRoom() || !lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
+		return false
+	}
+	if !q.hasBare.Load() {
+		q.hasBare.Store(true)
+	}
+	return true
+}
+
+func (e Entry) memberFunc() MemberFunc { return *(*MemberFunc)(unsafe.Pointer(&e.fn)) }
+
+// Queued follows a TryGo that returned true.
+func (m *Members) Queued() {
+	m.queue.Notify()
+	if m.ctx.Load().ParentCanEnd() && m.queue.bare.lane.Cancelable() {
+		m.GiveJobs()
+	} else {
+		m.ClaimChanged()
+	}
+}
+
+// Node implements [wait.Target] and [future.Waiter].
+func (m *Members) Node() *wait.Node { return &m.node }
+
+// ClaimChanged implements [wait.Target]. Only a job can move.
+func (m *Members) ClaimChanged() {
+	if claim := m.node.Claim(); claim.Level() > admit.Normal || claim.Awaited() && m.queue.Paused.Load() {
+		m.GiveJobs()
+	}
+}
+
+// GiveJobs sees to it that every member that has not started has a job, or is about to be adopted.
+func (m *Members) GiveJobs() {
+	if q := m.queue; q.hasBare.Load() {
+		q.Sweep(q.bare.lane, nil)
+	}
+}
+
+// An adoption is a job that a sweep has made, and of which its group has yet to hear.
+type adoption struct {
+	group Group
+	body  Body
+}
+
+func (m *Members) giveJob(e Entry) adoption {
+	body := m.group.NewMember(e.memberFunc())
+	m.queue.Init(body, nil, nil, m.ctx.Load(), false)
+	return adoption{m.group, body}
+}
+
+// run is [Runtime.Run] for a bare member.
+func (m *Members) run(w *sched.Worker, e Entry) {
+	q, ctx, fn := m.queue, m.ctx.Load(), e.memberFunc()
+	w.SetLabels(ctx.Labels().Context)
+	w.Begin(&m.task)
+	if q.Runtime.Aborted.Load() { // w has shown m, so the shutdown has seen it or is seen here
+		m.Abort()
+	}
+	q.run(w, func() (err error) {
+		switch {
+		case ctx.Err() != nil:
+			return ContextError(ctx)
+		case measured(w, e.Stamp):
+			q.Stats.Probe(ctx, w, e.Stamp, func() { err = fn(ctx) })
+			return err
+		}
+		return fn(ctx)
+	}, func(err error, crashed bool) {
+		outcome := task.Completed
+		if err != nil {
+			if outcome = task.Failed; !crashed && IsCancellation(ctx, err) {
+				outcome = task.Canceled
+			}
+		}
+		w.EndTask()
+		q.count(w, outcome, err)
+		future.Tell(w, m.group.Left(w, err))
+	})
+}
+
+// Abort ends the members' context, for a shutdown that has given up.
+func (m *Members) Abort() { m.ctx.Load().Cancel(context.Canceled, ErrShutDown) }
+
+// Queue is for [QueueOf].
+func (m *Members) Queue() *Queue { return m.queue }
+
+// Context implements [sched.Traits].
+func (m *Members) Context() context.Context { return m.ctx.Load() }
+
+// Labels implements [sched.Traits].
+func (m *Members) Labels() context.Context { return m.ctx.Load().Labels().Context }
+
+// Level implements [future.Waiter].
+func (*Members) Level() int { return admit.Normal }
+
+// Rank implements [sched.Traits].
+func (m *Members) Rank() int { return max(admit.Normal, m.node.Claim().Level()) }
+
+// Inside implements [sched.Traits].
+func (*Members) Inside() bool { return true }
+
+// Account implements [sched.Traits].
+func (m *Members) Account() *share.Account { return m.queue.bare.lane.Account() }
+
+// Suspended implements [sched.Traits].
+func (m *Members) Suspended(slot, delta int) { m.queue.bare.lane.Suspend(slot, delta) }
+
+// Span implements [sched.Traits].
+func (m *Members) Span() timeline.Span { return timeline.Span{Queue: m.queue.Name} }

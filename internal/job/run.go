@@ -1,0 +1,242 @@
+package job
+
+// Running a task. Bare functions, bare members and jobs all go through run, which is the
+// one place that deals with panics and Goexit.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/admit"
+	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/metrics"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/share"
+	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/wait"
+	"github.com/pilfer/pilfer/task"
+)
+
+// Run runs the task of an Entry that w has taken from a lane, unless the Entry is dead.
+//
+// After a bare function it may go on with those that more returns, which saves tiny tasks
+// a fifth of their time. If more has returned an Entry of another kind, Run returns it.
+func (rt *Runtime) Run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (next Entry, ok bool) {
+	q := rt.QueueOf(e)
+	if q.Lanes.Limited() {
+		defer q.Lanes.Done()
+	}
+	switch {
+	case e.job != nil:
+		e.job.start(w, e)
+	case e.origin != nil && e.origin.members != nil:
+		e.origin.members.run(w, e)
+	default:
+		return q.bare.run(w, e, more)
+	}
+	return Entry{}, false
+}
+
+// run calls call for the task that w has begun, and then end, however call has ended.
+// With crashed, it has panicked or called Goexit, which goes on after end.
+func (q *Queue) run(w *sched.Worker, call func() error, end func(err error, crashed bool)) {
+	returned := false
+	defer func() {
+		if !returned {
+			err := FailureError(w.Capture(recover()))
+			defer end(err, true) // deferred, since OnPanic may call Goexit
+			q.report(err)
+		}
+	}()
+	err := call()
+	returned = true
+	end(err, false)
+}
+
+// report tells OnPanic of the result of [FailureError], if that is a panic.
+func (q *Queue) report(failure error) {
+	if p, ok := errors.AsType[*task.PanicError](failure); ok {
+		q.Stats.Panicked.Add(1)
+		guard("Config.OnPanic", q.Runtime.OnPanic, p)
+	}
+}
+
+// measured reports whether a task must go through [metrics.Queue.Probe].
+func measured(w *sched.Worker, s metrics.Stamp) bool {
+	return s.Sampled() || metrics.Recording(w.Scheduler())
+}
+
+// takeLimit is for a task that has started under MaxConcurrent, and returns what must
+// follow it. Tenants compete for the places, so a task pays for its own while it waits.
+// And all that is queued in a serial queue waits for this task.
+func (q *Queue) takeLimit(w *sched.Worker, t wait.Target, account *share.Account) (leave func()) {
+	before := w.TimeSuspensions(+1)
+	if q.Lanes.Serial() {
+		q.toRunning.Own = wait.Gated
+		q.holder.Node().Link(&q.toRunning, t).Apply()
+	}
+	return func() {
+		q.holder.Node().Unlink(&q.toRunning).Apply()
+		account.Owe(w.TimeSuspensions(-1) - before)
+	}
+}
+
+// start makes an attempt of j, unless its Entry is dead, it is overdue, or its context has ended.
+func (j *Job) start(w *sched.Worker, e Entry) {
+	q, at := j.Queue(), e.laneID()
+	if j.plan != nil && j.plan.mayShed && j.overdue() {
+		w.BeginUncounted(&q.bare.task)
+		q.Discard(e, ErrShed)
+		return
+	}
+	if !j.claim(at) {
+		return
+	}
+	if at&exempt != 0 {
+		q.exempted.Add(-1)
+	}
+	if ctx := j.ctx.Load(); ctx.Err() != nil {
+		w.BeginUncounted(&j.task)
+		j.endRunning(w, w, task.Canceled, j.plan.interrupted(ContextError(ctx)))
+		return
+	}
+	j.served = int8(at.level())
+	w.SetLabels(j.Labels())
+	w.Begin(&j.task)
+	if q.Lanes.Limited() {
+		j.followLimit()
+		defer q.takeLimit(w, j, j.Account())()
+	}
+	j.attempt(w, w, e.Stamp, task.Started)
+}
+
+// claim moves j to running, and reports whether its Entry in the given lane was live.
+func (j *Job) claim(at laneID) bool {
+	if j.plan == nil && j.state.TryMove(queuedAt(at), running) {
+		return true
+	}
+	j.state.Lock()
+	defer j.state.Unlock()
+	if j.state.Load() != queuedAt(at) {
+		j.entryRemoved(at)
+		return false
+	}
+	j.leaveLine(running)
+	return true
+}
+
+// RunInPlace runs j, which has been accepted, in the middle of caller's task, which waits for it.
+func (j *Job) RunInPlace(caller *sched.Worker) {
+	j.beginAs(running)
+	p := j.makePlan()
+	j.served, p.caller = j.level, caller.Task()
+	from := future.Link(caller, &p.listed, j)
+	defer func() { from.Unlink(&p.listed).Apply() }()
+	caller.Nest(j.Queue().Runtime.Sched, &j.task, func(w *sched.Worker) { j.attempt(w, nil, 0, task.Submitted) })
+}
+
+// attempt calls the function of the running job, and deals with however it ends.
+// The observer has heard of everything before the event first.
+func (j *Job) attempt(w, by *sched.Worker, s metrics.Stamp, first task.EventKind) {
+	q := j.Queue()
+	if q.Runtime.Aborted.Load() { // w has shown j, so the shutdown has seen it or is seen here
+		j.Abort()
+	}
+	stopTimeout := j.beginAttempt()
+	q.run(w, func() (err error) {
+		switch {
+		case q.Runtime.Observed():
+			return j.callObserved(w, s, first)
+		case measured(w, s):
+			q.Stats.Probe(j.ctx.Load(), w, s, func() { err = j.body().Call(w) })
+			return err
+		}
+		return j.body().Call(w)
+	}, func(err error, crashed bool) {
+		timedOut := stopTimeout != nil && stopTimeout()
+		w.PublishResults()
+		if err == nil && !j.Periodic() {
+			j.endRunning(w, by, task.Completed, nil)
+		} else {
+			j.endAttempt(w, by, err, crashed, timedOut)
+		}
+	})
+}
+
+// beginAttempt gives the attempt a context with a deadline, if it is to have one.
+// The result ends that, and reports whether the deadline has passed.
+func (j *Job) beginAttempt() (stopTimeout func() (passed bool)) {
+	p, q := j.plan, j.Queue()
+	if p == nil {
+		return nil
+	}
+	if p.attempts = min(p.attempts, math.MaxInt32-1) + 1; p.failures > 0 {
+		q.Stats.Retried.Add(1)
+	}
+	if j.opts == nil || j.opts.Timeout == 0 {
+		return nil
+	}
+	ctx := taskctx.NewTimed(j.ctx.Load(), time.Now().Add(j.opts.Timeout))
+	p.timed = ctx
+	timer := q.Runtime.Timers.AfterFunc(j.opts.Timeout, ctx.Expire)
+	return func() bool {
+		timer.Stop()
+		p.timed = nil
+		return ctx.Finish()
+	}
+}
+
+// endAttempt ends j, or arranges its next attempt.
+func (j *Job) endAttempt(w, by *sched.Worker, err error, crashed, timedOut bool) {
+	outcome := task.Failed
+	switch {
+	case crashed:
+	case err == nil:
+		outcome = task.Completed
+	case timedOut:
+		outcome = task.TimedOut
+		if !is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("%w (%w)", err, context.DeadlineExceeded)
+		}
+	case IsCancellation(j.ctx.Load(), err):
+		outcome = task.Canceled
+	}
+
+	var pause time.Duration
+	again := false
+	defer func() { // deferred, since each callback below may call Goexit
+		if again {
+			j.repeat(pause)
+		} else {
+			j.endRunning(w, by, outcome, err)
+		}
+	}()
+	switch p := j.plan; {
+	case p == nil || outcome == task.Canceled:
+	case outcome == task.Completed && j.Queue().Runtime.Closing.Load():
+		outcome, err = task.Canceled, ErrShutDown
+	case outcome == task.Completed:
+		again, pause = true, j.nextPeriod()
+	case p.retry != nil:
+		if !crashed {
+			pause, again = j.nextRetry(err)
+		}
+		if again {
+			j.tell(task.Retried, task.Pending, err)
+		} else if p.retry.OnFailure != nil {
+			guard("Retry.OnFailure", p.retry.OnFailure, err)
+		}
+	}
+}
+
+func (j *Job) endRunning(w, by *sched.Worker, outcome task.Outcome, err error) {
+	if !j.state.TryMove(running, ended) {
+		j.state.Lock()
+		j.state.Store(ended)
+		j.state.Unlock()
+	}
+	future.Tell(by, j.end(w, by, outcome, err, nil))
+}

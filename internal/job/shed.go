@@ -1,0 +1,40 @@
+package job
+
+// MaxDelay. It runs from when a job is ready, whether that is then queued or stands in its
+// key's line. A timer sheds the job although no worker is free. But timers run late while
+// every P is busy, so a worker looks at the clock too before it starts the job.
+
+// limitDelay starts the time of a job that is ready, unless it runs already. It requires the lock.
+func (j *Job) limitDelay() {
+	if p, q := j.plan, j.Queue(); p.mayShed && p.shedTimer == nil {
+		p.shedAt = saturatingAdd(q.Runtime.Clock.Now(), q.MaxDelay)
+		p.shedTimer = q.Runtime.Timers.AfterFunc(q.MaxDelay, j.shedIfOverdue)
+	}
+}
+
+func (j *Job) shedIfOverdue() {
+	switch {
+	case !j.overdue():
+	case j.Periodic():
+		j.skipRun(ErrShed)
+	default:
+		j.Stop(ErrShed, ifReady)
+	}
+}
+
+// overdue reports whether j is to be shed. It is not while a running task waits for it,
+// or for somebody in its key's line, who might end with it.
+func (j *Job) overdue() bool {
+	p, q := j.plan, j.Queue()
+	j.state.Lock()
+	late := p.shedTimer != nil && q.Runtime.Clock.Now() >= p.shedAt
+	j.state.Unlock()
+	return late && !j.node.Claim().Awaited() && !q.flushed.Node().Claim().Awaited() && (p.key == nil || !p.key.LineAwaited())
+}
+
+// countDiscard counts for j's tenant that j, or one of its runs, has been discarded with err.
+func (j *Job) countDiscard(err error) {
+	if t := j.Tenant(); t != nil && err == ErrShed { //nolint:errorlint // This very value.
+		t.CountShed()
+	}
+}
