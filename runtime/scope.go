@@ -32,8 +32,10 @@ func WithScope(w *Worker, body func(s *Scope)) {
 	})
 }
 
-// Spawn makes fn a child of s. The scope's body, its children and their forks may
-// all spawn, each passing the Worker that it received itself.
+// Spawn makes fn a child of s. Anything that runs beneath the scope may spawn: its
+// body, its children, and their forks, loops and calls of [Do]. Each passes the Worker
+// that it received itself. The child has the context that the scope was opened with.
+// Spawn panics if the scope has ended, or if w works for another task.
 //
 // A child may run at any time from now until the scope ends, even within this
 // call: a worker that has 1,024 forks on offer runs further ones itself, which
@@ -42,14 +44,14 @@ func WithScope(w *Worker, body func(s *Scope)) {
 func (s *Scope) Spawn(w *Worker, fn func(*Worker)) {
 	mustHave(fn != nil)
 	c := w.core()
-	if s.closed.Load() || c.Call() != s.call || !c.InScope() {
+	if s.closed.Load() || !c.Beneath(s.call) {
 		panic("pilfer: Scope.Spawn was called from outside the scope")
 	}
 	if s.measured != nil {
-		s.measured.Spawn(fn, func() { action(fn).Run(c) })
+		s.measured.Spawn(fn, func() { c.InCall(s.call, func() { action(fn).Run(c) }) })
 		return
 	}
-	c.Spawn(action(fn))
+	c.InCall(s.call, func() { c.Spawn(action(fn)) })
 }
 
 // Run implements sched.Body.

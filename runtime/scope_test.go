@@ -145,7 +145,9 @@ func TestSpawnFromOutsideTheScopePanics(t *testing.T) {
 		runtime.WithScope(w, func(s *runtime.Scope) {
 			kept = s
 			fjStart(t, rt, spawn(s))() // another task
-			runtime.Do(spawn(s))
+			var outside sync.WaitGroup
+			outside.Go(func() { runtime.Do(spawn(s)) })
+			runtime.Blocking(outside.Wait)
 		})
 		spawn(kept)(w) // after its end
 	})

@@ -39,11 +39,7 @@ func (w *Worker) Outer() *Worker { return w.outer }
 // with a Worker that has no slot and takes no tasks, but whose forks s steals.
 // The caller sees to it that s does not stop meanwhile.
 func (s *Scheduler) Visit(outer *Worker, task *Task, body func(*Worker)) {
-	w, _ := s.callers.Get().(*Worker)
-	if w == nil {
-		w = s.newWorker()
-		w.caller = true
-	}
+	w := s.takeCaller()
 	w.task, w.outer, w.nextYield = task, outer, 0
 	if outer != nil {
 		w.root = outer.root
@@ -65,6 +61,16 @@ func (s *Scheduler) Visit(outer *Worker, task *Task, body func(*Worker)) {
 		s.closePollerIfIdle()
 	}()
 	current.With(w, func() { body(w) })
+}
+
+// takeCaller returns a Worker that has no goroutine of its own. It goes back to s.callers.
+func (s *Scheduler) takeCaller() *Worker {
+	w, _ := s.callers.Get().(*Worker)
+	if w == nil {
+		w = s.newWorker()
+		w.caller = true
+	}
+	return w
 }
 
 // Nest calls body for a task of s, in the middle of w's present task and on its
@@ -108,11 +114,12 @@ func (w *Worker) Context() context.Context {
 	return w.task.Context()
 }
 
-// A Call identifies the call of a task or of WithContext that a Worker works for.
+// A Call is the job that a Worker works for, and the context that it has there.
 type Call struct {
 	task *Task
+	root *Worker // that began the job; all calls of Do have one task
 	ctx  *context.Context
 }
 
 // Call returns w's present Call.
-func (w *Worker) Call() Call { return Call{w.task, w.ctx} }
+func (w *Worker) Call() Call { return Call{w.task, w.width.Load().root, w.ctx} }

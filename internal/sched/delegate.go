@@ -16,6 +16,10 @@ type Delegation struct {
 	task   *Task
 	ctx    context.Context
 	labels goroutine.Labels
+
+	// limit is the width of the WithLimit that is in force, or nil. The other goroutine's forks
+	// take places there. It takes none itself, since it stands in for one who waits for it.
+	limit *width
 }
 
 // Delegate returns a Delegation for what w, which may be nil, is working for.
@@ -23,13 +27,22 @@ func (w *Worker) Delegate() Delegation {
 	if w == nil {
 		return Delegation{}
 	}
-	return Delegation{w.s, w.task, w.Context(), goroutine.CurrentLabels()}
+	d := Delegation{s: w.s, task: w.task, ctx: w.Context(), labels: goroutine.CurrentLabels()}
+	if w.limited {
+		d.limit = w.width.Load()
+	}
+	return d
+}
+
+// Like reports whether d and other are for the same task and limit.
+func (d Delegation) Like(other Delegation) bool {
+	return d.s == other.s && d.task == other.task && d.limit == other.limit
 }
 
 // Run waits for a slot, as a task that resumes does, and calls body with it.
 func (d Delegation) Run(body func(*Worker)) bool {
 	if d.s == nil || !d.task.Inside() { // callers of Visit take no slot, and nor do their delegates
-		return d.RunBlocking(body)
+		return d.visit(body)
 	}
 	s := d.s
 	if !s.addActive() {
@@ -52,6 +65,20 @@ func (d Delegation) Run(body func(*Worker)) bool {
 
 // RunBlocking calls body without a slot, as if within Block.
 func (d Delegation) RunBlocking(body func(*Worker)) bool {
+	return d.visit(func(w *Worker) {
+		// There may be thousands, mostly asleep, so thieves look at one only once it forks.
+		w.listing.leaveRunning()
+		w.blocking = true
+		running.Add(-1)
+		defer func() {
+			w.blocking = false
+			running.Add(1)
+		}()
+		body(w)
+	})
+}
+
+func (d Delegation) visit(body func(*Worker)) bool {
 	s := d.s
 	if s == nil || !s.addActive() {
 		return false
@@ -69,6 +96,10 @@ func (d Delegation) call(w *Worker, body func(*Worker)) {
 	defer goroutine.SetLabels(goroutine.CurrentLabels())
 	w.labels = d.task.Labels()
 	goroutine.SetLabels(d.labels)
+	if d.limit != nil {
+		w.setWidth(d.limit)
+		defer w.setWidth(&w.ownWidth)
+	}
 	w.WithContext(d.ctx, func() { body(w) })
 }
 

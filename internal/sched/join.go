@@ -43,6 +43,7 @@ type Frame struct {
 	narrow bool
 
 	thief   prim.Pointer[Worker] // set by the thief, cleared by the owner after done
+	outlet  prim.Pointer[Worker] // the deque of an Outlet that the joiner may help with too, or nil
 	beneath *Frame               // the thief's: see Worker.stolen
 	failure *Failure             // written by the thief before done
 	state   prim.Uint32          // setting done is the thief's last touch
@@ -100,7 +101,7 @@ func (w *Worker) Retract(f *Frame) bool {
 		case nil:
 			return false
 		default: // spawned since, into a scope further out
-			w.unspawn(top).Run(w)
+			w.runSpawned(top)
 			w.Poll()
 		}
 	}
@@ -109,15 +110,12 @@ func (w *Worker) Retract(f *Frame) bool {
 // Await returns once the thief has finished f, with the failure, if any, that
 // the caller must [Worker.Reraise].
 func (w *Worker) Await(f *Frame) *Failure {
-	unfinished := func() bool { return f.state.Load() != frameDone }
-	for misses := 0; unfinished(); {
-		if thief := f.thief.Load(); thief != nil {
-			if descendant := thief.forks.Thief().StealIf(unfinished); descendant != nil {
-				w.help(descendant)
-				w.Poll()
-				misses = 0
-				continue
-			}
+	for misses := 0; f.unfinished(); {
+		if descendant := f.stealDescendant(); descendant != nil {
+			w.help(descendant)
+			w.Poll()
+			misses = 0
+			continue
 		}
 		if misses++; misses > w.missesBeforeWaiting() {
 			w.waitFor(f, w.limited)
@@ -127,6 +125,28 @@ func (w *Worker) Await(f *Frame) *Failure {
 		prim.Spin(policy.HelpPause)
 	}
 	return f.collect()
+}
+
+func (f *Frame) unfinished() bool { return f.state.Load() != frameDone }
+func (f *Frame) succeeded() bool  { return !f.unfinished() && f.failure == nil }
+
+// stealDescendant returns a fork that f's joiner may help with, or nil.
+func (f *Frame) stealDescendant() *Frame {
+	if thief := f.thief.Load(); thief != nil {
+		if descendant := thief.forks.Thief().StealIf(f.unfinished); descendant != nil {
+			return descendant
+		}
+	}
+	if outlet := f.outlet.Load(); outlet != nil {
+		return outlet.forks.Thief().StealIf(func() bool { return f.outlet.Load() == outlet })
+	}
+	return nil
+}
+
+// hasDescendants reports whether stealDescendant might find a fork.
+func (f *Frame) hasDescendants() bool {
+	thief, outlet := f.thief.Load(), f.outlet.Load()
+	return thief != nil && thief.hasForks() || outlet != nil && outlet.hasForks()
 }
 
 // missesBeforeWaiting is how often a joiner looks in vain for a fork to help with.
@@ -147,14 +167,19 @@ func (w *Worker) missesBeforeWaiting() int {
 func (w *Worker) Abandon(f *Frame) {
 	for top := w.forks.Reclaim(); top != f; top = w.forks.Reclaim() {
 		if top == nil {
-			for f.state.Load() != frameDone {
-				w.waitFor(f, false)
-			}
+			w.outwait(f)
 			break
 		}
 		w.unspawn(top)
 	}
 	f.collect()
+}
+
+// outwait returns once f's thief has finished, and does not help it.
+func (w *Worker) outwait(f *Frame) {
+	for f.unfinished() {
+		w.waitFor(f, false)
+	}
 }
 
 // collect readies f for reuse, and returns its failure.
@@ -176,11 +201,7 @@ func (w *Worker) waitFor(f *Frame, toHelp bool) {
 		if !f.state.CompareAndSwap(frameRunning, frameAwaited) {
 			return false
 		}
-		if !toHelp {
-			return true
-		}
-		thief := f.thief.Load()
-		return thief == nil || !thief.hasForks() || !f.state.CompareAndSwap(frameAwaited, frameRunning)
+		return !toHelp || !f.hasDescendants() || !f.state.CompareAndSwap(frameAwaited, frameRunning)
 	})
 }
 

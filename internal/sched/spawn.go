@@ -38,7 +38,7 @@ func (w *Worker) Scope(body func(*Worker)) {
 	for len(sp.frames) > sp.floor {
 		f := sp.frames[len(sp.frames)-1]
 		if w.Retract(f) {
-			w.unspawn(f).Run(w) // what it spawns joins this loop, so a chain does not recurse
+			w.runSpawned(f) // what it spawns joins this loop, so a chain does not recurse
 			w.Poll()
 			continue
 		}
@@ -48,8 +48,24 @@ func (w *Worker) Scope(body func(*Worker)) {
 	}
 }
 
-// InScope reports whether Spawn may be called.
-func (w *Worker) InScope() bool { return w.spawns.depth > 0 }
+// Beneath reports whether w may spawn into a Scope that was opened in call and is still open.
+func (w *Worker) Beneath(call Call) bool {
+	return w.spawns.depth > 0 && w.task == call.task && w.width.Load().root == call.root
+}
+
+// InCall calls body with the context of call, which w is Beneath.
+func (w *Worker) InCall(call Call, body func()) {
+	if outer := w.ctx; outer != call.ctx {
+		defer func() { w.ctx = outer }()
+		w.ctx = call.ctx
+	}
+	body()
+}
+
+// runSpawned runs f, which w has taken back, with the context that it was spawned with.
+func (w *Worker) runSpawned(f *Frame) {
+	w.InCall(Call{ctx: f.ctx}, func() { w.unspawn(f).Run(w) })
+}
 
 // Spawn offers body to thieves, or runs it if w already offers enough.
 func (w *Worker) Spawn(body Body) {
@@ -91,7 +107,7 @@ func (w *Worker) recycle(f *Frame) Body {
 func (w *Worker) reap() {
 	sp := &w.spawns
 	kept := slices.DeleteFunc(sp.frames[sp.floor:], func(f *Frame) bool {
-		if f.state.Load() != frameDone || f.failure != nil {
+		if !f.succeeded() {
 			return false
 		}
 		f.collect()

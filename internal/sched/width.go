@@ -148,7 +148,7 @@ func (w *Worker) WithLimit(n int, body func(*Worker)) {
 			inner.ctx = nil
 			inner.setWidth(&inner.ownWidth)
 		}()
-		body(inner)
+		inner.Scope(body) // for what body spawns into a scope further out
 	})
 }
 
@@ -164,8 +164,13 @@ func (w *Worker) setWidth(x *width) {
 // wakeJoiners wakes those who wait for the Frames that w is running, since w has offered a descendant.
 func (w *Worker) wakeJoiners() {
 	for f := w.stolen; f != nil; f = f.beneath {
-		if f.state.Load() == frameAwaited && f.state.CompareAndSwap(frameAwaited, frameRunning) {
-			f.owner.Ready(nil)
-		}
+		f.wakeJoiner()
+	}
+}
+
+// wakeJoiner wakes the owner of f, which may be nil, if it sleeps in the join.
+func (f *Frame) wakeJoiner() {
+	if f != nil && f.state.Load() == frameAwaited && f.state.CompareAndSwap(frameAwaited, frameRunning) {
+		f.owner.Ready(nil)
 	}
 }

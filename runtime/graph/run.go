@@ -47,7 +47,7 @@ func (g *Graph) Run(w *runtime.Worker, mode Mode) (*Report, error) {
 	if m := measure.Current(); m != nil {
 		r.measured(m, w)
 	} else {
-		helpers.New(r.work).Run(w)
+		helpers.Run(w, r.work, r.work)
 	}
 	return r.report(), r.err()
 }
@@ -69,7 +69,7 @@ type run struct {
 }
 
 // work runs ready nodes until it finds none. It keeps the rules of [helpers.Set].
-func (r *run) work(h helpers.Helper) {
+func (r *run) work(w *runtime.Worker, set *helpers.Set) {
 	own := r.queues.acquire()
 	returned := false
 	defer func() {
@@ -84,19 +84,19 @@ func (r *run) work(h helpers.Helper) {
 		more := len(ready) > 1
 		n, ok := own.exchange(ready)
 		if ready = ready[:0]; !ok {
-			if ready = r.find(h.Worker, own, ready); len(ready) == 0 {
+			if ready = r.find(w, own, ready); len(ready) == 0 {
 				break
 			}
 			n, _ = own.exchange(ready)
 			ready, more = ready[:0], true // there may be more where these came from
 		}
 		if more {
-			h.Request()
+			set.Request()
 		}
-		if r.execute(h.Worker, n) {
+		if r.execute(w, n) {
 			ready = r.frontier.succeed(n, ready)
 		}
-		h.Worker.Checkpoint()
+		w.Checkpoint()
 	}
 	returned = true
 }

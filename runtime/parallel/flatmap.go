@@ -16,7 +16,7 @@ import (
 func FlatMap[S ~[]E, E, R any](w *runtime.Worker, s S, add func(w *runtime.Worker, out []R, e E) []R) []R {
 	defer measure.Enter().Leave()
 	// The last part is the one being filled.
-	return flatten(w, Fold(w, len(s),
+	return flatten(w, foldWide(w, len(s),
 		func() [][]R { return make([][]R, 1) },
 		func(w *runtime.Worker, parts [][]R, lo, hi int) [][]R {
 			out := parts[len(parts)-1]

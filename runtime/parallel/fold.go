@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/helpers"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
@@ -19,13 +20,22 @@ import (
 // order, as in [Reduce]. No accumulator is shared, so fold and combine may
 // change theirs in place.
 //
-// About three accumulators for each worker exist at once, at most. Fold times
+// About three accumulators for each worker exist at once, at most, also if fold
+// waits; under [runtime.WithLimit], three for each goroutine that it allows. Fold times
 // start and combine, and shares out only work that repays another accumulator.
 // Where order does not matter, [ForWith] needs just one for each worker.
 func Fold[A any](w *runtime.Worker, n int, start func() A,
 	fold func(w *runtime.Worker, acc A, lo, hi int) A, combine func(A, A) A,
-) A {
+) (acc A) {
 	mustCount("Fold", n)
+	helpers.Narrow(func() { acc = foldWide(w, n, start, fold, combine) })
+	return acc
+}
+
+// foldWide is Fold for accumulators so small that any number may exist while callbacks wait.
+func foldWide[A any](w *runtime.Worker, n int, start func() A,
+	fold func(w *runtime.Worker, acc A, lo, hi int) A, combine func(A, A) A,
+) A {
 	if n == 0 {
 		return start()
 	}

@@ -23,10 +23,14 @@ func (stageClosedError) Unwrap() error { return runtime.ErrClosed }
 // own its loop, such as the Write method of an [io.Writer], and one that must
 // hear of a failure while it waits for input.
 //
-// Items are processed between the producer's calls, on the workers that
-// [runtime.Do] shares and on one goroutine that exists only while items are in
-// flight. The methods are safe for concurrent use, but not from the Stage's own
-// callbacks. In a task they wait as [runtime.Blocking] does.
+// Items are processed between the producer's calls, by idle workers and by one
+// goroutine that exists only while items are in flight. If a task pushes them, that
+// work belongs to the task: it uses the task's runtime, priority, tenant and labels, and
+// may submit as the task may. Otherwise it uses the workers of [runtime.Do]. A stage
+// with several producers works for the latest.
+//
+// The methods are safe for concurrent use, but not from the Stage's own callbacks.
+// In a task they wait as [runtime.Blocking] does.
 type Stage[E any] struct {
 	// These are read-only.
 	ctx     context.Context // the callbacks'
@@ -47,9 +51,17 @@ type Stage[E any] struct {
 	pushed    uint64
 	delivered uint64
 	closed    bool
-	helpers   *helpers.Set // the driver's; not nil from a push until nothing is in flight
-	progress  signal       // for producers: delivered has risen
-	work      signal       // for the driver: an item waits, or none is in flight
+	driver    *driver // not nil from a push until nothing is in flight
+	progress  signal  // for producers: delivered has risen
+	work      signal  // for the driver: an item waits, or none is in flight
+}
+
+// A driver is a goroutine that processes a Stage's items for one owner, with its helpers.
+// Of those, it alone waits for items. So the stage advances even if nobody helps, and
+// helpers can leave as soon as they find none.
+type driver struct {
+	owner   helpers.Owner // read-only
+	helpers *helpers.Set  // guarded by Stage.mu; nil until the goroutine has a Worker
 }
 
 // NewStage returns a stage that maps the items pushed to it through fn in
@@ -92,6 +104,7 @@ func NewStage[E, R any](ctx context.Context, limit int,
 // returns the cause at once, though callbacks may still be running. After Close
 // has been called it returns an error that matches [runtime.ErrClosed].
 func (s *Stage[E]) Push(e E) error {
+	owner := helpers.Caller()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := s.await(&s.progress, func() bool { return s.closed || s.pushed-s.delivered < s.limit })
@@ -103,14 +116,22 @@ func (s *Stage[E]) Push(e E) error {
 	}
 	s.waiting = append(s.waiting, numbered[E]{s.pushed, e})
 	s.pushed++
-	if s.helpers == nil {
-		set := helpers.New(s.help)
-		s.helpers = set
-		s.drivers.Go(func() { s.drive(set) })
-	} else if !s.work.notify() {
-		s.helpers.Request()
-	}
+	s.attend(owner)
 	return nil
+}
+
+// attend sees to it that somebody takes the item that owner has just pushed. It requires mu.
+func (s *Stage[E]) attend(owner helpers.Owner) {
+	woke := s.work.notify()
+	switch d := s.driver; {
+	case d != nil && d.helpers == nil: // It has yet to look.
+	case d == nil || !d.owner.Is(owner): // An earlier producer must not pay for this one for ever.
+		s.driver = &driver{owner: owner}
+		s.drivers.Add(1)
+		go s.drive(s.driver)
+	case !woke && s.pushed-s.delivered > 1: // Otherwise the driver is in no callback.
+		d.helpers.Request()
+	}
 }
 
 // Flush waits until the items pushed before it have been delivered. It reports
@@ -175,20 +196,21 @@ func (s *Stage[E]) await(changed *signal, ready func() bool) error {
 	return s.root.Err()
 }
 
-// drive processes items for as long as any is in flight. It alone waits for
-// them, so the stage advances even if nobody helps, and helpers can leave as
-// soon as they find none.
-func (s *Stage[E]) drive(set *helpers.Set) {
-	s.root.Failed(runtime.DoContext(s.ctx, func(w *runtime.Worker) error {
-		set.RunOpen(w, func(h helpers.Helper) { s.consume(h, true) })
-		return nil
-	}))
+// drive is d's goroutine. It ends when no item is in flight, or another driver has taken over.
+func (s *Stage[E]) drive(d *driver) {
+	defer s.drivers.Done()
+	d.owner.Do(s.ctx, func(w *runtime.Worker) {
+		helpers.Run(w, func(w *runtime.Worker, set *helpers.Set) {
+			s.mu.Lock()
+			d.helpers = set
+			s.mu.Unlock()
+			s.consume(w, set, d, true)
+		}, func(w *runtime.Worker, set *helpers.Set) { s.consume(w, set, d, false) })
+	})
 }
 
-func (s *Stage[E]) help(h helpers.Helper) { s.consume(h, false) }
-
-// consume processes the items that it can take. It keeps the rules of [helpers.Set].
-func (s *Stage[E]) consume(h helpers.Helper, driver bool) {
+// consume processes the items that it can take for d. It keeps the rules of [helpers.Set].
+func (s *Stage[E]) consume(w *runtime.Worker, set *helpers.Set, d *driver, waits bool) {
 	returned := false
 	defer func() {
 		if returned {
@@ -202,30 +224,31 @@ func (s *Stage[E]) consume(h helpers.Helper, driver bool) {
 		s.stop(s.root.Err())
 	}()
 	for {
-		item, more, ok := s.take(driver)
+		item, more, ok := s.take(d, waits)
 		if !ok {
 			break
 		}
 		if more {
-			h.Request()
+			set.Request()
 		}
-		s.process(h.Worker, item)
-		h.Worker.Checkpoint()
+		s.process(w, item)
+		w.Checkpoint()
 	}
 	returned = true
 }
 
 // take removes the oldest waiting item, unless the stage has failed, and says if
 // there are more. Every item taken is processed, so those are a prefix of all.
-func (s *Stage[E]) take(driver bool) (item numbered[E], more, ok bool) {
+func (s *Stage[E]) take(d *driver, waits bool) (item numbered[E], more, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.await(&s.work, func() bool { return !driver || len(s.waiting) > 0 || s.delivered == s.pushed }) != nil {
+	ready := func() bool { return !waits || s.driver != d || len(s.waiting) > 0 || s.delivered == s.pushed }
+	if s.await(&s.work, ready) != nil || s.driver != d {
 		return item, false, false
 	}
 	if len(s.waiting) == 0 {
-		if driver {
-			s.helpers = nil
+		if waits {
+			s.driver = nil
 		}
 		return item, false, false
 	}

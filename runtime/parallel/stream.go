@@ -21,9 +21,11 @@ const readAhead = 256
 // ForSeq calls body once for each item of seq, in no particular order. At most
 // 256 items wait for a worker, however long seq is.
 //
-// seq runs on a goroutine of its own, which is not a worker. So it may block
+// seq runs on a goroutine of its own, which takes no worker. So it may block
 // without holding up the items it has yielded, and a slow body does not hold up
-// seq. It must not use w, nor reuse the memory of an item that it has yielded.
+// seq. That goroutine belongs to w's task, and may submit tasks as that may.
+//
+// seq must not use w, nor reuse the memory of an item that it has yielded.
 // ForSeq returns only after seq has. If seq panics, ForSeq panics with a
 // [task.PanicError] that holds the value and its stack.
 func ForSeq[E any](w *runtime.Worker, seq iter.Seq[E], body func(w *runtime.Worker, e E)) {
@@ -91,10 +93,11 @@ func (s *stream[E]) run(w *runtime.Worker, seq iter.Seq[E], body func(*runtime.W
 		measureSeq(m, seq, func(e E) bool { body(w, e); return !s.stopped.Load() })
 		return
 	}
-	set := helpers.New(func(h helpers.Helper) { s.consume(h, body, s.poll) })
-	go s.produce(seq, set)
 	defer s.awaitSource()
-	set.RunOpen(w, func(h helpers.Helper) { s.consume(h, body, s.await) })
+	helpers.Run(w, func(w *runtime.Worker, set *helpers.Set) {
+		go helpers.Caller().Block(func() { s.produce(seq, set) })
+		s.consume(w, set, body, s.await)
+	}, func(w *runtime.Worker, set *helpers.Set) { s.consume(w, set, body, s.poll) })
 
 	s.awaitSource()
 	switch {
@@ -141,7 +144,7 @@ func (s *stream[E]) send(e E) bool {
 }
 
 // consume processes the items that take gives it.
-func (s *stream[E]) consume(h helpers.Helper, body func(*runtime.Worker, E), take func() (E, bool)) {
+func (s *stream[E]) consume(w *runtime.Worker, set *helpers.Set, body func(*runtime.Worker, E), take func() (E, bool)) {
 	returned := false
 	defer func() {
 		if !returned {
@@ -154,10 +157,10 @@ func (s *stream[E]) consume(h helpers.Helper, body func(*runtime.Worker, E), tak
 			break
 		}
 		if len(s.items) > 0 {
-			h.Request()
+			set.Request()
 		}
-		body(h.Worker, e)
-		h.Worker.Checkpoint()
+		body(w, e)
+		w.Checkpoint()
 	}
 	returned = true
 }

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/helpers"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
@@ -15,6 +16,10 @@ import (
 // sees what the earlier ones did to it. Which ranges a state is used for, and in
 // what order, differs from run to run; where order matters, use [Fold].
 //
+// A body that waits, also in [runtime.Blocking], does not make others start in its
+// place, since each would need a state. To overlap more of them, use [runtime.WithLimit]:
+// there are then at most as many states as the limit.
+//
 // ForWith returns all the results of start, to be merged or recycled.
 func ForWith[S any](w *runtime.Worker, n int, start func() S, body func(w *runtime.Worker, s S, lo, hi int)) []S {
 	mustCount("ForWith", n)
@@ -22,7 +27,7 @@ func ForWith[S any](w *runtime.Worker, n int, start func() S, body func(w *runti
 		return measureWith(m, w, n, start, body)
 	}
 	var idle statePool[S]
-	each(w, n, func(w *runtime.Worker, s *span) none {
+	drain := func(w *runtime.Worker, s *span) none {
 		var state partial[S]
 		for lo, hi := range s.chunks(w) {
 			if !state.ok {
@@ -34,7 +39,8 @@ func ForWith[S any](w *runtime.Worker, n int, start func() S, body func(w *runti
 			idle.put(state.value)
 		}
 		return none{}
-	})
+	}
+	helpers.Narrow(func() { each(w, n, drain) })
 	return idle.states
 }
 

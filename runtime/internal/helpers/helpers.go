@@ -1,23 +1,15 @@
-// Package helpers brings idle workers to work that appears over time, such as
-// the items of a stream or the ready nodes of a graph.
-//
-// Fork-join alone cannot do that in bounded space. A fork ends before its
-// parent does, so when each helper forks the next and then runs out of work, the
-// chain of waiting parents grows with the length of the work. A [Set] therefore
-// nests its helpers only to a fixed depth. Requests from there, and from
-// goroutines that are not workers, go to a dispatcher: a half that sleeps with
-// its slot lent, and wakes only to fork a helper that starts again at depth zero.
+// Package helpers gives the packages parallel and graph what they need of the
+// scheduler beyond the exported API. Chiefly it brings idle workers to work that
+// appears over time, such as the items of a stream or the ready nodes of a graph.
 package helpers
 
 import (
+	"context"
 	"sync/atomic"
 
+	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/runtime"
 )
-
-// maxDepth bounds the waiting parents of a helper. A request through the
-// dispatcher costs two goroutine switches, and at this depth few requests pay them.
-const maxDepth = 32
 
 // A Set runs a work function on as many workers as are requested and idle.
 //
@@ -30,127 +22,63 @@ const maxDepth = 32
 // Requests are merged while one is pending. That loses none, because a helper
 // clears the pending request before it first looks for work.
 type Set struct {
-	work func(Helper) // read-only
+	// These are read-only.
+	work   Work
+	outlet *sched.Outlet
 
-	// Anyone may touch these.
-	pending     atomic.Bool   // a helper is on offer, or the dispatcher is about to offer one
-	busy        atomic.Int32  // helpers in their work function; at zero the work is over
-	dispatching atomic.Bool   // the dispatcher has been forked
-	delegated   atomic.Bool   // the pending request is the dispatcher's to fork
-	wake        chan struct{} // tells the dispatcher to look at delegated and busy
+	pending atomic.Bool // a helper is on offer; anyone sets it, and that helper clears it
 }
 
-// A Helper is one worker's part in a Set. It is valid only during the call that
-// received it, on that goroutine.
-type Helper struct {
-	Worker *runtime.Worker
+// Work is one worker's part in a Set.
+type Work func(*runtime.Worker, *Set)
 
-	set   *Set
-	scope *runtime.Scope
-	depth int
+// Run calls first with w, and help with each worker that is requested. It returns when all have.
+func Run(w *runtime.Worker, first, help Work) {
+	sched.Current().WithOutlet(func(o *sched.Outlet) { first(w, &Set{work: help, outlet: o}) })
 }
 
-// New returns a Set, good for one run, whose helpers call work.
-func New(work func(Helper)) *Set {
-	return &Set{work: work, wake: make(chan struct{}, 1)}
-}
-
-// Run makes w the first helper, and returns when all helpers have.
-func (s *Set) Run(w *runtime.Worker) {
-	s.busy.Add(1)
-	s.serve(w, s.work, 0)
-}
-
-// RunOpen is Run for work that also comes from outside. The first helper calls
-// first in place of the work function, and [Set.Request] is served for as long
-// as that runs.
-func (s *Set) RunOpen(w *runtime.Worker, first func(Helper)) {
-	s.busy.Add(1)
-	s.dispatching.Store(true)
-	s.serveAndDispatch(w, first, 0)
-}
-
-// Request asks for one more helper, from any goroutine. See [Set.RunOpen].
+// Request asks for one more helper, from any goroutine. It does nothing once Run has returned.
 func (s *Set) Request() {
-	if s.markPending() {
-		s.delegate()
+	if !s.pending.Load() && s.pending.CompareAndSwap(false, true) {
+		s.outlet.Offer((*helper)(s))
 	}
 }
 
-// Request asks for one more helper.
-func (h Helper) Request() {
-	if h.set.markPending() {
-		h.fork()
+// A helper is the [sched.Body] of a request.
+type helper Set
+
+func (h *helper) Run(c *sched.Worker) {
+	h.pending.Store(false)
+	do(c.Context(), func(w *runtime.Worker) { h.work(w, (*Set)(h)) })
+}
+
+func do(ctx context.Context, fn func(*runtime.Worker)) {
+	_ = runtime.DoContext(ctx, func(w *runtime.Worker) error { fn(w); return nil })
+}
+
+// Narrow calls body, whose forks are no more at once when they wait than when they compute.
+// The caller must have a Worker.
+func Narrow(body func()) { sched.Current().Narrow(body) }
+
+// An Owner is the task, or the call of Do, for which a new goroutine works. The zero value is none.
+type Owner struct{ delegation sched.Delegation }
+
+// Caller returns the Owner for which the calling goroutine works.
+func Caller() Owner { return Owner{sched.Current().Delegate()} }
+
+// Is reports whether work would run in the same way for o as for other.
+func (o Owner) Is(other Owner) bool { return o.delegation.Like(other.delegation) }
+
+// Do is [runtime.DoContext] on a new goroutine of o's. In a task it first waits for a worker.
+func (o Owner) Do(ctx context.Context, fn func(*runtime.Worker)) {
+	if !o.delegation.Run(func(*sched.Worker) { do(ctx, fn) }) {
+		do(ctx, fn)
 	}
 }
 
-func (h Helper) fork() {
-	if h.depth == maxDepth {
-		h.set.delegate()
-		return
-	}
-	s, depth := h.set, h.depth+1
-	h.scope.Spawn(h.Worker, func(w *runtime.Worker) { s.start(w, depth) })
-}
-
-// markPending returns true, unless a request is pending already.
-func (s *Set) markPending() bool {
-	return !s.pending.Load() && s.pending.CompareAndSwap(false, true)
-}
-
-// start makes w the helper that was requested.
-func (s *Set) start(w *runtime.Worker, depth int) {
-	s.busy.Add(1)
-	s.pending.Store(false)
-	if depth == maxDepth && s.dispatching.CompareAndSwap(false, true) {
-		s.serveAndDispatch(w, s.work, depth)
-	} else {
-		s.serve(w, s.work, depth)
-	}
-}
-
-// serve runs a helper that is already counted as busy, then waits for the
-// helpers that it forked.
-func (s *Set) serve(w *runtime.Worker, work func(Helper), depth int) {
-	runtime.WithScope(w, func(scope *runtime.Scope) {
-		defer func() {
-			if s.busy.Add(-1) == 0 {
-				s.wakeDispatcher()
-			}
-		}()
-		work(Helper{Worker: w, set: s, scope: scope, depth: depth})
-	})
-}
-
-func (s *Set) serveAndDispatch(w *runtime.Worker, work func(Helper), depth int) {
-	runtime.JoinVoid(w, func(w *runtime.Worker) { s.serve(w, work, depth) }, s.dispatch)
-}
-
-// dispatch forks helpers on request until the work is over. The work never
-// depends on it: it is a half like any other, and runs only if a worker is idle.
-func (s *Set) dispatch(w *runtime.Worker) {
-	start := func(w *runtime.Worker) { s.start(w, 0) }
-	sleep := func() { <-s.wake }
-	runtime.WithScope(w, func(scope *runtime.Scope) {
-		for s.busy.Load() > 0 {
-			if s.delegated.Swap(false) {
-				scope.Spawn(w, start)
-			} else {
-				runtime.Blocking(sleep)
-			}
-		}
-	})
-}
-
-// delegate leaves the pending request to the dispatcher.
-func (s *Set) delegate() {
-	s.delegated.Store(true)
-	s.wakeDispatcher()
-}
-
-func (s *Set) wakeDispatcher() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
+// Block calls fn on a new goroutine of o's, as if within [runtime.Blocking].
+func (o Owner) Block(fn func()) {
+	if !o.delegation.RunBlocking(func(*sched.Worker) { fn() }) {
+		fn()
 	}
 }
