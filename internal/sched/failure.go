@@ -19,10 +19,16 @@ func (w *Worker) Capture(recovered any) *Failure {
 	if recovered == nil {
 		return &Failure{}
 	}
-	if f := w.Reraised(); f != nil && reflect.DeepEqual(f.Value, recovered) { // == would panic on a slice or map
+	if f := w.Reraised(); f != nil && samePanic(f.Value, recovered) {
 		return f
 	}
 	return &Failure{Value: recovered, Stack: debug.Stack()}
+}
+
+// samePanic reports whether two panics have the same value, as far as == can tell: of slices or maps it compares only
+// the types. reflect.DeepEqual would go further, but adds 50 kB to every program.
+func samePanic(a, b any) bool {
+	return reflect.TypeOf(a) == reflect.TypeOf(b) && (!reflect.ValueOf(a).Comparable() || a == b)
 }
 
 // Reraised returns and forgets the Failure that Reraise last raised on w's

@@ -27,8 +27,6 @@ type Timed struct {
 	ended    atomic.Pointer[ending]
 }
 
-var expired = newEnding(context.DeadlineExceeded, context.DeadlineExceeded)
-
 // NewTimed returns a child of parent for an attempt on the calling goroutine, which must
 // call Finish. Until then, somebody must call Expire at deadline.
 func NewTimed(parent *Context, deadline time.Time) *Timed {
@@ -75,7 +73,7 @@ func (t *Timed) ending() *ending {
 	}
 	e := t.Context.ending()
 	if t.returned.Load() && (e == nil && time.Until(t.deadline) <= 0 || e != nil && e.at.After(t.deadline)) {
-		e = expired
+		e = newEnding(context.DeadlineExceeded, context.DeadlineExceeded)
 	}
 	if e == nil {
 		return nil

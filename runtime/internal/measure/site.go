@@ -88,7 +88,11 @@ func ours(file string) bool {
 		(strings.HasPrefix(file, "runtime/") || strings.HasPrefix(file, "internal/"))
 }
 
-var punctuation = strings.NewReplacer("[...]", "", "(*", "", ")", "")
-
 // shortName turns "example.com/graph.(*Graph[...]).Run" into "graph.Graph.Run".
-func shortName(function string) string { return punctuation.Replace(path.Base(function)) }
+func shortName(function string) string {
+	name := path.Base(function)
+	for _, punctuation := range []string{"[...]", "(*", ")"} { // A strings.Replacer would add 35 kB to every program.
+		name = strings.ReplaceAll(name, punctuation, "")
+	}
+	return name
+}
