@@ -48,6 +48,7 @@ func groupOfTwo(limit int) branching {
 type treeShape struct {
 	cfg    runtime.Config
 	queues int                           // named ones, among which the levels take turns
+	limit  int                           // their MaxConcurrent
 	opts   func(depth int) []task.Option // or nil
 }
 
@@ -60,21 +61,30 @@ func mixedPriorities(depth int) []task.Option {
 }
 
 var treeShapes = map[string]treeShape{
-	"plain":            {},
-	"named":            {opts: everywhere(task.WithName("node"))},
-	"Low":              {opts: everywhere(task.WithPriority(task.Low))},
-	"High":             {opts: everywhere(task.WithPriority(task.High))},
-	"mixed priorities": {opts: mixedPriorities},
-	"mixed, Strict":    {opts: mixedPriorities, cfg: runtime.Config{Policy: runtime.Strict}},
-	"timed":            {opts: everywhere(task.WithTimeout(time.Hour))},
-	"retried":          {opts: everywhere(task.WithRetry(task.Retry{Attempts: 2}))},
-	"tenant":           {opts: everywhere(task.WithTenant("acme", 1))},
-	"named queue":      {queues: 1},
-	"two queues":       {queues: 2},
-	"three queues":     {queues: 3},
-	"Fair":             {cfg: runtime.Config{Policy: runtime.Fair}},
-	"observed":         {cfg: runtime.Config{Observer: func(task.Event) {}}},
-	"MaxDelay":         {cfg: runtime.Config{MaxDelay: runtime.Duration(time.Hour)}},
+	"plain":                     {},
+	"named":                     {opts: everywhere(task.WithName("node"))},
+	"Low":                       {opts: everywhere(task.WithPriority(task.Low))},
+	"High":                      {opts: everywhere(task.WithPriority(task.High))},
+	"mixed priorities":          {opts: mixedPriorities},
+	"mixed, Strict":             {opts: mixedPriorities, cfg: runtime.Config{Policy: runtime.Strict}},
+	"timed":                     {opts: everywhere(task.WithTimeout(time.Hour))},
+	"retried":                   {opts: everywhere(task.WithRetry(task.Retry{Attempts: 2}))},
+	"tenant":                    {opts: everywhere(task.WithTenant("acme", 1))},
+	"named queue":               {queues: 1},
+	"two queues":                {queues: 2},
+	"three queues":              {queues: 3},
+	"Fair":                      {cfg: runtime.Config{Policy: runtime.Fair}},
+	"observed":                  {cfg: runtime.Config{Observer: func(task.Event) {}}},
+	"Ageing":                    {cfg: runtime.Config{Policy: runtime.Ageing}},
+	"mixed, Ageing":             {opts: mixedPriorities, cfg: runtime.Config{Policy: runtime.Ageing}},
+	"tenant, Ageing":            {opts: everywhere(task.WithTenant("acme", 1)), cfg: runtime.Config{Policy: runtime.Ageing}},
+	"DropOldest":                {cfg: runtime.Config{Overflow: runtime.DropOldest, QueueSize: 4}},
+	"tenant, DropOldest":        {opts: everywhere(task.WithTenant("acme", 1)), cfg: runtime.Config{Overflow: runtime.DropOldest, QueueSize: 32}},
+	"MaxConcurrent":             {queues: 1, limit: 500},
+	"two queues, MaxConcurrent": {queues: 2, limit: 250},
+	"tenant, MaxConcurrent":     {queues: 1, limit: 500, opts: everywhere(task.WithTenant("acme", 1))},
+	"Fair, MaxConcurrent":       {queues: 1, limit: 500, cfg: runtime.Config{Policy: runtime.Fair}},
+	"MaxDelay":                  {cfg: runtime.Config{MaxDelay: runtime.Duration(time.Hour)}},
 }
 
 // mostStarted runs a binary tree, and returns how many of its nodes were started and unfinished at once.
@@ -83,7 +93,7 @@ func (s treeShape) mostStarted(t *testing.T, branch branching, workers, depth in
 	rt := newRuntime(t, s.cfg)
 	targets := []executor{rt}
 	for i := range s.queues {
-		targets = append(targets[:i], newQueue(t, rt, runtime.QueueConfig{Name: fmt.Sprint("q", i)}))
+		targets = append(targets[:i], newQueue(t, rt, runtime.QueueConfig{Name: fmt.Sprint("q", i), MaxConcurrent: s.limit}))
 	}
 	var started fjPeak
 	var visit func(ctx context.Context, depth int) error

@@ -244,3 +244,63 @@ func lending(d time.Duration) func(context.Context) error {
 		return nil
 	}
 }
+
+func TestTenantWhoseTasksStandInLineGetsItsShare(t *testing.T) {
+	lined := map[string]func(*runtime.Runtime, *contest){
+		"a key": func(rt *runtime.Runtime, c *contest) { c.enter(rt, c.task("lined", time.Millisecond), asModest, onKey) },
+		"a key and no tenant": func(rt *runtime.Runtime, c *contest) {
+			c.enter(rt, c.task("lined", time.Millisecond), onKey)
+		},
+		"a group's limit": func(rt *runtime.Runtime, c *contest) {
+			c.clients.Go(func() {
+				assert.NoError(c.t, rt.Run(background, func(w *runtime.Worker) error {
+					return spreadInGroup(1)(rt, w, 2000, func() { c.spend("lined", time.Millisecond) })
+				}, asModest))
+			})
+		},
+	}
+	for name, enter := range lined {
+		for _, policy := range []runtime.Policy{runtime.Weighted, runtime.Fair} {
+			inBubble(t, fmt.Sprint(name, ", ", policy), func(t *testing.T) {
+				rt, c := newRuntime(t, runtime.Config{Workers: 1, Policy: policy}), newContest(t)
+				c.enter(rt, c.task("bulk", longTask), asFlooder)
+				enter(rt, c)
+				c.assertShares(1, map[string]float64{"lined": 0.5})
+			})
+		}
+	}
+	inBubble(t, "a key in a queue of its own", func(t *testing.T) {
+		rt, c := newRuntime(t, runtime.Config{Workers: 1, Policy: runtime.Fair}), newContest(t)
+		c.enter(rt, c.task("bulk", longTask))
+		c.enter(newQueue(t, rt, runtime.QueueConfig{}), c.task("lined", time.Millisecond), onKey)
+		c.assertShares(1, map[string]float64{"lined": 0.5})
+	})
+}
+
+// This runs on the real clock, by which time slices end. It compares the time that is
+// charged, since on a loaded machine the work that gets done in it varies.
+func TestFairKeepsItsWeightsAmongTasksThatYield(t *testing.T) {
+	rt := newRuntime(t, runtime.Config{Workers: 2, Policy: runtime.Fair})
+	ctx, cancel := context.WithCancel(background)
+	defer cancel()
+	rt.Pause()
+	for _, weight := range []int{1, 19} {
+		q := newQueue(t, rt, runtime.QueueConfig{Name: fmt.Sprint(weight), Weight: weight})
+		for range 1000 {
+			submitIn(ctx, t, q, func(ctx context.Context) error {
+				for start := time.Now(); time.Since(start) < longTask && ctx.Err() == nil; {
+					runtime.Yield()
+				}
+				return nil
+			})
+		}
+	}
+	rt.Resume()
+	var light, heavy time.Duration
+	require.Eventually(t, func() bool {
+		queues := rt.Stats().Queues
+		light, heavy = queues[1].Time, queues[2].Time
+		return light+heavy > 2*time.Second
+	}, patience, 50*time.Millisecond)
+	assert.InDelta(t, 0.05, light.Seconds()/(light+heavy).Seconds(), shareMargin)
+}

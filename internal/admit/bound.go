@@ -145,7 +145,7 @@ func (p *Place) Release() {
 	}
 	if b := p.bound.Swap(nil); b != nil {
 		if b.ready && p.child {
-			b.excuse.charged(int(b.children.Add(-1)), b.line.size, b.line.env) // which ends an excuse that is not needed
+			b.excuse.lapse(int(b.children.Add(-1)), b.line.size)
 		}
 		b.Release()
 	}

@@ -199,9 +199,7 @@ func (l *Lane[T]) release(d *slotDeque[T]) {
 		users := slices.DeleteFunc(slices.Clone(*l.reserving.Load()), func(u *slotDeque[T]) bool { return u == d })
 		l.reserving.Store(&users)
 	}
-	if l.reservedRoom.Add(kept - old); l.excuse.children.Load() > 0 {
-		l.usage() // which ends an excuse that is not needed
-	}
+	l.excuse.lapse(int(l.reservedRoom.Add(kept-old)), l.queue.size)
 }
 
 func (d *slotDeque[T]) idle() bool { return d.queued.Load()+d.suspended.Load() == 0 }

@@ -11,6 +11,8 @@ package admit
 //
 //  1. A submission whose context comes from an unfinished task is likely to be what that
 //     task waits for. It gets in at once, up to the queue's size for each such task.
+//     If queued tasks hold the room, it does so after a grace period in which none has left,
+//     since a cap on workers or a queue's limit may be keeping those behind that very task.
 //  2. If nothing moves for a grace period, the bound gets one more place for each waiting
 //     producer, and the grace doubles. So every producer gets in at last, while a backend
 //     that hangs for a day costs 16 places for each. The places are used again like any
@@ -63,11 +65,12 @@ type stall[T any] struct {
 	allowances map[taskctx.Origin]allowance
 	pruneAt    int // the size at which allowances is next rid of finished tasks
 
-	timer     *prim.Timer
-	timing    bool // a grace period is running
-	doublings int
-	held      int  // when the period began
-	moved     bool // a waiter has had its turn since
+	timer      *prim.Timer
+	timing     bool // a grace period is running
+	doublings  int
+	stuck      int  // when the period began
+	moved      bool // a waiter has had its turn since
+	standstill bool // a period has passed in which none had
 }
 
 // An allowance counts the submissions that one task has got in. Nobody reports their end,
@@ -89,7 +92,7 @@ func (l *line[T]) useAllowance(origin taskctx.Origin, size int) bool {
 		return false
 	}
 	now, s := l.space.usage(), l.stallState()
-	if now.held < l.size {
+	if now.held < l.size && !s.standstill {
 		return false
 	}
 	a, known := s.allowances[origin]
@@ -114,18 +117,18 @@ func (l *line[T]) useAllowance(origin taskctx.Origin, size int) bool {
 // watchStall applies both rules to waiters for which there is no room, and adds those
 // that get in to woken.
 func (l *line[T]) watchStall(woken *waiter[T]) *waiter[T] {
-	s, held := l.stall, l.space.usage().stuck()
-	if held < l.size {
-		return woken
-	}
+	s := l.stall
 	for n := s.owned.Front(); n != nil; {
 		w := n.Value
 		if n = n.Next(); l.useAllowance(w.origin, w.allowance) {
 			woken = l.finish(w, woken)
 		}
 	}
-	if held >= l.limit() && l.waiters.Len() > 0 && !s.timing {
-		s.timing, s.held, s.moved = true, held, false
+	if s.timing || l.waiters.Len() == 0 {
+		return woken
+	}
+	if stuck := l.space.usage().stuck(); stuck >= l.limit() || s.owned.Len() > 0 && !s.standstill {
+		s.timing, s.stuck, s.moved = true, stuck, false
 		s.timer = prim.AfterFunc(firstGrace<<s.doublings, l.endGrace)
 	}
 	return woken
@@ -136,7 +139,10 @@ func (l *line[T]) endGrace() {
 	defer l.space.unlock(false) // which fills the new places, or begins the next period
 	s, now := l.stall, l.space.usage()
 	s.timing = false
-	if l.waiters.Len() == 0 || s.moved || now.stuck() < max(s.held, l.limit()) {
+	if l.waiters.Len() == 0 || s.moved || now.stuck() < s.stuck {
+		return
+	}
+	if s.standstill = true; now.stuck() < l.limit() {
 		return
 	}
 	s.doublings = min(s.doublings+1, maxDoublings)
@@ -150,13 +156,13 @@ func (l *line[T]) endGrace() {
 // endStall takes back what the rules have granted, once the count is under the bound.
 func (l *line[T]) endStall() {
 	s := l.stall
-	if !s.timing && s.doublings == 0 && s.allowances == nil || l.phase == open && l.space.usage().taken >= l.size {
+	if !s.timing && !s.standstill && s.allowances == nil || l.phase == open && l.space.usage().taken >= l.size {
 		return
 	}
 	if s.timing && s.timer.Stop() {
 		s.timing = false
 	}
-	s.allowances, s.pruneAt, s.doublings, s.moved = nil, 0, 0, true
+	s.allowances, s.pruneAt, s.doublings, s.moved, s.standstill = nil, 0, 0, true, false
 	l.extra.Store(0)
 }
 
@@ -166,14 +172,21 @@ type excuse struct {
 	first, next atomic.Int64 // when some first were, and when more may be
 }
 
-// charged returns how many of so many children take up room in a space of the given size.
-func (e *excuse) charged(children, size int, env *Env) int {
-	beyond := int64(children - (size - size/keptFromChildren))
-	excused := e.children.Load()
-	switch {
-	case beyond <= 0 && excused > 0:
+// excusable returns how many of so many children rule 3 applies to, in a space of the given size.
+func excusable(children, size int) int64 { return int64(max(children-(size-size/keptFromChildren), 0)) }
+
+// lapse ends the excuse, unless so many children still need it.
+func (e *excuse) lapse(children, size int) {
+	if e.children.Load() > 0 && excusable(children, size) == 0 {
 		e.children.Store(0)
-	case beyond > excused:
+	}
+}
+
+// charged returns how many of so many children take up room, once those that may be have been excused.
+func (e *excuse) charged(children, size int, env *Env) int {
+	e.lapse(children, size)
+	beyond, excused := excusable(children, size), e.children.Load()
+	if beyond > excused {
 		now := int64(env.Now())
 		if excused == 0 {
 			e.first.Store(now)
@@ -183,5 +196,5 @@ func (e *excuse) charged(children, size int, env *Env) int {
 		e.children.Store(beyond)
 		e.next.Store(2*now - e.first.Load() + int64(firstExcuse))
 	}
-	return children - int(max(beyond, 0))
+	return children - int(beyond)
 }

@@ -73,6 +73,28 @@ func TestIdleClassCannotSaveUp(t *testing.T) {
 	}
 }
 
+// The short class has one task at a time, and gets the next while the last still runs.
+func TestClassWhoseTasksFollowEachOtherKeepsWhatItIsOwedButNoMore(t *testing.T) {
+	var r rig
+	long, short := r.add(1, 20*time.Millisecond), r.add(1, time.Millisecond)
+	for r.now < time.Second {
+		c := r.Lowest()
+		r.Set(c, c == long)
+		r.meter.Switch(&c.Account, r.now)
+		r.now += c.Value
+		r.Set(c, true)
+		r.meter.Switch(nil, r.now)
+	}
+	assert.InDelta(t, long.Used(), short.Used(), float64(long.Value))
+
+	r.Set(short, false)
+	var elsewhere Meter
+	elsewhere.Switch(&short.Account, 0)
+	r.runFor(time.Minute)
+	r.Set(short, true)
+	assert.LessOrEqual(t, -Compare(&short.Account, &long.Account), int64(long.Value)+2)
+}
+
 func TestRestDoesNotClearADebt(t *testing.T) {
 	var r rig
 	greedy := r.add(1, 100*time.Millisecond)
