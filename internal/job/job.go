@@ -22,6 +22,7 @@ package job
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
@@ -296,19 +297,26 @@ func (j *Job) resolve(w, by *sched.Worker, outcome task.Outcome, err, discarded 
 	return future.Join(listeners, j.releasePlan(discarded))
 }
 
-// noContext stands in for the context of a job that has let go of its own.
-var noContext = func() *taskctx.Context {
-	ctx := new(taskctx.Context)
-	ctx.Init(taskctx.ParentOf(context.Background()), &taskctx.Labels{Context: context.Background()})
-	ctx.Finish()
-	return ctx
-}()
+var released struct {
+	once sync.Once
+	ctx  taskctx.Context
+}
+
+// noContext stands in for the context of a job that has let go of its own. It is made at
+// its first use, since at start-up it would link 0.5 MB into programs that only call Do.
+func noContext() *taskctx.Context {
+	released.once.Do(func() {
+		released.ctx.Init(taskctx.ParentOf(context.Background()), &taskctx.Labels{Context: context.Background()})
+		released.ctx.Finish()
+	})
+	return &released.ctx
+}
 
 // ReleaseContext lets go of the context of a job that has ended, and so of its request's
 // values. A future that is kept, or a dead Entry, keeps the job itself.
 func (j *Job) ReleaseContext() {
 	if taskctx.HasValues(j.ctx.Load()) {
-		j.ctx.Store(noContext)
+		j.ctx.Store(noContext())
 	}
 }
 
