@@ -66,7 +66,7 @@ func TestExploreJoin(t *testing.T) {
 				r.join(w, offered.waitOn, func(w *Worker) { r.join(w, offered.setOn, nothing) })
 			})
 		}},
-		{name: "the thief goes on to another task", slots: 2, long: true, play: func(r *rig) {
+		{name: "the thief goes on to another task", slots: 2, play: func(r *rig) {
 			var stolen event
 			r.submit(func(w *Worker) {
 				r.join(w, stolen.waitOn, func(*Worker) {
