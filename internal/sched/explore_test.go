@@ -258,6 +258,7 @@ func TestExploreReplacement(t *testing.T) {
 			var stolen event
 			r.submit(func(w *Worker) {
 				w.ownWidth.others.Add(-1) // room for a thief
+				w.countdown = fakeStride  // and no checkpoint unless one is asked for
 				r.join(w, stolen.waitOn, stolen.setOn)
 				w.ownWidth.others.Add(+1)
 			})
@@ -268,16 +269,19 @@ func TestExploreReplacement(t *testing.T) {
 
 func TestExploreWidth(t *testing.T) {
 	exploreEach(t, []model{
-		{name: "two thieves want the last place", slots: 2, long: true, play: func(r *rig) {
-			var inside prim.Int32
-			leaf := func(*Worker) {
-				explore.Assert(inside.Add(1) <= 2, "three halves run under a limit of two")
-				explore.Yield()
-				inside.Add(-1)
+		{name: "two thieves want the last place", slots: 1, play: func(r *rig) {
+			outer := &width{root: r.s.newWorker(), limit: 2}
+			inner := &width{root: outer.root, limit: 3, outer: outer}
+			var entered prim.Int32
+			enter := func(x *width) func() {
+				return func() {
+					if x.enter() {
+						entered.Add(1)
+					}
+				}
 			}
-			r.s.Visit(nil, r.newTask(), func(w *Worker) {
-				w.WithLimit(2, func(w *Worker) { r.join(w, func(w *Worker) { r.join(w, leaf, leaf) }, leaf) })
-			})
+			explore.Parallel(enter(outer), enter(inner))
+			explore.Assert(entered.Load() == 1 && outer.others.Load() == 1, "%d thieves have the one place", entered.Load())
 		}},
 		{name: "a joiner under a limit is woken to help", slots: 1, play: func(r *rig) {
 			var stolen, helped event
