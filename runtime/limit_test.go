@@ -127,3 +127,30 @@ func TestLimitKeepsTheContextAndEndsWithAPanic(t *testing.T) {
 		return nil
 	}))
 }
+
+func TestLimitsInsideAJobLeaveItNarrow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fjProcs(t, 2)
+		var open fjPeak
+		runtime.Do(func(w *runtime.Worker) {
+			fjFork(fjJoin).tree(w, 5, func(w *runtime.Worker) {
+				open.enter()
+				defer open.leave()
+				runtime.WithLimit(w, 2, func(w *runtime.Worker) { fjSteal(w, fjNothing, nap) })
+			})
+		})
+		_, most := open.read()
+		assert.Equal(t, 3, most)
+	})
+}
+
+func TestMoreWorkersWidenABlockedJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := newRuntime(t, runtime.Config{Workers: 1, MaxWorkers: 4})
+		wait := fjStart(t, rt, func(w *runtime.Worker) { fjSteal(w, fjNothing, fjNothing) })
+		fjRun(t, rt, fjNothing) // which has the first task's worker replaced
+		synctest.Wait()
+		assert.NoError(t, rt.Resize(2))
+		wait()
+	})
+}

@@ -25,15 +25,7 @@ func (w *Worker) Block(call func()) {
 	}
 	s, sl := w.s, w.slot
 	span := w.beginSuspension(forEvent)
-	if s.idle.none() && !s.outOfService(sl) {
-		w.slot = nil
-		sl.lentBy.Store(w)
-		if !s.standby.runnable.Load() {
-			s.mu.Lock()
-			s.startStandby()
-			s.unlock()
-		}
-	} else {
+	if !s.idle.none() || !w.lendSlot() {
 		w.giveUpSlot()
 	}
 
@@ -50,6 +42,22 @@ func (w *Worker) Block(call func()) {
 		w.endSuspension(span)
 	}()
 	call()
+}
+
+// lendSlot returns false if w still has its slot, because the standby would not look at that.
+func (w *Worker) lendSlot() bool {
+	s, sl := w.s, w.slot
+	sl.lentBy.Store(w)
+	if s.outOfService(sl) && sl.lentBy.CompareAndSwap(w, nil) {
+		return false
+	}
+	w.slot = nil
+	if !s.standby.runnable.Load() {
+		s.mu.Lock()
+		s.startStandby()
+		s.unlock()
+	}
+	return true
 }
 
 // offeredWithinBlock does what beginSuspension would have, had w had a fork then.

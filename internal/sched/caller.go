@@ -43,6 +43,7 @@ func (s *Scheduler) Visit(outer *Worker, task *Task, body func(*Worker)) {
 	w.task, w.outer, w.nextYield = task, outer, 0
 	if outer != nil {
 		w.root = outer.root
+		w.status.suspended.Store(outer.s == s) // for Stats, which counts the goroutine by outer
 	} else {
 		running.Add(1)
 	}
@@ -51,9 +52,11 @@ func (s *Scheduler) Visit(outer *Worker, task *Task, body func(*Worker)) {
 	s.slotless.addRunning(w)
 
 	defer func() {
-		w.listing.leaveRunning()
+		s.slotless.remove(w)
 		if outer == nil {
 			running.Add(-1)
+		} else {
+			w.status.suspended.Store(false)
 		}
 		w.PublishCounts()
 		w.task, w.outer, w.root, w.reraised = nil, nil, w, nil

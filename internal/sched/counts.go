@@ -96,6 +96,7 @@ func (s *Scheduler) Stats(snap *stats.Snapshot) {
 		snap.Busy += w.Busy
 	}
 	add(s.noSlot.read())
+	snap.ActiveWorkers += int(s.slotless.overflow.Load())
 	for w := range s.slotless.running {
 		if !w.status.suspended.Load() {
 			snap.ActiveWorkers++

@@ -54,6 +54,7 @@ func (d Delegation) Run(body func(*Worker)) bool {
 	w.status.since.Store(-1)
 	s.roster.add(w)
 	defer s.roster.remove(w)
+	defer goroutine.SetLabels(goroutine.CurrentLabels()) // after stopWorking, which clears them
 	w.Ready(nil)
 	w.signal.Wait()
 	w.adopt()
@@ -88,12 +89,12 @@ func (d Delegation) visit(body func(*Worker)) bool {
 		s.active--
 		s.unlockAndStopIfDrained()
 	}()
+	defer goroutine.SetLabels(goroutine.CurrentLabels())
 	s.Visit(nil, d.task, func(w *Worker) { d.call(w, body) })
 	return true
 }
 
 func (d Delegation) call(w *Worker, body func(*Worker)) {
-	defer goroutine.SetLabels(goroutine.CurrentLabels())
 	w.labels = d.task.Labels()
 	goroutine.SetLabels(d.labels)
 	if d.limit != nil {

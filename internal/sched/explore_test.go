@@ -248,6 +248,12 @@ func TestExploreReplacement(t *testing.T) {
 				r.await(w, &res)
 			})
 		}},
+		{name: "a slot is replaced as it is lent", slots: 1, maxSlots: 2, long: true, play: func(r *rig) {
+			var ran event
+			r.submit(func(w *Worker) { r.block(w, ran.Wait) })
+			r.submit(ran.waitOn)
+			r.submit(ran.setOn)
+		}},
 		{name: "a resize meets a replacement", slots: 2, maxSlots: 3, long: true, play: func(r *rig) {
 			var ran event
 			explore.SetUp(func() { r.submit(ran.waitOn); r.submit(ran.waitOn) })
@@ -328,6 +334,15 @@ func TestExploreSlotless(t *testing.T) {
 						r.join(w, stolen.waitOn, stolen.setOn)
 					})
 				})
+		}},
+		{name: "a caller finds no place among the running", slots: 1, long: true, play: func(r *rig) {
+			var stolen event
+			r.s.slotless.taken.Store(1<<64 - 1)
+			r.s.Visit(nil, r.newTask(), func(w *Worker) {
+				r.s.slotless.taken.Store(0)
+				r.join(w, nothing, nothing)
+				r.join(w, stolen.waitOn, stolen.setOn)
+			})
 		}},
 		// The model itself is the searcher that keeps others asleep, and then takes its second look.
 		{name: "a fork moves back to a slot during a look", slots: 3, long: true, play: func(r *rig) {

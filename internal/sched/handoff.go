@@ -37,9 +37,10 @@ func (w *Worker) Wait(register func() bool) { w.root.wait(forEvent, register) }
 type reason uint8
 
 const (
-	forEvent reason = iota // in Wait or Block
-	forSlice               // its next time slice
-	forThief               // in a join. The task takes no room in its lane, since the thief stands for it
+	forEvent           reason = iota // in Wait or Block
+	forSlice                         // its next time slice
+	forThief                         // in a join. The task takes no room in its lane, since the thief stands for it
+	forThiefUnderLimit               // likewise, but the thief has no place in the job's own width
 )
 
 // wait is Wait for a root.
@@ -55,7 +56,7 @@ func (w *Worker) wait(why reason, register func() bool) {
 	if !register() {
 		w.Ready(nil)
 	}
-	if why == forThief {
+	if why >= forThief {
 		w.status.suspended.Store(true) // only now is it sure of its thief's slot
 	}
 	w.signal.Wait()
@@ -161,7 +162,7 @@ type suspension struct {
 
 // beginSuspension does all that precedes the giving up of w's slot.
 func (w *Worker) beginSuspension(why reason) (span suspension) {
-	span.takesRoom, span.home = why != forThief, w.home
+	span.takesRoom, span.home = why < forThief, w.home
 	if span.takesRoom {
 		w.status.suspended.Store(true)
 		w.task.Suspended(w.home, +1)

@@ -80,6 +80,9 @@ func (w *Worker) Offer(f *Frame) {
 	if w.blocking {
 		w.offeredWithinBlock()
 	}
+	if w.listing.overflow {
+		w.s.slotless.offered(w)
+	}
 	if w.limited {
 		w.wakeJoiners()
 	}
@@ -197,7 +200,11 @@ func (w *Worker) waitFor(f *Frame, toHelp bool) {
 	if f.state.Load() == frameDone {
 		return
 	}
-	w.root.wait(forThief, func() bool {
+	why := forThief
+	if w.limited {
+		why = forThiefUnderLimit
+	}
+	w.root.wait(why, func() bool {
 		if !f.state.CompareAndSwap(frameRunning, frameAwaited) {
 			return false
 		}

@@ -21,6 +21,8 @@ package sched
 //	2. ask the holder for a checkpoint    2. look for that request, or for the mark;
 //	3. list it, if it has forks              if it is there, list itself
 //
+// A slot that is lent just then (blocking.go) is taken back by the same two steps.
+//
 // Config.MaxSlots bounds the slots in service and the replaced ones together. Only the
 // stall of a resumer passes it. Nothing new then starts, and slots that come free are
 // withheld, until the count is back at the bound.
@@ -91,6 +93,9 @@ func (s *Scheduler) replace(old *slot) {
 	} else {
 		s.wakeWorker(sl)
 	}
+	if old.lentBy.Swap(nil) != nil { // the standby will not find it now
+		s.takeBack(old)
+	}
 }
 
 // takeBack takes a replaced slot from its holder, and keeps it for a later replacement. It requires mu.
@@ -100,7 +105,10 @@ func (s *Scheduler) takeBack(sl *slot) {
 	sl.blocked, sl.blockedTask = nil, nil
 	s.endUse(sl)
 	sl.replaced.Store(false)
-	sl.unused = append(sl.unused, sl)
+	if s.cfg.IdleTimeout > 0 {
+		sl.unused = append(sl.unused, sl)
+		s.setAlarm(&s.idleAlarm, s.cfg.IdleTimeout, (*Scheduler).dismissSleepers)
+	}
 
 	if s.countReplaced(-1); s.headroom() > 0 {
 		if withheld := s.takeWithheld(); withheld != nil {

@@ -54,6 +54,7 @@ func (s *Scheduler) setLimit(n int) {
 		}
 	}
 	s.hideRetired()
+	s.slotless.unhide(nil) // a job's width follows the limit
 	if s.resumers.n > 0 {
 		s.watchBacklog()
 	}

@@ -1,7 +1,10 @@
 package sched
 
 import (
+	"maps"
 	"math/bits"
+	"slices"
+	"sync/atomic"
 
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/policy"
@@ -18,45 +21,49 @@ import (
 // Forks that move on in that order are added before they are removed, so it cannot
 // miss them. Those that move back count as new work: see Worker.adopt.
 type slotless struct {
-	first runningSet
-
-	anySuspended prim.Bool  // suspended.Len() > 0; written under mu
-	mu           prim.Mutex // guards suspended and each width.hidden; nothing is locked under it
-	suspended    list.List[*Worker]
-}
-
-// A runningSet is up to 64 Workers, and leads to further ones. Anyone claims a bit
-// of taken, and then alone writes that element of workers until it clears the bit.
-type runningSet struct {
+	// Anyone claims a bit of taken, and then alone writes that element of workers until it clears the bit.
 	taken   prim.Uint64
 	workers [64]prim.Pointer[Worker]
-	next    prim.Pointer[runningSet]
+	// overflow counts the running that found no bit. Most of so many are blocked, and would slow
+	// down every look for work. So they join the suspended, whenever they offer a fork.
+	overflow atomic.Int32
+
+	anySuspended prim.Bool  // suspended.Len() > 0; written under mu
+	mu           prim.Mutex // guards all below and each width.hidden; nothing is locked under it
+	suspended    list.List[*Worker]
+	hiding       map[*width]bool // those that have hidden Workers
 }
 
 // A listing is a Worker's place among the slotless.
 type listing struct {
-	set       *runningSet // nil unless it is among the running
-	index     int
-	suspended bool // it has joined the suspended, and not left them by itself
+	bit       uint64 // of slotless.taken, or 0
+	overflow  bool   // it runs, but has no bit
+	suspended bool   // it has joined the suspended, and not left them by itself
 
-	// Guarded by slotless.mu.
-	node list.Node[*Worker]
-	in   *list.List[*Worker] // slotless.suspended, a width's hidden, or nil
+	// Written under slotless.mu.
+	node     list.Node[*Worker]
+	inList   prim.Bool // of the suspended or the hidden
+	hiddenIn *width
 }
 
-// addRunning, suspend and remove are called by w's own goroutine.
+// addRunning, offered, suspend and remove are called by w's own goroutine.
 func (l *slotless) addRunning(w *Worker) {
-	for set := &l.first; w.listing.set == nil; {
-		taken := set.taken.Load()
-		if i := bits.TrailingZeros64(^taken); i == len(set.workers) {
-			if set.next.Load() == nil {
-				set.next.CompareAndSwap(nil, new(runningSet))
-			}
-			set = set.next.Load()
-		} else if set.taken.CompareAndSwap(taken, taken|1<<i) {
-			set.workers[i].Store(w)
-			w.listing.set, w.listing.index = set, i
+	for w.listing.bit == 0 && !w.listing.overflow {
+		taken := l.taken.Load()
+		if i := bits.TrailingZeros64(^taken); i == len(l.workers) {
+			w.listing.overflow = true
+			l.overflow.Add(1)
+		} else if l.taken.CompareAndSwap(taken, taken|1<<i) {
+			l.workers[i].Store(w)
+			w.listing.bit = 1 << i
 		}
+	}
+}
+
+// offered follows the push of a Worker in overflow. findSuspended takes the same two steps in opposite order.
+func (l *slotless) offered(w *Worker) {
+	if !w.listing.inList.Load() && l.addSuspended(w) {
+		w.listing.suspended = true
 	}
 }
 
@@ -65,7 +72,7 @@ func (l *slotless) suspend(w *Worker) {
 	if l.addSuspended(w) {
 		w.listing.suspended = true
 	}
-	w.listing.leaveRunning()
+	l.leaveRunning(w)
 }
 
 // addSuspended lists w and returns true, if it has forks. Anyone may call it.
@@ -74,62 +81,81 @@ func (l *slotless) addSuspended(w *Worker) bool {
 		return false
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.move(w, &l.suspended)
+	defer l.unlock()
+	l.list(w)
 	return true
 }
 
 // remove reports whether w was listed.
 func (l *slotless) remove(w *Worker) bool {
-	listed := w.listing.set != nil || w.listing.suspended
-	w.listing.leaveRunning()
+	listed := w.listing.bit != 0 || w.listing.suspended
+	l.leaveRunning(w)
 	if w.listing.suspended {
 		w.listing.suspended = false
 		l.mu.Lock()
-		l.move(w, nil)
-		l.mu.Unlock()
+		l.unlist(w)
+		w.listing.inList.Store(false)
+		l.unlock()
 	}
 	return listed
 }
 
-func (l *listing) leaveRunning() {
-	if l.set != nil {
-		l.set.workers[l.index].Store(nil)
-		l.set.taken.And(^(uint64(1) << l.index))
-		l.set = nil
+func (l *slotless) leaveRunning(w *Worker) {
+	if bit := w.listing.bit; bit != 0 {
+		l.workers[bits.TrailingZeros64(bit)].Store(nil)
+		l.taken.And(^bit)
+	} else if w.listing.overflow {
+		l.overflow.Add(-1)
 	}
+	w.listing.bit, w.listing.overflow = 0, false
 }
 
-// move puts w at the end of to, or in no list if that is nil. It requires mu.
-func (l *slotless) move(w *Worker, to *list.List[*Worker]) {
-	if from := w.listing.in; from != nil {
-		from.Remove(&w.listing.node)
+// unlist takes w from the suspended or the hidden. It requires mu.
+func (l *slotless) unlist(w *Worker) {
+	if x := w.listing.hiddenIn; x == nil {
+		l.suspended.Remove(&w.listing.node)
+	} else if x.hidden.Remove(&w.listing.node); x.hidden.Len() == 0 {
+		delete(l.hiding, x)
 	}
-	if w.listing.in = to; to != nil {
-		to.Push(&w.listing.node)
-	}
+	w.listing.hiddenIn = nil
+}
+
+// list puts w at the end of the suspended. It requires mu.
+func (l *slotless) list(w *Worker) {
+	l.unlist(w)
+	l.suspended.Push(&w.listing.node)
+	w.listing.inList.Store(true)
+}
+
+// unlock publishes anySuspended, and releases mu.
+func (l *slotless) unlock() {
 	if some := l.suspended.Len() > 0; some != l.anySuspended.Load() {
 		l.anySuspended.Store(some)
 	}
+	l.mu.Unlock()
 }
 
-// unhide lists again those that were set aside because x was full.
+// unhide lists again those that were set aside because x was full, or with nil all that were.
 func (l *slotless) unhide(x *width) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	x.anyHidden.Store(false)
-	for n := x.hidden.Front(); n != nil; n = x.hidden.Front() {
-		l.move(n.Value, &l.suspended)
+	defer l.unlock()
+	widths := []*width{x}
+	if x == nil {
+		widths = slices.Collect(maps.Keys(l.hiding))
+	}
+	for _, x := range widths {
+		x.anyHidden.Store(false)
+		for n := x.hidden.Front(); n != nil; n = x.hidden.Front() {
+			l.list(n.Value)
+		}
 	}
 }
 
-// running yields the Workers that run without a slot.
+// running yields the Workers that run without a slot, but for those in overflow.
 func (l *slotless) running(yield func(*Worker) bool) {
-	for set := &l.first; set != nil; set = set.next.Load() {
-		for taken := set.taken.Load(); taken != 0; taken &= taken - 1 {
-			if w := set.workers[bits.TrailingZeros64(taken)].Load(); w != nil && !yield(w) {
-				return
-			}
+	for taken := l.taken.Load(); taken != 0; taken &= taken - 1 {
+		if w := l.workers[bits.TrailingZeros64(taken)].Load(); w != nil && !yield(w) {
+			return
 		}
 	}
 }
@@ -163,11 +189,14 @@ func (l *slotless) findSuspended() *Worker {
 		return nil
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.unlock()
 	for n := l.suspended.Front(); n != nil; n = l.suspended.Front() {
 		w := n.Value
 		if !w.hasForks() {
-			l.move(w, nil)
+			l.unlist(w)
+			if w.listing.inList.Store(false); w.hasForks() { // see offered
+				l.list(w)
+			}
 			continue
 		}
 		full := w.width.Load().full()
@@ -176,7 +205,12 @@ func (l *slotless) findSuspended() *Worker {
 		}
 		// Whoever makes room looks at the flag afterwards, so either it or this second look sees the other.
 		if full.anyHidden.Store(true); full.full() == full {
-			l.move(w, &full.hidden)
+			l.unlist(w)
+			if l.hiding == nil {
+				l.hiding = map[*width]bool{}
+			}
+			l.hiding[full], w.listing.hiddenIn = true, full
+			full.hidden.Push(&w.listing.node)
 		}
 	}
 	return nil

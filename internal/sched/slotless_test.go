@@ -17,7 +17,7 @@ func TestEveryOfferOfASlotlessWorkerIsFound(t *testing.T) {
 	s.Resize(2) // so that a job has room for a thief
 	rapid.Check(t, func(t *rapid.T) {
 		var set slotless
-		bystanders := rapid.SampledFrom([]int{0, 62, 130}).Draw(t, "bystanders") // around the size of a runningSet
+		bystanders := rapid.SampledFrom([]int{0, 62, 130}).Draw(t, "bystanders") // around the number of bits
 		for range bystanders {
 			set.addRunning(s.newWorker())
 		}
@@ -28,13 +28,21 @@ func TestEveryOfferOfASlotlessWorkerIsFound(t *testing.T) {
 			return func(t *rapid.T) { action(workers[rapid.IntRange(0, len(workers)-1).Draw(t, "worker")]) }
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"run":     with(func(w *Worker) { set.addRunning(w); suspended[w] = false }),
+			"run": with(func(w *Worker) {
+				if set.addRunning(w); w.listing.overflow {
+					set.offered(w)
+				}
+				suspended[w] = false
+			}),
 			"suspend": with(func(w *Worker) { set.suspend(w); suspended[w] = true }),
 			"remove":  with(func(w *Worker) { set.remove(w); delete(suspended, w) }),
 			"steal":   with(func(w *Worker) { w.forks.Thief().Steal() }),
 			"offer": with(func(w *Worker) {
 				if !suspended[w] {
 					w.forks.Push(new(Frame))
+					if w.listing.overflow {
+						set.offered(w)
+					}
 				}
 			}),
 			"": func(t *rapid.T) {
@@ -44,7 +52,7 @@ func TestEveryOfferOfASlotlessWorkerIsFound(t *testing.T) {
 						running++
 					}
 				}
-				require.Equal(t, running, len(slices.Collect(set.running)))
+				require.Equal(t, running, len(slices.Collect(set.running))+int(set.overflow.Load()))
 				for _, found := range []*Worker{set.find(nil), set.find(&victims)} {
 					_, listed := suspended[found]
 					require.Equal(t, offering, found != nil)

@@ -161,7 +161,7 @@ func (s *Scheduler) nextRound(now time.Duration) (wait time.Duration, batch int)
 // judgeEarly is started just before a round's Workers, so Go runs it as soon as they have
 // all blocked. By the next ring they may have woken again, and look as if they computed.
 func (s *Scheduler) judgeEarly() {
-	load := readLoad()
+	load := s.readLoad()
 	s.mu.Lock()
 	defer s.unlock()
 	if !s.stall.judged {
@@ -173,7 +173,7 @@ func (s *Scheduler) judgeEarly() {
 func (s *Scheduler) loadUnlocked() load {
 	s.unlock()
 	defer s.mu.Lock()
-	return readLoad()
+	return s.readLoad()
 }
 
 // judge looks at what the last round has started. One look that finds it blocked settles it. It requires mu.

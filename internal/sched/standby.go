@@ -16,7 +16,6 @@ package sched
 
 import (
 	"context"
-	"runtime/metrics"
 	"runtime/pprof"
 	"sync/atomic"
 	"time"
@@ -99,7 +98,7 @@ func (s *Scheduler) standBy() {
 		if looks > 0 {
 			prim.Yield()
 		}
-		load := readLoad()
+		load := s.readLoad()
 		s.mu.Lock()
 		if !s.keepsStandingBy() || s.actOn(load, looks, &wasIdle) {
 			break
@@ -151,40 +150,4 @@ func (s *Scheduler) endNap() {
 	if s.publishStandby(); s.backlogged() {
 		s.watchBacklog()
 	}
-}
-
-// A load is what the process's goroutines are doing, apart from the caller and the standbys.
-type load struct {
-	running, runnable, syscalls int
-	marking                     bool // the collector is
-}
-
-func (l load) busy() int { return l.running + l.runnable }
-
-// loadSamples is guarded by pausing.
-var loadSamples = [...]metrics.Sample{
-	{Name: "/sched/goroutines/running:goroutines"},
-	{Name: "/sched/goroutines/runnable:goroutines"},
-	{Name: "/sched/goroutines/not-in-go:goroutines"},
-	{Name: "/sched/pauses/stopping/gc:seconds"},
-}
-
-// readLoad waits until no Worker pauses for the network poller. That one would look
-// blocked, and Go would not poll for it while the caller is runnable.
-func readLoad() (l load) {
-	if prim.Exploring {
-		return l
-	}
-	pausing.Lock()
-	defer pausing.Unlock()
-	metrics.Read(loadSamples[:])
-	count := func(i int) int { return int(loadSamples[i].Value.Uint64()) }
-	l.running, l.runnable, l.syscalls = count(0)-1, max(count(1)-max(int(standbys.Load())-1, 0), 0), count(2)
-
-	var pauses uint64 // the collector stops the world once before it marks, and once after
-	for _, n := range loadSamples[3].Value.Float64Histogram().Counts {
-		pauses += n
-	}
-	l.marking = pauses%2 == 1
-	return l
 }

@@ -104,7 +104,7 @@ func (x *width) giveBack() (wasFull bool) {
 func (w *Worker) leaveWidth(why reason) {
 	x := w.width.Load()
 	alone := x == &w.ownWidth && !w.forked
-	if alone || x.limit > 0 || why == forSlice || why == forEvent && w.narrow {
+	if alone || x.limit > 0 || why == forSlice || why == forThiefUnderLimit || why == forEvent && w.narrow {
 		return
 	}
 	w.leftWidth = x
