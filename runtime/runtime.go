@@ -14,6 +14,7 @@ type Runtime struct {
 	// Read-only.
 	name      string
 	queueSize int
+	isDefault bool
 	engine    *engine.Engine
 	main      Queue // where the Runtime's own methods submit
 }
@@ -53,6 +54,9 @@ func (rt *Runtime) GoBatch(ctx context.Context, fns []func()) (int, error) {
 // too many leaves when its task next returns, waits or forks. Like a number in
 // Config.Workers, it is a cap: blocked workers are replaced only up to Config.MaxWorkers.
 func (rt *Runtime) Resize(workers int) error {
+	if rt.isDefault {
+		return errDefault
+	}
 	if workers < 1 || workers > maxWorkers {
 		return fmt.Errorf("pilfer: Resize: %d workers is outside the range 1 to %d", workers, maxWorkers)
 	}
@@ -66,7 +70,7 @@ func (rt *Runtime) Resize(workers int) error {
 // Pause stops tasks from starting, in every queue, and returns at once. Tasks
 // are still accepted. Running tasks, their forks, timers and whatever a running
 // task waits for, in a Wait, Run or Flush, go on. Shutdown lifts a pause.
-func (rt *Runtime) Pause() { rt.engine.SetPaused(true) }
+func (rt *Runtime) Pause() { rt.engine.SetPaused(!rt.isDefault) }
 
 // Resume undoes [Runtime.Pause]. A queue that was paused by itself stays so.
 func (rt *Runtime) Resume() { rt.engine.SetPaused(false) }
@@ -85,12 +89,20 @@ func (rt *Runtime) Shutdown(ctx context.Context) error {
 	if ctx == nil {
 		return errNilContext
 	}
+	if rt.isDefault {
+		return errDefault
+	}
 	return rt.engine.Shutdown(ctx)
 }
 
 // Close is [Runtime.Shutdown] with no deadline. After a Shutdown whose context
 // ended, it returns nil at once, though tasks that ignore theirs may still run.
-func (rt *Runtime) Close() error { return rt.engine.Close() }
+func (rt *Runtime) Close() error {
+	if rt.isDefault {
+		return errDefault
+	}
+	return rt.engine.Close()
+}
 
 // Stats returns the runtime's statistics. It takes a few microseconds, and some
 // 50 ns for each started task, and does not stop the workers.

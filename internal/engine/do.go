@@ -26,9 +26,6 @@ const SharedIdleTimeout = 20 * time.Millisecond
 
 var shared atomic.Pointer[sched.Scheduler]
 
-// ServeDo makes e's workers those of every later Do. e must never shut down.
-func (e *Engine) ServeDo() { shared.Store(e.Sched) }
-
 // newStealers starts GOMAXPROCS workers, not one fewer, because the caller of Do is often
 // blocked in a join and would leave its core idle.
 func newStealers(idleTimeout time.Duration) *sched.Scheduler {

@@ -44,6 +44,10 @@ type Engine struct {
 	bounds  admit.Env // of every admit.Bound
 	tenancy tenancy
 
+	// Read-only, and nil but in a default runtime.
+	face  any // the runtime.Runtime, which this package cannot name
+	turns *job.Turns
+
 	job.Runtime
 
 	pauses  pauses

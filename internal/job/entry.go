@@ -21,10 +21,11 @@ type Entry struct {
 	Stamp metrics.Stamp
 }
 
-// An origin is part of the epoch or the Members that it points to.
+// An origin is part of the epoch, the Members or the Turn that it points to.
 type origin struct {
 	epoch   *epoch
 	members *Members
+	turn    *Turn
 }
 
 // A laneID is a level of priority, with or without exempt.
@@ -67,6 +68,8 @@ func (rt *Runtime) QueueOf(e Entry) *Queue {
 		return e.job.Queue()
 	case e.origin != nil && e.origin.epoch != nil:
 		return e.origin.epoch.queue
+	case e.origin != nil && e.origin.turn != nil:
+		return e.origin.turn.turns.queue
 	default:
 		return rt.Main
 	}

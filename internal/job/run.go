@@ -34,6 +34,8 @@ func (rt *Runtime) Run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (nex
 		e.job.start(w, e)
 	case e.origin != nil && e.origin.members != nil:
 		e.origin.members.run(w, e)
+	case e.origin != nil && e.origin.turn != nil:
+		e.origin.turn.run(w)
 	default:
 		return q.bare.run(w, e, more)
 	}

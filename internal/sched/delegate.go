@@ -68,7 +68,7 @@ func (d Delegation) Run(body func(*Worker)) bool {
 func (d Delegation) RunBlocking(body func(*Worker)) bool {
 	return d.visit(func(w *Worker) {
 		// There may be thousands, mostly asleep, so thieves look at one only once it forks.
-		w.listing.leaveRunning()
+		w.s.slotless.leaveRunning(w)
 		w.blocking = true
 		running.Add(-1)
 		defer func() {

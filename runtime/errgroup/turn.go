@@ -1,0 +1,105 @@
+package errgroup
+
+// How members reach the workers.
+//
+// A group keeps its unstarted members itself, and the runtime's queue holds at most one
+// turn of each group. So a small group waits for a turn of each other group, and not for
+// all their members. A worker that takes the turn runs members until its next checkpoint.
+//
+//  1. A turn is queued exactly while the group has unstarted members. A worker that takes
+//     it queues it again before it runs anything, so a member that blocks holds up no other.
+//  2. A worker goes on to a further member only if that leaves one for the queued turn.
+//     So no turn finds its group empty, and the queue keeps no finished group alive.
+//
+// The turns of a group that a member has made go to that worker's own deque, which makes
+// a tree of groups depth-first. Those of other groups go to the back of the shared queue.
+
+import (
+	"github.com/pilfer/pilfer/internal/engine"
+	"github.com/pilfer/pilfer/internal/goroutine"
+	"github.com/pilfer/pilfer/internal/job"
+	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/runtime"
+)
+
+// add queues f, which is counted already, and releases mu.
+func (g *Group) add(f func() error) {
+	g.unstarted.push(member{f, goroutine.CurrentLabels()})
+	if g.queued {
+		g.mu.Unlock()
+		return
+	}
+	w := sched.Current()
+	if g.queued = true; g.unended == 1 {
+		g.nested = w != nil
+	}
+	if !g.nested {
+		w = nil
+	}
+	g.mu.Unlock()
+	engine.DefaultTurns(runtime.Default).Push(&g.turn, (*turnTaker)(g), w)
+}
+
+// A turnTaker is a Group as a [job.TurnTaker], whose method users should not see.
+type turnTaker Group
+
+// TakeTurn runs members.
+func (t *turnTaker) TakeTurn(turn job.TakenTurn) {
+	g := (*Group)(t)
+	g.mu.Lock()
+	m := g.unstarted.pop()
+	more, nested := g.unstarted.len() > 0, g.nested
+	g.queued = more
+	g.mu.Unlock()
+	if more && nested {
+		turn.Turns.Push(&g.turn, t, turn.Worker)
+	} else if more {
+		turn.Turns.Push(&g.turn, t, nil)
+	}
+
+	ended := false
+	defer func() {
+		if ended {
+			return
+		}
+		if value := recover(); value != nil {
+			panic(value) // and the member never ends, lest Wait return before the program does
+		}
+		g.end(&turn, false) // it has called Goexit
+	}()
+	for goesOn := true; goesOn; {
+		turn.BeginMember()
+		goroutine.SetLabels(m.labels)
+		if err := m.fn(); err != nil {
+			g.fail(err)
+		}
+		m, goesOn = g.end(&turn, turn.GoesOn())
+	}
+	ended = true
+}
+
+// end counts the end of a member. It wakes those who wait for that, or else with another returns the next member.
+func (g *Group) end(turn *job.TakenTurn, another bool) (next member, ok bool) {
+	var woken list.List[*waiter]
+	g.mu.Lock()
+	switch g.unended--; {
+	case g.callers.Len() > 0 && !g.atLimit():
+		g.unended++
+		woken.Push(g.callers.Pop())
+	case g.unended == 0:
+		for g.waiters.Len() > 0 {
+			woken.Push(g.waiters.Pop())
+		}
+	case another && g.unstarted.len() > 1:
+		next, ok = g.unstarted.pop(), true
+	}
+	g.mu.Unlock()
+	if !ok {
+		turn.End()
+	}
+	for woken.Len() > 0 {
+		woken.Pop().Value.wake(turn.Worker)
+	}
+	return next, ok
+}
