@@ -27,9 +27,9 @@ var apart = map[string][]string{
 
 	"admit.Lane":      {outside, "ring queue paused active reservedRoom bySlot reserving", "dead backlogLen entered line backlog shut"},
 	"admit.Queue":     {outside + " limit lanes", "running"},
-	"admit.slotDeque": {outside, "queued suspended reserved mu tasks oldestDetour"},
+	"admit.slotDeque": {outside, "queued suspended reserved mu tasks"},
 
-	"sched.Scheduler": {"cfg slots limit resuming urgent timeline metered", "idle", "slotless", "noSlot.*", "mu free sleepers resumers active"},
+	"sched.Scheduler": {"cfg positions limit resuming urgent timeline metered", "idle", "slotless", "noSlot.*", "mu free sleepers resumers active"},
 	"sched.slot":      {outside, "index feed holder", "pacer spares turn tasks lentBy meter", "stats.*"},
 	"sched.slotStats": {outside, "tasks.*", "forks.*", "steals.*", "failedSteals.*", "parks.*"},
 	"sched.Worker":    {outside, "pacer threshold task status Children", "forks.top", "forks.bottom", "signal handed granted resumer"},

@@ -31,6 +31,8 @@ type position struct {
 
 // A slot is the right to run.
 type slot struct {
+	_ prim.Pad
+
 	// Read-only.
 	*position
 	feed Feed
