@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
@@ -30,7 +31,7 @@ import (
 )
 
 // private are the types of which each slot or Worker has its own, with all that they lead to.
-var private = []string{"sched.slot", "sched.Worker", "admit.slotDeque", "job.stripe", "sync.Pool"}
+var private = []string{"sched.slot", "sched.position", "sched.Worker", "admit.slotDeque", "job.stripe", "sync.Pool"}
 
 // A word is a field of a shared object.
 type word struct {
@@ -146,10 +147,10 @@ func sharedWrites(root any, op func()) (fields []string, lines float64) {
 
 func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 	type env struct {
-		ctx context.Context
-		rt  *runtime.Runtime
-		w   *runtime.Worker
-		q   *runtime.Queue
+		ctx        context.Context
+		rt         *runtime.Runtime
+		w          *runtime.Worker
+		q, limited *runtime.Queue
 	}
 	nothing := func(context.Context) (int, error) { return 0, nil }
 	half := func(*runtime.Worker) {}
@@ -163,6 +164,7 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 	for name, c := range map[string]struct {
 		op      func(env)
 		outside bool
+		workers int // 1 if zero
 		policy  runtime.Policy
 		lines   int
 		fields  string // not listed where they are many
@@ -181,8 +183,20 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 			}
 			_ = g.Wait()
 		}},
-		"Blocking":            {op: func(env) { runtime.Blocking(func() {}) }},
-		"DoContext in a task": {op: func(e env) { _ = runtime.DoContext(e.ctx, func(*runtime.Worker) error { return nil }) }},
+		"a child under MaxConcurrent": {op: func(e env) { roundTrip(e.ctx, e.limited) }},
+		"a child with a key":          {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithKey("k")) }},
+		"a child with a timeout":      {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithTimeout(time.Hour)) }},
+		"a child with a dependency": {op: func(e env) {
+			first, _ := runtime.Submit(e.ctx, e.rt, nothing)
+			roundTrip(e.ctx, e.rt, task.After(first))
+		}},
+		"a steal that wakes a worker": {workers: 2, op: func(e env) {
+			stolen := prim.NewSignal()
+			runtime.JoinVoid(e.w, func(*runtime.Worker) { stolen.Wait() }, func(*runtime.Worker) { stolen.Post() })
+		}},
+		"a function from outside": {outside: true, op: func(e env) { _ = e.rt.Go(e.ctx, func() {}) }},
+		"Blocking":                {op: func(env) { runtime.Blocking(func() {}) }},
+		"DoContext in a task":     {op: func(e env) { _ = runtime.DoContext(e.ctx, func(*runtime.Worker) error { return nil }) }},
 		"the visit of a Do": {
 			outside: true, op: func(e env) { schedulerOf(e.rt).Visit(nil, nil, func(*sched.Worker) {}) },
 			lines: 1, fields: "sched.Scheduler.slotless.first.taken sched.Scheduler.slotless.first.workers[]",
@@ -197,12 +211,14 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 			var lines float64
 			result := explore.Run(explore.Options{MaxSteps: 1 << 20}, func() {
 				explore.Coast()
-				rt, err := runtime.New(runtime.Config{Workers: 1, Policy: c.policy, QueueSize: 1024})
+				rt, err := runtime.New(runtime.Config{Workers: max(c.workers, 1), Policy: c.policy, QueueSize: 1024})
 				explore.Assert(err == nil, "%v", err)
 				q, err := rt.NewQueue(runtime.QueueConfig{Name: "named"})
 				explore.Assert(err == nil, "%v", err)
+				limited, err := rt.NewQueue(runtime.QueueConfig{Name: "limited", MaxConcurrent: 8})
+				explore.Assert(err == nil, "%v", err)
 				measure := func(ctx context.Context, w *runtime.Worker) {
-					fields, lines = sharedWrites(rt, func() { c.op(env{ctx, rt, w, q}) })
+					fields, lines = sharedWrites(rt, func() { c.op(env{ctx, rt, w, q, limited}) })
 				}
 				if c.outside {
 					measure(context.Background(), nil)
@@ -212,6 +228,7 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 				explore.Assert(err == nil && rt.Close() == nil, "%v", err)
 			})
 			require.Nil(t, result.Failure)
+			t.Logf("%.1f lines: %v", lines, fields)
 			if c.lines == 0 || c.fields != "" {
 				assert.Equal(t, strings.Fields(c.fields), fields)
 			}
