@@ -8,7 +8,8 @@ package layout
 // each operation, and names the fields that keep changing.
 //
 // It cannot see package-level variables (a Do also writes sched.running), nor a write
-// outside package prim that is undone within the operation.
+// outside package prim that is undone within the operation. A context's anchors are such
+// variables, and package taskctx tests that requests neither share nor renew them.
 
 import (
 	"context"
@@ -147,10 +148,10 @@ func sharedWrites(root any, op func()) (fields []string, lines float64) {
 
 func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 	type env struct {
-		ctx        context.Context
-		rt         *runtime.Runtime
-		w          *runtime.Worker
-		q, limited *runtime.Queue
+		ctx, server context.Context
+		rt          *runtime.Runtime
+		w           *runtime.Worker
+		q, limited  *runtime.Queue
 	}
 	nothing := func(context.Context) (int, error) { return 0, nil }
 	half := func(*runtime.Worker) {}
@@ -174,8 +175,12 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 		"a child in a named queue":     {op: func(e env) { roundTrip(e.ctx, e.q) }},
 		"a child of a higher priority": {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithPriority(task.High)) }},
 		"a child under Fair":           {policy: runtime.Fair, op: func(e env) { roundTrip(e.ctx, e.rt) }, lines: 3},
-		"a tenant's child":             {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithTenant("t", 1)) }, lines: 6},
-		"a bare child":                 {op: func(e env) { _ = e.rt.Go(e.ctx, func() {}) }},
+		"a tenant's child":             {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithTenant("t", 1)) }, lines: 7},
+		"a request under the server's context": {op: func(e env) {
+			f, _ := runtime.Submit(e.server, e.rt, func(ctx context.Context) (int, error) { roundTrip(ctx, e.rt); return 0, nil })
+			_, _ = f.Wait(e.server)
+		}},
+		"a bare child": {op: func(e env) { _ = e.rt.Go(e.ctx, func() {}) }},
 		"a group and its wait": {op: func(e env) {
 			g := e.rt.NewGroup(e.ctx)
 			for range 2 {
@@ -183,18 +188,18 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 			}
 			_ = g.Wait()
 		}},
-		"a child under MaxConcurrent": {op: func(e env) { roundTrip(e.ctx, e.limited) }},
-		"a child with a key":          {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithKey("k")) }},
-		"a child with a timeout":      {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithTimeout(time.Hour)) }},
-		"a child with a dependency": {op: func(e env) {
+		"a child under MaxConcurrent": {op: func(e env) { roundTrip(e.ctx, e.limited) }, lines: 3},
+		"a child with a key":          {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithKey("k")) }, lines: 1},
+		"a child with a timeout":      {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithTimeout(time.Hour)) }, lines: 1},
+		"a child with a dependency": {lines: 3, op: func(e env) {
 			first, _ := runtime.Submit(e.ctx, e.rt, nothing)
 			roundTrip(e.ctx, e.rt, task.After(first))
 		}},
-		"a steal that wakes a worker": {workers: 2, op: func(e env) {
+		"a steal that wakes a worker": {workers: 2, lines: 2, fields: "sched.Scheduler.idle.word sched.Scheduler.mu", op: func(e env) {
 			stolen := prim.NewSignal()
 			runtime.JoinVoid(e.w, func(*runtime.Worker) { stolen.Wait() }, func(*runtime.Worker) { stolen.Post() })
 		}},
-		"a function from outside": {outside: true, op: func(e env) { _ = e.rt.Go(e.ctx, func() {}) }},
+		"a function from outside": {outside: true, lines: 2, op: func(e env) { _ = e.rt.Go(e.ctx, func() {}) }},
 		"Blocking":                {op: func(env) { runtime.Blocking(func() {}) }},
 		"DoContext in a task":     {op: func(e env) { _ = runtime.DoContext(e.ctx, func(*runtime.Worker) error { return nil }) }},
 		"the visit of a Do": {
@@ -217,8 +222,10 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 				explore.Assert(err == nil, "%v", err)
 				limited, err := rt.NewQueue(runtime.QueueConfig{Name: "limited", MaxConcurrent: 8})
 				explore.Assert(err == nil, "%v", err)
+				server, cancel := context.WithCancel(context.Background())
+				defer cancel()
 				measure := func(ctx context.Context, w *runtime.Worker) {
-					fields, lines = sharedWrites(rt, func() { c.op(env{ctx, rt, w, q, limited}) })
+					fields, lines = sharedWrites(rt, func() { c.op(env{ctx, server, rt, w, q, limited}) })
 				}
 				if c.outside {
 					measure(context.Background(), nil)
@@ -228,7 +235,6 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 				explore.Assert(err == nil && rt.Close() == nil, "%v", err)
 			})
 			require.Nil(t, result.Failure)
-			t.Logf("%.1f lines: %v", lines, fields)
 			if c.lines == 0 || c.fields != "" {
 				assert.Equal(t, strings.Fields(c.fields), fields)
 			}
