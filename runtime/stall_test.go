@@ -190,3 +190,27 @@ func TestTasksThatCannotRunYetDoNotLockTheirTenantOut(t *testing.T) {
 		})
 	}
 }
+
+func TestDropOldestSparesChildrenHoweverTheyWereQueued(t *testing.T) {
+	for name, opts := range map[string][]task.Option{"plain": nil, "with a tenant": {asModest}} {
+		inBubble(t, name, func(t *testing.T) {
+			rt := newRuntime(t, runtime.Config{Workers: 1})
+			q := newQueue(t, rt, runtime.QueueConfig{Size: 8, TenantSize: 4, Overflow: runtime.DropOldest})
+			q.Pause()
+			var children []job
+			inTask(t, rt, func(context.Context) {
+				children = append(children, submit(t, q, succeed, opts...), submit(t, q, succeed, append(opts, task.WithDelay(1))...))
+			})
+			time.Sleep(time.Second)
+			oldest := submit(t, q, succeed, opts...)
+			for range 20 {
+				submit(t, q, succeed, opts...)
+			}
+			q.Resume()
+			assert.ErrorIs(t, errOf(oldest), task.ErrDropped)
+			for _, f := range children {
+				assert.NoError(t, errOf(f))
+			}
+		})
+	}
+}

@@ -19,6 +19,9 @@ type activeSet[T any] struct {
 	boosted prim.Pointer[[]*Lane[T]] // those that are served above their own level, the highest first
 	only    prim.Pointer[Lane[T]]    // the one active lane, while there is no other
 
+	many   atomic.Bool                 // there are more than fewLanes; written under mu
+	recent [recentSlots]recentLanes[T] // by slot, while there are
+
 	nextTidy atomic.Int64 // anyone swaps
 
 	mu    prim.Mutex // guards lanes; taken after a lane's or a job's lock, and nothing under it
@@ -32,6 +35,45 @@ const tidyEvery = time.Millisecond
 // lanesPerTidy is how many lanes Tidy gets through in a hundredth of tidyEvery. With more
 // active lanes it runs less often.
 const lanesPerTidy = 100
+
+// A slot that looks for its own children visits every active lane if there are at most
+// fewLanes, which takes some 50 ns. Otherwise it visits as many that it has lately put
+// children in. That is enough for a tree that spans four queues at every priority.
+const (
+	fewLanes    = 16
+	recentSlots = 32 // further slots share these
+)
+
+// recentLanes are those that a slot has lately put children in. Anyone touches them.
+type recentLanes[T any] struct {
+	next  atomic.Uint32
+	lanes [fewLanes]atomic.Pointer[Lane[T]]
+}
+
+// noteChildren says that the slot's deque in l has just got its first task.
+func (a *activeSet[T]) noteChildren(slot int, l *Lane[T]) {
+	r := &a.recent[slot%recentSlots]
+	for i := range r.lanes {
+		if r.lanes[i].Load() == l {
+			return
+		}
+	}
+	r.lanes[r.next.Add(1)%fewLanes].Store(l)
+}
+
+// nearby yields lanes in which p's slot may have children, each with its level.
+func (p *Picker[T]) nearby(yield func(int, *Lane[T]) bool) {
+	a := &p.set.active
+	if !a.many.Load() {
+		a.all(yield)
+		return
+	}
+	for i := range fewLanes {
+		if l := a.recent[p.slot%recentSlots].lanes[i].Load(); l != nil && !yield(l.level, l) {
+			return
+		}
+	}
+}
 
 // all yields the active lanes, the highest level first, each with the level that it is served at.
 func (a *activeSet[T]) all(yield func(int, *Lane[T]) bool) {
@@ -62,7 +104,7 @@ func (l *Lane[T]) activate() {
 	}
 	peers := append(*a.levels[l.level].Load(), l) // readers of the old slice never see the new element
 	a.levels[l.level].Store(&peers)
-	a.noteOnly()
+	a.noteCount()
 }
 
 // Boost adds delta to the reasons for serving l at the given level, if that is
@@ -92,7 +134,8 @@ func (l *Lane[T]) servedAt() int {
 	return level
 }
 
-func (a *activeSet[T]) noteOnly() {
+func (a *activeSet[T]) noteCount() {
+	a.many.Store(len(a.lanes) > fewLanes)
 	if len(a.lanes) == 1 {
 		a.only.Store(a.lanes[0])
 	} else {
@@ -118,7 +161,7 @@ func (a *activeSet[T]) rebuild() {
 		}
 	}
 	a.boosted.Store(&boosted)
-	a.noteOnly()
+	a.noteCount()
 }
 
 func (a *activeSet[T]) snapshot() []*Lane[T] {
@@ -152,6 +195,13 @@ func (s *Set[T]) deactivate(q *Queue[T]) {
 	for l := range q.Used {
 		l.active.Store(false)
 		s.fairness.update(l)
+		for slot := range s.active.recent {
+			for i := range fewLanes {
+				if recent := &s.active.recent[slot].lanes[i]; recent.Load() == l {
+					recent.CompareAndSwap(l, nil)
+				}
+			}
+		}
 	}
 	s.active.mu.Lock()
 	defer s.active.mu.Unlock()

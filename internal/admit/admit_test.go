@@ -73,7 +73,7 @@ func takeAll(l *admit.Lane[int]) (taken []int) {
 	return taken
 }
 
-func neverDead(int) bool { return false }
+func neverDead(int) admit.Verdict { return admit.Take }
 
 func (r *rig) drain() (popped []int) {
 	for v, ok := r.picker.Pop(); ok; v, ok = r.picker.Pop() {

@@ -84,10 +84,10 @@ func (p *Picker[T]) popOwn(l *Lane[T], d *slotDeque[T]) (v T, ok bool) {
 
 // height is the position of the new end of the slot's deques, of which d is one.
 func (p *Picker[T]) height(d *slotDeque[T]) (height int) {
-	if p.set.active.only.Load() != nil {
+	if a := &p.set.active; a.only.Load() != nil || a.many.Load() { // the nearby lanes would keep changing
 		return int(d.queued.Load() + d.takenOldest.Load())
 	}
-	for _, l := range p.set.active.all {
+	for _, l := range p.nearby {
 		if d := l.deque(p.slot); d != nil {
 			height += int(d.queued.Load() + d.takenOldest.Load())
 		}
@@ -100,11 +100,8 @@ func (p *Picker[T]) height(d *slotDeque[T]) (height int) {
 func (p *Picker[T]) deepest(l *Lane[T], d *slotDeque[T]) (*Lane[T], *slotDeque[T]) {
 	var best local.Lineage
 	from, known := l.level, false
-	for level, other := range p.set.active.all {
-		if level < from {
-			break
-		}
-		if od := other.deque(p.slot); od != d && p.hasChildren(other) {
+	for level, other := range p.nearby {
+		if od := other.deque(p.slot); level >= from && od != d && p.hasChildren(other) {
 			if !known {
 				best, known = d.newest(), true
 			}
@@ -135,7 +132,7 @@ func (p *Picker[T]) HasChildren() bool {
 
 // hasChildrenFrom is HasChildren for the lanes of the given level and above, if there are several.
 func (p *Picker[T]) hasChildrenFrom(level int) bool {
-	for at, l := range p.set.active.all {
+	for at, l := range p.nearby {
 		if at >= level && p.hasChildren(l) {
 			return true
 		}
@@ -190,6 +187,9 @@ func (p *Picker[T]) steal(l *Lane[T], victim *slotDeque[T]) (v T, ok bool) {
 	if more > 0 {
 		if own.queued.Load()+own.suspended.Load() > own.reserved.Load() || !l.active.Load() {
 			l.reserve(own, true)
+		}
+		if l.set.active.many.Load() {
+			l.set.active.noteChildren(p.slot, l)
 		}
 		l.set.fairness.arrived(l)
 		l.line.env.Wake() // a worker that looked meanwhile may have missed them

@@ -43,7 +43,7 @@ func TestExploreWaitingProducers(t *testing.T) {
 	})
 	exploreStage(t, "the oldest is dropped", setting{}, func(s *stage) {
 		replace := func(v int) {
-			oldest, removed, admitted := s.lane().Replace(Item[int]{Task: v}, new(Request), func(int) bool { return false })
+			oldest, removed, admitted := s.lane().Replace(Item[int]{Task: v}, new(Request), func(int) Verdict { return Take })
 			explore.Assert(admitted, "%d was refused", v)
 			if s.accepted = append(s.accepted, v); removed {
 				s.remove(oldest)

@@ -124,37 +124,6 @@ func (l *Lane[T]) TryAdmit(v Item[T], r *Request) (bool, error) { return l.line.
 // Admit appends v or says why not.
 func (l *Lane[T]) Admit(v Item[T], r *Request) error { return l.line.admit(v, r) }
 
-// Replace is TryAdmit that makes room by removing the oldest outside task, which it returns.
-// It removes the entries that it finds dead on the way.
-func (l *Lane[T]) Replace(v Item[T], r *Request, dead func(T) bool) (oldest T, removed, admitted bool) {
-	l.lock()
-	if !l.line.refuses(r) {
-		if admitted = l.line.fits(r); !admitted {
-			oldest, removed = l.takeLive(dead, func() (T, bool) { return l.takeOldest(v.Tenant != nil) })
-			admitted = removed || l.hasRoom()
-		}
-	}
-	if admitted {
-		l.put(v)
-	}
-	l.unlock(admitted)
-	return oldest, removed, admitted
-}
-
-// Evict removes the tenant's oldest outside task, as Replace does the lane's.
-func (l *Lane[T]) Evict(tenant *Tenant[T], dead func(T) bool) (T, bool) {
-	l.lock()
-	defer l.unlock(false)
-	return l.takeLive(dead, func() (T, bool) { return l.evict(tenant.at(l.level)) })
-}
-
-func (l *Lane[T]) takeLive(dead func(T) bool, take func() (T, bool)) (v T, ok bool) {
-	for v, ok = take(); ok && dead(v); v, ok = take() {
-		l.RemoveDead(1)
-	}
-	return v, ok
-}
-
 // Requeue appends a task that has been accepted before, room or no room. It
 // fails only in a sealed Set.
 func (l *Lane[T]) Requeue(v Item[T]) bool {
@@ -388,21 +357,4 @@ func (l *Lane[T]) noteOldest() {
 		oldest = l.set.readyAt(c.Value.children.PeekNewest())
 	}
 	l.oldest.Store(int64(oldest))
-}
-
-// takeOldest removes an outside task that has waited long, paused or not, to make room for
-// one with a tenant or for one without.
-func (l *Lane[T]) takeOldest(forTenant bool) (v T, ok bool) {
-	if t := l.longestTenant(); t != nil && (forTenant || t.backlog.Len() > l.sharedLen()-int(l.tenanted.Load())) {
-		return l.evict(t)
-	}
-	if l.ring != nil {
-		if v, ok = l.ring.ForcePop(); ok {
-			return v, true
-		}
-	}
-	if l.backlog.Len() > 0 {
-		return l.popBacklog(), true
-	}
-	return v, false
 }

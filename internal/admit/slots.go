@@ -114,6 +114,9 @@ func (l *Lane[T]) PushLocal(slot int, parent *local.Parent, v T, as PushKind) bo
 	if queued+d.suspended.Load() > d.reserved.Load() || !l.active.Load() {
 		l.reserve(d, true)
 	}
+	if queued == 1 && l.set.active.many.Load() {
+		l.set.active.noteChildren(slot, l)
+	}
 	if l.ring == nil || l.tenanted.Load() > 0 {
 		l.childArrived()
 	}

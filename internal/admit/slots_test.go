@@ -297,8 +297,14 @@ func TestFloodFromOutsideDoesNotStarveTheChildrenOfABlockedSlot(t *testing.T) {
 
 func TestTreeThatSpansQueuesStaysAsSmallAsItsDepth(t *testing.T) {
 	const depth = 12 // a task is the depth of the binary tree beneath it
-	for policy := range admit.Fair + 1 {
+	for i := range 2 * (admit.Fair + 1) {
+		policy := i / 2
 		r := newRig(policy)
+		for range 100 * (i % 2) { // so many active lanes that a slot does not look through them
+			other := r.queue(1)
+			other.SetPaused(true)
+			fill(t, other.Lane(admit.Normal), 1)
+		}
 		lanes := []*admit.Lane[int]{r.queue(9).Lane(admit.Normal), r.queue(9).Lane(admit.Normal), r.queue(9).Lane(admit.Normal)}
 		submit(lanes[0], 0, depth)
 		tasks, peak := 0, 0

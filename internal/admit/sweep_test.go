@@ -41,14 +41,19 @@ func TestDeadEntriesLeaveTheirRoomAtOnceAndAreSweptWhenTheyAreMost(t *testing.T)
 	}
 }
 
-func TestEvictionPassesOverTheDead(t *testing.T) {
+func TestEvictionPassesOverTheDeadAndTheSpared(t *testing.T) {
 	lane := newRig(admit.Weighted).queue(3).Lane(admit.Normal)
 	fill(t, lane, 3)
 	lane.AddDead()
 	require.NoError(t, offer(lane, 3, patient))
-	oldest, _, _ := lane.Replace(placed(4), &admit.Request{}, func(v int) bool { return v == 0 })
-	assert.Equal(t, 1, oldest)
-	assert.Equal(t, 3, lane.Len())
+	oldest, _, _ := lane.Replace(placed(4), &admit.Request{}, func(v int) admit.Verdict {
+		return []admit.Verdict{admit.Remove, admit.Keep, admit.Take}[v]
+	})
+	assert.Equal(t, 2, oldest)
+	_, removed, admitted := lane.Replace(placed(5), &admit.Request{}, func(int) admit.Verdict { return admit.Keep })
+	assert.False(t, removed || admitted)
+	assert.ElementsMatch(t, []int{1, 3, 4}, takeAll(lane))
+	assert.EqualValues(t, 5, lane.Stats().Admitted)
 }
 
 func TestTasksWatchTheirContextsOnlyWhileRoomIsShort(t *testing.T) {

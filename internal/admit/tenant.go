@@ -216,26 +216,3 @@ func (t *tenantLane[T]) pop(now time.Duration) (v T) {
 	}
 	return v
 }
-
-// evict removes t's oldest outside task.
-func (l *Lane[T]) evict(t *tenantLane[T]) (v T, ok bool) {
-	if ok = t.backlog.Len() > 0; ok {
-		v = t.backlog.Pop()
-		l.addTenanted(t, -1)
-	}
-	return v, ok
-}
-
-// longestTenant returns the tenant with the most outside tasks among a few, or nil.
-func (l *Lane[T]) longestTenant() (longest *tenantLane[T]) {
-	few := 16 // twice as many as it takes by default to fill a lane
-	for c := range l.tenants.All {
-		if t := c.Value; t != nil && t.backlog.Len() > 0 && (longest == nil || t.backlog.Len() > longest.backlog.Len()) {
-			longest = t
-		}
-		if few--; few == 0 {
-			break
-		}
-	}
-	return longest
-}

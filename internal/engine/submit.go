@@ -227,7 +227,7 @@ func (q *Queue) pushLocked(p *Producer, lane *admit.Lane[entry], v admit.Item[en
 	if q.cfg.Overflow == DropOldest && !r.Inside {
 		q.Runtime.Hold()
 		defer q.Runtime.Release()
-		if oldest, removed, admitted := lane.Replace(v, &r, entry.Dead); admitted {
+		if oldest, removed, admitted := lane.Replace(v, &r, entry.Droppable); admitted {
 			if removed {
 				q.Discard(oldest, job.ErrDropped)
 			}

@@ -101,7 +101,7 @@ func (q *Queue) dropOldestOf(t *tenant, level int) {
 	defer q.Runtime.Release()
 	for evicted := true; evicted && !t.HasRoom(level); {
 		var oldest entry
-		if oldest, evicted = q.Lanes.Lane(level).Evict(t, entry.Dead); evicted {
+		if oldest, evicted = q.Lanes.Lane(level).Evict(t, entry.Droppable); evicted {
 			q.Discard(oldest, job.ErrDropped)
 		}
 	}

@@ -59,6 +59,19 @@ func (e Entry) Dead() bool {
 	return s != queuedAt(e.laneID()) && s != preparing
 }
 
+// Droppable says what becomes of e if it is the oldest in a full lane under DropOldest. A
+// task's child is spared, except in a serial queue, whose order that would change.
+func (e Entry) Droppable() admit.Verdict {
+	switch {
+	case e.Dead():
+		return admit.Remove
+	case e.job != nil && e.job.kind&fromInside != 0 && !e.job.Queue().Lanes.Serial():
+		return admit.Keep
+	default:
+		return admit.Take
+	}
+}
+
 func (e Entry) laneID() laneID { return laneID(e.Stamp % (1 << metrics.TagBits)) }
 
 // QueueOf returns the queue that e came from.

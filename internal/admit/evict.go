@@ -1,0 +1,101 @@
+package admit
+
+// Making room by dropping the oldest task.
+//
+// Only a task from outside may be dropped, since a task may depend on all that it has
+// submitted. Children are safe in their deques. One that has waited for a time or a
+// dependency is among the shared tasks, and goes to the back of them instead.
+
+// maxSpared is how many such tasks one eviction passes over before it gives up, so that a
+// lane full of them refuses quickly.
+const maxSpared = 16
+
+// Replace is TryAdmit that makes room by removing the oldest task that judge lets it Take,
+// which it returns. It removes the dead entries that it finds on the way.
+func (l *Lane[T]) Replace(v Item[T], r *Request, judge func(T) Verdict) (oldest T, removed, admitted bool) {
+	l.lock()
+	if !l.line.refuses(r) {
+		if admitted = l.line.fits(r); !admitted {
+			oldest, removed = l.evict(l.victim(v.Tenant != nil), judge)
+			admitted = removed || l.hasRoom()
+		}
+	}
+	if admitted {
+		l.put(v)
+	}
+	l.unlock(true) // a worker may have missed a task that was put back
+	return oldest, removed, admitted
+}
+
+// Evict removes the tenant's oldest task, as Replace does the lane's.
+func (l *Lane[T]) Evict(tenant *Tenant[T], judge func(T) Verdict) (T, bool) {
+	l.lock()
+	defer l.unlock(true)
+	return l.evict(tenant.at(l.level), judge)
+}
+
+// The rest of the file requires the lock. A nil *tenantLane stands for the tasks without a tenant.
+
+// victim returns the tenant with the most tasks among a few, unless the newcomer has no
+// tenant and the tasks without one are as many.
+func (l *Lane[T]) victim(forTenant bool) (longest *tenantLane[T]) {
+	most, few := 0, 2*tenantsToFill
+	if !forTenant {
+		most = l.sharedLen() - int(l.tenanted.Load())
+	}
+	for c := range l.tenants.All {
+		if t := c.Value; t != nil && t.backlog.Len() > most {
+			longest, most = t, t.backlog.Len()
+		}
+		if few--; few == 0 {
+			break
+		}
+	}
+	return longest
+}
+
+func (l *Lane[T]) evict(t *tenantLane[T], judge func(T) Verdict) (v T, ok bool) {
+	for spared := 0; spared < maxSpared; {
+		if v, ok = l.takeOldest(t); !ok {
+			break
+		}
+		switch judge(v) {
+		case Take:
+			return v, true
+		case Remove:
+			l.RemoveDead(1)
+		default:
+			spared++
+			l.putBack(t, v)
+		}
+	}
+	return v, false
+}
+
+// takeOldest takes a shared task, paused or not.
+func (l *Lane[T]) takeOldest(t *tenantLane[T]) (v T, ok bool) {
+	switch {
+	case t != nil:
+		if ok = t.backlog.Len() > 0; ok {
+			v = t.backlog.Pop()
+			l.addTenanted(t, -1)
+		}
+		return v, ok
+	case l.ring != nil:
+		v, ok = l.ring.ForcePop()
+	}
+	if !ok && l.backlog.Len() > 0 {
+		return l.popBacklog(), true
+	}
+	return v, ok
+}
+
+func (l *Lane[T]) putBack(t *tenantLane[T], v T) {
+	if t != nil {
+		t.backlog.Push(v)
+		l.addTenanted(t, 1)
+	} else {
+		l.repeats++
+		l.put(Item[T]{Task: v})
+	}
+}
