@@ -177,6 +177,7 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 		"a child under Fair":           {policy: runtime.Fair, op: func(e env) { roundTrip(e.ctx, e.rt) }, lines: 3},
 		"a tenant's child":             {op: func(e env) { roundTrip(e.ctx, e.rt, task.WithTenant("t", 1)) }, lines: 7},
 		"a request under the server's context": {op: func(e env) {
+			e.ctx.Done() // another request, since the explorer's anchors do not outlast their last
 			f, _ := runtime.Submit(e.server, e.rt, func(ctx context.Context) (int, error) { roundTrip(ctx, e.rt); return 0, nil })
 			_, _ = f.Wait(e.server)
 		}},
@@ -230,7 +231,7 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 				if c.outside {
 					measure(context.Background(), nil)
 				} else {
-					err = rt.Run(context.Background(), func(w *runtime.Worker) error { measure(w.Context(), w); return nil })
+					err = rt.Run(server, func(w *runtime.Worker) error { measure(w.Context(), w); return nil })
 				}
 				explore.Assert(err == nil && rt.Close() == nil, "%v", err)
 			})
