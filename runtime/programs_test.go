@@ -29,6 +29,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/errgroup"
 	"github.com/pilfer/pilfer/runtime/parallel"
 	"github.com/pilfer/pilfer/task"
 )
@@ -58,6 +59,7 @@ var leafKind = &stepKind{"leaf", (*program).leaf}
 var stepKinds = []*stepKind{
 	{"futures", (*program).futures},
 	{"group", (*program).group},
+	{"errgroup", (*program).errgroup},
 	{"bare", (*program).bare},
 	{"run", (*program).run},
 	{"goroutines", (*program).goroutines},
@@ -274,6 +276,20 @@ func (p *program) group(ctx context.Context, s *step) {
 		p.block(feeder.Wait)
 	default:
 		fill(s.children)
+	}
+	assert.NoError(p.t, g.Wait())
+}
+
+func (p *program) errgroup(ctx context.Context, s *step) {
+	g := new(errgroup.Group)
+	if s.variant%2 == 0 {
+		g, ctx = errgroup.WithContext(ctx)
+	}
+	if limit := s.variant % 3; limit > 0 {
+		g.SetLimit(limit)
+	}
+	for _, child := range s.children {
+		g.Go(func() error { return p.task(child)(ctx) })
 	}
 	assert.NoError(p.t, g.Wait())
 }

@@ -205,7 +205,7 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 		"DoContext in a task":     {op: func(e env) { _ = runtime.DoContext(e.ctx, func(*runtime.Worker) error { return nil }) }},
 		"the visit of a Do": {
 			outside: true, op: func(e env) { schedulerOf(e.rt).Visit(nil, nil, func(*sched.Worker) {}) },
-			lines: 1, fields: "sched.Scheduler.slotless.first.taken sched.Scheduler.slotless.first.workers[]",
+			lines: 1, fields: "sched.Scheduler.slotless.taken sched.Scheduler.slotless.workers[]",
 		},
 		"a task from outside and its wait": { // which wakes a worker
 			outside: true, op: func(e env) { roundTrip(e.ctx, e.rt) },
