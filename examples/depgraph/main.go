@@ -3,13 +3,16 @@
 //
 // Usage:
 //
-//	depgraph [-workers N] [-dot FILE] [PACKAGES]
+//	depgraph [-workers N] [-dot FILE] [-workspan N] [PACKAGES]
 //	tred FILE | dot -Tsvg > graph.svg
 //
 // PACKAGES are as for the go command, which must be installed, and default to
 // the standard library. Each package is a node of a graph that comes after its
 // imports, and parses its files in a parallel loop. An error skips the packages
 // that import the faulty one, and no others. Tests and cgo files are left out.
+//
+// With -workspan it runs on one core, and also tells what speed-up up to N workers
+// would give, and what would hold them back.
 package main
 
 import (
@@ -23,6 +26,7 @@ import (
 
 	pilfer "github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/graph"
+	"github.com/pilfer/pilfer/runtime/workspan"
 )
 
 const usage = `Usage: depgraph [flags] [PACKAGES]
@@ -40,6 +44,12 @@ const (
 	exitInterrupted = 130 // as shells report SIGINT
 )
 
+type options struct {
+	workers  int
+	dotFile  string
+	workSpan int // the workers to measure for, or 0
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	context.AfterFunc(ctx, stop) // A second Ctrl-C does not wait for running nodes.
@@ -50,8 +60,10 @@ func main() {
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags := flag.NewFlagSet("depgraph", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	workers := flags.Int("workers", 0, "use `N` workers (default GOMAXPROCS)")
-	dotFile := flags.String("dot", "", "write the graph, with each package's outcome and time, to `FILE` for Graphviz")
+	var opts options
+	flags.IntVar(&opts.workers, "workers", 0, "use `N` workers (default GOMAXPROCS)")
+	flags.StringVar(&opts.dotFile, "dot", "", "write the graph, with each package's outcome and time, to `FILE` for Graphviz")
+	flags.IntVar(&opts.workSpan, "workspan", 0, "run on one core, and print the work, the span and the speed-ups to expect on up to `N` workers")
 	flags.Usage = func() {
 		fmt.Fprint(stderr, usage)
 		flags.PrintDefaults()
@@ -61,8 +73,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	} else if err != nil {
 		return exitUsage
 	}
+	if opts.workSpan < 0 {
+		fmt.Fprintf(stderr, "depgraph: -workspan %d: the number of workers is negative\n", opts.workSpan)
+		return exitUsage
+	}
 
-	switch err := depgraph(ctx, flags.Args(), *workers, *dotFile, stdout); {
+	switch err := depgraph(ctx, flags.Args(), opts, stdout); {
 	case err == nil:
 		return 0
 	case ctx.Err() != nil:
@@ -74,8 +90,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 }
 
-func depgraph(ctx context.Context, patterns []string, workers int, dotFile string, stdout io.Writer) error {
-	rt, err := pilfer.New(pilfer.Config{Name: "depgraph", Workers: workers})
+func depgraph(ctx context.Context, patterns []string, opts options, stdout io.Writer) error {
+	rt, err := pilfer.New(pilfer.Config{Name: "depgraph", Workers: opts.workers})
 	if err != nil {
 		return err
 	}
@@ -92,9 +108,17 @@ func depgraph(ctx context.Context, patterns []string, workers int, dotFile strin
 	if err != nil {
 		return err
 	}
-	var report *graph.Report
+	var (
+		report   *graph.Report
+		workSpan workspan.Report
+	)
 	err = rt.Run(ctx, func(w *pilfer.Worker) (err error) {
-		report, err = g.Run(w, graph.KeepGoing)
+		check := func(w *pilfer.Worker) { report, err = g.Run(w, graph.KeepGoing) }
+		if opts.workSpan > 0 {
+			workSpan = workspan.Measure(opts.workSpan, check)
+		} else {
+			check(w)
+		}
 		return err
 	})
 	if report == nil || ctx.Err() != nil {
@@ -109,8 +133,12 @@ func depgraph(ctx context.Context, patterns []string, workers int, dotFile strin
 		}
 	}
 	err = errors.Join(errors.Join(failures...), summarize(stdout, pkgs, report))
-	if dotFile != "" {
-		err = errors.Join(err, draw(dotFile, report))
+	if opts.workSpan > 0 {
+		_, printErr := fmt.Fprintf(stdout, "\n%s\n", workSpan)
+		err = errors.Join(err, printErr)
+	}
+	if opts.dotFile != "" {
+		err = errors.Join(err, draw(opts.dotFile, report))
 	}
 	return err
 }

@@ -61,6 +61,17 @@ func TestErrorSkipsOnlyTheImporters(t *testing.T) {
 	assert.Regexp(t, `m/user.*skipped`, string(drawing))
 }
 
+func TestWorkSpanIsPrintedOnRequest(t *testing.T) {
+	inModule(t, map[string]string{"base": "const N = 1", "user": `import "m/base"; var V = base.N`})
+	status, stdout, stderr := command(t.Context(), "-workspan", "4", "./...")
+	require.Zero(t, status, stderr)
+	assert.Regexp(t, `(?s)^2 packages: 2 checked.*\nwork .*, span .*\nworkers +2 +4\n.* (check|main)\.go:\d+`, stdout)
+
+	status, _, stderr = command(t.Context(), "-workspan", "-1")
+	assert.Equal(t, exitUsage, status)
+	assert.Contains(t, stderr, "-workspan -1")
+}
+
 func TestLongestChainGoesByTimeAndNotByCount(t *testing.T) {
 	pkgs := []*pkg{
 		{ImportPath: "a"},

@@ -3,10 +3,12 @@
 //
 // Usage:
 //
-//	treehash [-workers N] [-pin] [-cpuprofile FILE] [-timeline FILE] [DIR]
+//	treehash [-workers N] [-pin] [-cpuprofile FILE] [-timeline FILE] [-workspan N] [DIR]
 //
 // The id goes to standard output. The time, the number of files and each
-// worker's share go to standard error. DIR defaults to the Go tree's src.
+// worker's share go to standard error. DIR defaults to the Go tree's src. With
+// -workspan it runs on one core, and in place of the shares tells what speed-up up
+// to N workers would give, and what would hold them back.
 //
 // The id is what `git add -A -f && git write-tree` prints in a new SHA-1
 // repository whose work tree is DIR. So:
@@ -66,6 +68,7 @@ type options struct {
 	config     pilfer.Config
 	cpuProfile string
 	timeline   string
+	workSpan   int // the workers to measure for, or 0
 }
 
 func main() {
@@ -104,6 +107,7 @@ func parseArgs(args []string, stderr io.Writer) (options, error) {
 	flags.BoolVar(&opts.config.Pin, "pin", false, "pin each worker to a CPU (Linux only)")
 	flags.StringVar(&opts.cpuProfile, "cpuprofile", "", "write a CPU profile for go tool pprof to `FILE`")
 	flags.StringVar(&opts.timeline, "timeline", "", "write a timeline for Perfetto (Chrome trace JSON) to `FILE`")
+	flags.IntVar(&opts.workSpan, "workspan", 0, "run on one core, and print the work, the span and the speed-ups to expect on up to `N` workers")
 	flags.Usage = func() {
 		fmt.Fprint(stderr, usage)
 		flags.PrintDefaults()
@@ -118,6 +122,8 @@ func parseArgs(args []string, stderr io.Writer) (options, error) {
 		err = fmt.Errorf("want one directory, after the flags; got %q", flags.Args())
 	case flags.NArg() == 1 && opts.dir == "":
 		err = errors.New("the directory's name is empty")
+	case opts.workSpan < 0:
+		err = fmt.Errorf("-workspan %d: the number of workers is negative", opts.workSpan)
 	default:
 		return opts, nil
 	}
@@ -142,7 +148,7 @@ func treehash(ctx context.Context, opts options, stdout, stderr io.Writer) (err 
 	if err != nil {
 		return err
 	}
-	var h hasher
+	h := hasher{measureFor: opts.workSpan}
 	stopProgress := showProgress(stderr, &h)
 	start := time.Now()
 	id, err := h.hashTree(ctx, rt, opts.dir)

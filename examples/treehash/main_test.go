@@ -53,6 +53,14 @@ func TestReportHasARowForEachWorker(t *testing.T) {
 	assert.Regexp(t, `^ +2 +any +[\d.]+ ms +\d+ +\d+$`, lines[4])
 }
 
+func TestWorkSpanTakesThePlaceOfTheShares(t *testing.T) {
+	dir := wideTree().make(t)
+	got := command(t, "-workspan", "4", dir)
+	assert.Equal(t, command(t, dir).stdout, got.stdout)
+	assert.Regexp(t, `(?s): 300 files.*\nwork .*, span .*\nworkers +2 +4\n.* walk\.go:\d+`, got.stderr)
+	assert.NotContains(t, got.stderr, "steals")
+}
+
 func TestPinnedWorkersReportTheirCPU(t *testing.T) {
 	got := command(t, "-pin", "-workers", "1", justA.make(t))
 	assert.Equal(t, onlyA+"\n", got.stdout)
@@ -89,6 +97,7 @@ func TestCommandLineErrors(t *testing.T) {
 		{[]string{"dir", "-pin"}, exitUsage, "", "want one directory, after the flags"},
 		{[]string{""}, exitUsage, "", "name is empty"},
 		{[]string{"-workers", "-1", "dir"}, exitFailure, "", "Workers"},
+		{[]string{"-workspan", "-1", "dir"}, exitUsage, "", "-workspan -1"},
 		{[]string{"missing"}, exitFailure, "", "missing/: no such file"},
 		{[]string{"file"}, exitFailure, "", "file/: not a directory"},
 		{[]string{"pipe"}, exitFailure, "", "pipe/: not a directory"},

@@ -62,7 +62,17 @@ func (h *hasher) totals() string {
 // report tells what h, which has finished, did and how the work was shared.
 func report(out io.Writer, dir string, h *hasher, elapsed time.Duration, snap stats.Snapshot) {
 	fmt.Fprintf(out, "%s: %s in %s\n", printable(dir), h.totals(), milliseconds(elapsed))
+	if h.measureFor > 0 {
+		fmt.Fprintln(out, h.workSpan)
+	} else {
+		reportShares(out, snap)
+	}
+	for _, path := range slices.Sorted(slices.Values(h.converting)) {
+		fmt.Fprintf(out, "treehash: warning: %s asks for conversions, which are not applied: git's id may differ\n", printable(path))
+	}
+}
 
+func reportShares(out io.Writer, snap stats.Snapshot) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "worker\tcpu\tbusy\tforks\tsteals\t")
 	for i, w := range snap.Workers {
@@ -73,10 +83,6 @@ func report(out io.Writer, dir string, h *hasher, elapsed time.Duration, snap st
 		fmt.Fprintf(table, "%d\t%s\t%s\t%d\t%d\t\n", i, cpu, milliseconds(w.Busy), w.Forks, w.Steals)
 	}
 	table.Flush()
-
-	for _, path := range slices.Sorted(slices.Values(h.converting)) {
-		fmt.Fprintf(out, "treehash: warning: %s asks for conversions, which are not applied: git's id may differ\n", printable(path))
-	}
 }
 
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1e3) }

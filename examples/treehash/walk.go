@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	pilfer "github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/workspan"
 	"github.com/pilfer/pilfer/task"
 )
 
@@ -24,6 +25,9 @@ type hasher struct {
 	tree workTree
 	ctx  context.Context         // ends at an interrupt or at the first error
 	fail context.CancelCauseFunc // ends ctx
+
+	measureFor int             // if not 0, the number of workers for workSpan
+	workSpan   workspan.Report // written once the tree is hashed
 
 	files, bytes atomic.Int64 // hashed so far; anyone may read them
 
@@ -42,7 +46,12 @@ func (h *hasher) hashTree(ctx context.Context, rt *pilfer.Runtime, dir string) (
 
 	var root entry
 	err = rt.Run(ctx, func(w *pilfer.Worker) (err error) {
-		root, err = h.hashDir(w, "")
+		hash := func(w *pilfer.Worker) { root, err = h.hashDir(w, "") }
+		if h.measureFor > 0 {
+			h.workSpan = workspan.Measure(h.measureFor, hash)
+		} else {
+			hash(w)
+		}
 		return err
 	}, task.WithName("hash"))
 	return root.id, err
