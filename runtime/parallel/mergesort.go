@@ -17,13 +17,24 @@ const minStreak = 8
 // mergeable is a range of a merge sort, with the same range of its buffer.
 type mergeable[E any] struct {
 	s, buf []E
-	cmp    func(a, b E) int
+	*mergeOrder[E]
 }
 
+// A mergeOrder is what the ranges of one merge sort share.
+type mergeOrder[E any] struct {
+	cmp func(a, b E) int
+
+	// sortInto, unless nil, is a faster way to sort up to maxSortInto elements.
+	sortInto func(w *runtime.Worker, dst, src []E)
+}
+
+// maxSortInto is more than most directories have entries, so most merges can gallop.
+const maxSortInto = 128
+
 // sortByMerging sorts s stably, with a copy of it as extra memory.
-func sortByMerging[E any](w *runtime.Worker, s []E, cmp func(a, b E) int) {
+func sortByMerging[E any](w *runtime.Worker, s []E, o mergeOrder[E]) {
 	buf := make([]E, len(s))
-	if mergesort(w, mergeable[E]{s, buf, cmp}) {
+	if mergesort(w, mergeable[E]{s, buf, &o}) {
 		copyAll(w, s, buf)
 	}
 }
@@ -33,13 +44,17 @@ func sortByMerging[E any](w *runtime.Worker, s []E, cmp func(a, b E) int) {
 // Either way m.s holds each of its elements once, also after a panic: a merge
 // into the buffer only reads m.s, and a merge out of it is undone if it fails.
 func mergesort[E any](w *runtime.Worker, m mergeable[E]) (inBuf bool) {
+	if m.sortInto != nil && len(m.s) <= maxSortInto {
+		m.sortInto(w, m.buf, m.s)
+		return true
+	}
 	if len(m.s) <= maxInsertionFunc {
 		insertionSort(m.s, m.cmp)
 		return false
 	}
 	mid := len(m.s) / 2
-	left := mergeable[E]{m.s[:mid], m.buf[:mid], m.cmp}
-	right := mergeable[E]{m.s[mid:], m.buf[mid:], m.cmp}
+	left := mergeable[E]{m.s[:mid], m.buf[:mid], m.mergeOrder}
+	right := mergeable[E]{m.s[mid:], m.buf[mid:], m.mergeOrder}
 	var leftInBuf, rightInBuf bool
 	if len(m.s) >= minSortFork {
 		leftInBuf, rightInBuf = runtime.Split(w, mergesort[E], left, right)

@@ -75,10 +75,10 @@ func SortStableFunc[S ~[]E, E any](w *runtime.Worker, s S, cmp func(a, b E) int)
 		slices.SortStableFunc(s, cmp)
 		return
 	}
+	merge := func(w *runtime.Worker, s []E) { sortByMerging(w, s, mergeOrder[E]{cmp: cmp}) }
 	stableSorter[E]{
-		comparer: newComparer(cmp),
-		general:  func(w *runtime.Worker, s []E) { sortByMerging(w, s, cmp) },
-		local:    func(_ *runtime.Worker, s []E) { slices.SortStableFunc(s, cmp) },
+		comparer: newComparer(cmp), general: merge, nearlySorted: merge,
+		local: func(_ *runtime.Worker, s []E) { slices.SortStableFunc(s, cmp) },
 	}.sort(w, s)
 }
 

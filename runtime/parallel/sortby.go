@@ -28,9 +28,10 @@ func SortBy[S ~[]E, E any, K cmp.Ordered](w *runtime.Worker, s S, key func(E) K)
 		return
 	}
 	stableSorter[E]{
-		comparer: comparer[E]{order[E]{cmp: by.compare}, by.sortedPrefix},
-		general:  func(w *runtime.Worker, s []E) { by.sort(w, s, nil, keyDepth{}) },
-		local:    by.insertionSort,
+		comparer:     comparer[E]{order[E]{cmp: by.compare}, by.sortedPrefix},
+		general:      func(w *runtime.Worker, s []E) { by.sort(w, s, nil, keyDepth{}) },
+		local:        by.insertionSort,
+		nearlySorted: by.nearlySorted,
 	}.sort(w, s)
 }
 
@@ -108,6 +109,16 @@ func (by *keySorter[E, K]) insertionSort(w *runtime.Worker, s []E) {
 	}
 }
 
+// nearlySorted merges strings, which takes few comparisons if the runs hardly interleave.
+// Rounds would read every string several times. For numbers they are as fast.
+func (by *keySorter[E, K]) nearlySorted(w *runtime.Worker, s []E) {
+	if !by.strings {
+		by.sort(w, s, nil, keyDepth{})
+		return
+	}
+	sortByMerging(w, s, mergeOrder[E]{by.compare, func(w *runtime.Worker, dst, src []E) { by.sortInto(w, dst, src, 0) }})
+}
+
 // A keyDepth is how far the sort of a range has come.
 type keyDepth struct {
 	skip       int // leading bytes that its keys share, if they are strings
@@ -120,7 +131,7 @@ func (by *keySorter[E, K]) sort(w *runtime.Worker, s []E, spare buffer[E], depth
 	case len(s) < minKeyRound:
 		by.sortInto(w, s, slices.Clone(s), depth.skip)
 	case depth.poorRounds > maxPoorRounds:
-		sortByMerging(w, s, by.compare)
+		sortByMerging(w, s, mergeOrder[E]{cmp: by.compare})
 	default:
 		r := keyRound[E, K]{keySorter: by, s: s, depth: depth}
 		r.distribute(w, spare)

@@ -12,6 +12,10 @@ type stableSorter[E any] struct {
 	// general sorts any slice. local sorts at most localBlock elements, and is
 	// fast if they are close to their places.
 	general, local func(w *runtime.Worker, s []E)
+
+	// nearlySorted is general for input in which most elements are in order with
+	// those maxSortInto places on and beyond, as the paths of a walk through directories are.
+	nearlySorted func(w *runtime.Worker, s []E)
 }
 
 // localBlock is some tens of microseconds of work for local.
@@ -40,6 +44,8 @@ func (st stableSorter[E]) sort(w *runtime.Worker, s []E) {
 			ends[lo/localBlock] = hi
 		})
 		mergeInPlace(w, s, ends, st.cmp)
+	case stretches.all <= maxStretches && 8*countFalls(s, maxSortInto, len(sample), st.cmp) <= len(sample):
+		st.nearlySorted(w, s)
 	default:
 		st.general(w, s)
 	}
@@ -51,11 +57,14 @@ func (st stableSorter[E]) sort(w *runtime.Worker, s []E) {
 // many in place costs more than a buffer.
 func inOrderLocally[E any](s []E, cmp func(a, b E) int) bool {
 	const distance, maxProbes = 8, 4096
-	probes := min(len(s)/sampleStride, maxProbes)
+	return countFalls(s, distance, min(len(s)/sampleStride, maxProbes), cmp) == 0
+}
+
+// countFalls returns for how many of some probes the element a given distance on is less.
+func countFalls[E any](s []E, distance, probes int, cmp func(a, b E) int) (falls int) {
 	for i := range probes {
-		if at := sampleIndex(len(s)-distance, probes, i); cmp(s[at+distance], s[at]) < 0 {
-			return false
-		}
+		at := sampleIndex(len(s)-distance, probes, i)
+		falls += oneIf(cmp(s[at+distance], s[at]) < 0)
 	}
-	return true
+	return falls
 }

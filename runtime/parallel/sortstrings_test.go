@@ -1,6 +1,7 @@
 package parallel_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -47,6 +48,27 @@ func TestSortByCallsKeyAFewTimesForPathsAndURLs(t *testing.T) {
 		})
 		assert.True(t, slices.Equal(want, s), name)
 		assert.Less(t, calls.Load(), int64(4*len(s)), name)
+	}
+}
+
+// A walk lists "a/b" before "a.go", which is less. Larger groups in no order are not
+// worth merging, and would take a comparison for each doubling of their size.
+func TestSortByOfStringsThatAreNearlyInOrder(t *testing.T) {
+	p, rng := newPool(t, 2), newRand(t)
+	for group, n := range map[int]int{20: sharedRound, 1000: 8 * sharedRound} {
+		if brief() && n > sharedRound {
+			continue
+		}
+		keys := make([]string, n)
+		for i := range keys {
+			keys[i] = fmt.Sprintf("/usr/share/%06d/%d", i/group, rng.IntN(group))
+		}
+		got := upTo(len(keys))
+		var calls atomic.Int64
+		p.do(t, func(w *runtime.Worker) { parallel.SortBy(w, got, func(i int) string { calls.Add(1); return keys[i] }) })
+		assert.True(t, slices.IsSortedFunc(got, func(i, j int) int { return cmp.Or(strings.Compare(keys[i], keys[j]), i-j) }))
+		assert.True(t, slices.Equal(upTo(len(keys)), slices.Sorted(slices.Values(got))))
+		assert.Less(t, calls.Load(), int64(4*len(keys)), group)
 	}
 }
 
