@@ -5,7 +5,9 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"sort"
 	"strings"
+	"sync"
 
 	"github.com/pilfer/pilfer/bench/internal/harness"
 	pilfer "github.com/pilfer/pilfer/runtime"
@@ -23,7 +25,6 @@ func keyed() []*harness.Workload {
 		}
 	}
 	many := countByKey("many", "numbers, with a key for every ten", numbers(func(n int) int { return n / 10 }), mix, 0.25)
-	many.Targets = append(many.Targets, many.Targets[0].AtMost(0.06).AsStretch())
 
 	var all []*harness.Workload
 	for _, w := range []*harness.Workload{
@@ -60,10 +61,43 @@ func sortPairsByKey() *harness.Workload {
 			parallel.SortBy(w, s, func(p pair) uint64 { return p.key })
 		})},
 		{Name: bySlices, Run: in.serially(in.compare, func(s []pair) { slices.SortFunc(s, in.compare) })},
+		{Name: "goroutines that sort and merge", Run: func(t *harness.Trial) {
+			buffer := make([]pair, t.Size)
+			in.serially(in.compare, func(s []pair) { sortAndMerge(s, buffer, t.Workers, in.compare) })(t)
+		}},
 	}
 	ratio := harness.Ratio(harness.Time, bySortBy, bySlices)
-	w.Targets = []harness.Target{ratio.AtMost(0.12), ratio.AtMost(0.08).AsStretch()}
+	w.Targets = aimed(ratio, 0.12, 0.08)
 	return w
+}
+
+// sortAndMerge sorts a part of s on each of some goroutines, and merges the parts
+// pairwise. Each merge is shared by the goroutines that sorted its runs.
+func sortAndMerge[E any](s, buffer []E, goroutines int, compare func(a, b E) int) {
+	if goroutines == 1 {
+		slices.SortFunc(s, compare)
+		return
+	}
+	mid := len(s) * (goroutines / 2) / goroutines
+	var wg sync.WaitGroup
+	wg.Go(func() { sortAndMerge(s[:mid], buffer[:mid], goroutines/2, compare) })
+	sortAndMerge(s[mid:], buffer[mid:], goroutines-goroutines/2, compare)
+	wg.Wait()
+
+	chunks(goroutines, len(s), func(lo, hi int) {
+		a, b := s[:mid], s[mid:]
+		skipped := max(lo-len(b), 0) // the elements of a that precede lo
+		skipped += sort.Search(min(lo, len(a))-skipped, func(i int) bool { return compare(b[lo-skipped-i-1], a[skipped+i]) < 0 })
+		a, b = a[skipped:], b[lo-skipped:]
+		for i := lo; i < hi; i++ {
+			if len(b) == 0 || len(a) > 0 && compare(a[0], b[0]) <= 0 {
+				buffer[i], a = a[0], a[1:]
+			} else {
+				buffer[i], b = b[0], b[1:]
+			}
+		}
+	})
+	chunks(goroutines, len(s), func(lo, hi int) { copy(s[lo:hi], buffer[lo:hi]) })
 }
 
 func sortWords() *harness.Workload {

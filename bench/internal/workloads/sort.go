@@ -29,7 +29,7 @@ func sorts() []*harness.Workload {
 		sortByFunc("strings", "random words", words, 1.8),
 		sortByFunc("almost", "uint64 in order but for √n swaps", numbers(almostSorted), 1),
 		sortByFunc("sorted", "uint64 already in order", numbers(ascending), 1),
-		sortShapes(),
+		sortShapes(), sortPaths(),
 	}, keyed()...)
 }
 

@@ -67,6 +67,7 @@ SortBy is slices.SortStableFunc. The answer is the number of results that agreed
 		Columns: []harness.Metric{ofWorst, ofIntegers, ofFloats, ofStrings, ofFunc, ofStable, ofKey},
 		Rounds:  harness.Once,
 	}
+	var names []string
 	for _, shape := range easyShapes {
 		w.Contestants = append(w.Contestants, harness.Contestant{Name: shape.name, Run: func(t *harness.Trial) {
 			rt := newRuntime(t.Workers)
@@ -75,8 +76,9 @@ SortBy is slices.SortStableFunc. The answer is the number of results that agreed
 				compareSorts(t, rt, tabulate(t.Size, func(i uint64) int64 { return int64(shape.value(i, uint64(t.Size))) }))
 			}
 		}})
-		w.Targets = append(w.Targets, harness.Value(ofWorst, shape.name).AtMost(1.1))
+		names = append(names, shape.name)
 	}
+	w.Targets = []harness.Target{harness.Highest(ofWorst, names...).AtMost(1.1)}
 	return w
 }
 
