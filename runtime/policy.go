@@ -46,12 +46,15 @@ func (p *Policy) UnmarshalText(text []byte) error { return policies.Unmarshal(p,
 type Overflow int
 
 const (
-	// Wait makes the producer wait for room, in order of arrival.
+	// Wait makes the producer wait for room, in order of arrival. If blocked or deferred
+	// tasks hold all the room and nothing moves, it gets in after a second or more, in case
+	// they are waiting for it. With the context of a running task it then gets in at once.
 	Wait Overflow = iota
 	// Refuse fails with [ErrQueueFull].
 	Refuse
-	// DropOldest cancels the task that has waited longest at that priority, with
-	// task.ErrDropped. If suspended or deferred tasks take up the room, it refuses.
+	// DropOldest cancels the outside task that has waited longest at that priority, with
+	// task.ErrDropped. If there is none, because children or suspended or deferred tasks
+	// take up the room, it refuses. Only a serial queue drops a task's children too.
 	DropOldest
 	// Unbounded accepts the task. Only memory bounds the queue.
 	Unbounded

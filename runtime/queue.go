@@ -45,10 +45,11 @@ type QueueConfig struct {
 	// that is shed is never called. MaxDelay makes Go as costly as Submit.
 	MaxDelay Duration `json:"maxDelay,omitempty"`
 
-	// TenantSize bounds each tenant's tasks that wait, for each priority, as Size does
-	// the queue's. It also counts those that wait for a time, a dependency or a key. The
-	// default, which the runtime's own queue has, is an eighth of Size and at least 1.
-	// Tasks without a tenant have no such bound. See task.WithTenant.
+	// TenantSize bounds each tenant's tasks, for each priority, as Size does the queue's.
+	// The default, which the runtime's own queue has, is an eighth of Size and at least 1.
+	// A tenant may also have 16 times as many tasks that wait for a time, a dependency or
+	// a key, up to an eighth of Config.MaxDeferred. Tasks without a tenant have no such
+	// bounds. See task.WithTenant.
 	TenantSize int `json:"tenantSize,omitempty"`
 }
 

@@ -43,7 +43,7 @@ const (
 // from 1 to 1,000. Within a queue and priority, tenants share the workers' time by
 // weight, under every policy; the tasks without one count as one more, of weight 1.
 //
-// A tenant needs no registering, and costs nothing soon after its last task. Its
+// A tenant needs no registering, and is forgotten a minute after its last task. Its
 // tasks' forks and children are charged to it. The latest weight given holds.
 func WithTenant(name string, weight int) Option {
 	if name == "" || len(name) > maxTenantBytes {
