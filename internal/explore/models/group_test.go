@@ -97,25 +97,38 @@ func TestExploreGroup(t *testing.T) {
 			g.add(nil, errFirst)
 			explore.Assert(errors.Is(g.Wait(), errFirst), "Wait returned another error")
 		}},
-		// The caller has the one place, which the member of the task needs, and the pause keeps the lane full.
-		{name: "a caller that holds up a task is let in", long: true, play: func(r *rig) {
+		{name: "the limit is set as a member ends", play: func(r *rig) {
+			var gate explore.Event
+			g := r.group()
+			explore.SetUp(func() { g.add(func(context.Context) { gate.Wait() }, nil) })
+			gate.Set()
+			g.SetLimit(1)
+			g.add(nil, nil)
+			g.wait(2)
+		}},
+		{name: "a task gives way to a member that begins to wait for it", config: two, long: true, play: func(r *rig) {
 			var gate explore.Event
 			g := r.group()
 			g.SetLimit(1)
-			waiter := r.start(&gate, func(context.Context) { g.add(nil, nil); g.wait(1) })
-			r.rt.Pause()
-			r.mustGo(nil)
-			explore.Go(func() { g.add(nil, nil) })
+			caller := r.start(&gate, func(context.Context) { g.add(nil, nil) })
+			explore.SetUp(func() { g.add(func(context.Context) { gate.Wait(); await(caller) }, nil) })
 			gate.Set()
-			await(waiter)
-			r.resume()
+			g.wait(3)
 		}},
 		{name: "a drain ends members without a place", long: true, play: func(r *rig) {
+			var gate explore.Event
+			g := r.group()
+			explore.SetUp(func() { g.add(func(context.Context) { gate.Wait(); g.add(nil, nil) }, nil) })
+			g.SetLimit(0)
+			race(&gate, r.close)
+		}},
+		{name: "a drain refuses a task that waits for a place", long: true, play: func(r *rig) {
 			var gate explore.Event
 			g := r.group()
 			g.SetLimit(0)
 			r.start(&gate, func(context.Context) { g.add(nil, nil) })
 			race(&gate, r.close)
+			r.uncounted()
 		}},
 	})
 }

@@ -4,9 +4,11 @@ package models_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/pilfer/pilfer/internal/explore"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
@@ -57,13 +59,30 @@ func TestExploreKeys(t *testing.T) {
 			explore.Parallel(func() { r.submit(nil, key, noWait) }, func() { r.submit(nil, key, noWait) })
 			r.resume()
 		}},
-		{name: "a line lets in the job that has the turn", long: true, play: func(r *rig) {
-			var gate explore.Event
-			r.start(&gate, func(context.Context) { r.submit(nil, key) })
+		{name: "a drop ends the line against the next to join", config: runtime.Config{MaxDeferred: 2, Overflow: runtime.DropOldest}, long: true, play: func(r *rig) {
 			r.rt.Pause()
-			r.mustGo(nil)
-			explore.SetUp(func() { explore.Go(func() { r.submit(nil, key); explore.Coast(); r.rt.Resume() }) })
+			r.submit(nil, key)
+			r.submit(func(context.Context) { explore.Failf("it has overtaken a dropped task") }, key)
+			explore.Parallel(func() { r.mustGo(nil) }, func() { r.submit(nil, key) })
+			r.resume()
+		}},
+		{name: "two waits close a cycle at once", config: two, long: true, play: func(r *rig) {
+			var gate explore.Event
+			var behind, other future
+			var failed prim.Bool
+			waitFor := func(f *future) body {
+				return func(context.Context) {
+					if _, err := (*f).Wait(background); errors.Is(err, runtime.ErrDeadlock) {
+						failed.Store(true)
+					}
+				}
+			}
+			r.start(&gate, waitFor(&other), key)
+			other = r.start(&gate, waitFor(&behind))
+			behind = r.submit(nil, key)
 			gate.Set()
+			settle()
+			explore.Assert(failed.Load(), "neither wait has failed")
 		}},
 		{name: "a wait passes along the line in a pause", config: roomy, long: true, play: func(r *rig) {
 			var gate explore.Event

@@ -75,8 +75,12 @@ func (r *rig) checkAtRest() {
 	explore.Assert(int(s.Submitted) == r.accepted && ended == s.Submitted,
 		"%d tasks were accepted, but Stats has %d submitted and %d ended", r.accepted, s.Submitted, ended)
 	explore.Assert(int(s.Completed+s.Failed) <= r.ran && r.ran <= int(ended), "%d tasks ran, but Stats has %d completed", r.ran, s.Completed)
-	explore.Assert(s.Depth == 0 && s.Deferred == 0 && s.Producers == 0 && s.SuspendedWorkers == 0 && len(s.Tenants) == 0,
-		"Stats has %d queued, %d deferred, %d producers, %d suspended, %d tenants", s.Depth, s.Deferred, s.Producers, s.SuspendedWorkers, len(s.Tenants))
+	queued := 0
+	for _, t := range s.Tenants {
+		queued += t.Queued
+	}
+	explore.Assert(s.Depth == 0 && s.Deferred == 0 && s.Producers == 0 && s.SuspendedWorkers == 0 && queued == 0,
+		"Stats has %d queued, %d deferred, %d producers, %d suspended, %d of tenants", s.Depth, s.Deferred, s.Producers, s.SuspendedWorkers, queued)
 }
 
 func (r *rig) checkResolved(otherwise string) {

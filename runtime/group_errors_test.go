@@ -1,0 +1,87 @@
+package runtime_test
+
+// Which errors a group returns.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/task"
+)
+
+func TestGroupPrefersAMembersErrorToTheCancellationThatItCaused(t *testing.T) {
+	for name, c := range map[string]struct{ returned, want error }{
+		"it has an error of its own": {errBoom, errBoom},
+		"it has none":                {nil, context.Canceled},
+	} {
+		inBubble(t, name, func(t *testing.T) {
+			ctx, cancel := context.WithCancel(background)
+			g := newRuntime(t, runtime.Config{Workers: 3}).NewGroup(ctx)
+			after := func(d time.Duration, err error) func(context.Context) error {
+				return func(ctx context.Context) error { <-ctx.Done(); time.Sleep(d); return err }
+			}
+			g.Go(untilCanceled)
+			g.Go(after(2*time.Second, fmt.Errorf("later: %w", context.Canceled)))
+			g.Go(after(time.Second, c.returned))
+			synctest.Wait()
+			cancel()
+			g.Go(mustNotRun(t))
+			assert.Equal(t, c.want, g.Wait())
+		})
+	}
+}
+
+func TestKeepGoingRunsAllAndJoinsTheErrorsInOrder(t *testing.T) {
+	for _, limit := range []int{-1, 2} {
+		inBubble(t, fmt.Sprint("limit ", limit), func(t *testing.T) {
+			g := newRuntime(t, runtime.Config{Workers: 4}).NewGroup(background)
+			g.KeepGoing()
+			g.SetLimit(limit)
+			first, last := errors.New("first"), errors.New("last")
+			g.Go(func(context.Context) error { time.Sleep(time.Minute); return first })
+			g.Go(func(context.Context) error { panic(errBoom) })
+			g.Go(nil)
+			g.Go(func(ctx context.Context) error { time.Sleep(time.Second); return ctx.Err() })
+			g.Go(func(context.Context) error { return last })
+
+			joined, ok := g.Wait().(interface{ Unwrap() []error }) //nolint:errorlint // The order is what is tested.
+			require.True(t, ok)
+			errs := joined.Unwrap()
+			require.Len(t, errs, 4)
+			assert.Equal(t, []error{first, runtime.ErrNilFunc, last}, []error{errs[0], errs[2], errs[3]})
+			assert.ErrorAs(t, errs[1], new(*task.PanicError))
+			assert.NoError(t, g.Context().Err())
+		})
+	}
+}
+
+func TestKeepGoingStillEndsWithItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(background, time.Second)
+		defer cancel()
+		g := newRuntime(t, runtime.Config{Workers: 1}).NewGroup(ctx)
+		g.KeepGoing()
+		require.NoError(t, g.Wait())
+		g.Go(failBoom)
+		g.Go(untilCanceled)
+		g.Go(mustNotRun(t))
+		err := g.Wait()
+		assert.ErrorIs(t, err, errBoom)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+	})
+}
+
+func TestKeepGoingComesBeforeGo(t *testing.T) {
+	g := newRuntime(t, runtime.Config{}).NewGroup(background)
+	g.Go(succeed)
+	assert.PanicsWithValue(t, "pilfer: Group.KeepGoing must be called before the first Go", g.KeepGoing)
+	assert.NoError(t, g.Wait())
+}
