@@ -25,8 +25,8 @@ func Split[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
 
 // inline gets body compiled into the caller of its caller. Split's body is over the
 // compiler's budget for a function, but a closure counts as small, and one that is
-// called once has a far larger budget of its own. In Split's caller fn is known, so
-// the halves become direct calls.
+// called once has a far larger budget of its own. A fork in place then needs no stack
+// frame, which in a small recursion is a quarter of its cost.
 func inline[R any](body func() (R, R)) (R, R) { return body() }
 
 // inPlace is not generic, so that its body is exported with this package and is
@@ -122,9 +122,12 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 		own = enterHalf(c)
 		defer own.leave()
 	}
+	outermost, settled := c.BeginFork(), false
 	c.Offer(&f.Frame)
-	settled := false
 	defer func() {
+		if outermost {
+			c.EndJob()
+		}
 		if !settled {
 			c.Abandon(&f.Frame)
 			f.half, f.result = *new(H), *new(R) // the deque may keep f

@@ -103,17 +103,23 @@ func (w *Worker) due() bool { return w.countdown < 0 || w.threshold.Load() == ch
 // freshSlice begins a time slice, and forgets the pace of the work before.
 func (w *Worker) freshSlice() {
 	w.sliceEnd = 0
-	if cut := w.countdown - firstStride; cut > 0 {
+	stride := firstStride
+	if w.Quiet() {
+		stride = quietStride
+	} else if w.jobs.tiny {
+		w.applyOffering() // its period may have ended while it was idle
+	}
+	if cut := w.countdown - stride; cut > 0 {
 		w.countdown -= cut
 		w.counts.issued -= cut
 	}
-	w.stride = min(w.stride, firstStride)
+	w.stride = min(w.stride, stride)
 }
 
 func (w *Worker) checkpointInTask() {
 	w.PublishCounts()
 	if w.threshold.Load() == checkpointNow {
-		w.threshold.Store(int32(w.offering.Threshold()))
+		w.threshold.Store(w.forksToOffer())
 	}
 	nextYield, sl := &w.nextYield, w.root.slot
 	if sl != nil && w.root.s == w.s {
@@ -121,6 +127,9 @@ func (w *Worker) checkpointInTask() {
 	}
 	w.s.retune(&w.pacer, nextYield)
 	w.counts.issued = w.countdown
+	if !w.s.fakeClock {
+		w.reviewJobs()
+	}
 	if nextYield != &w.nextYield {
 		w.s.showAlive(sl, w.now)
 	}

@@ -88,6 +88,11 @@ func (s *Scheduler) HasIdleSlot() bool { return s.idle.free() > 0 }
 func (s *Scheduler) wake() (woke bool) {
 	s.mu.Lock()
 	defer s.unlock()
+	return s.wakeLocked()
+}
+
+// wakeLocked is wake for a caller that holds mu.
+func (s *Scheduler) wakeLocked() (woke bool) {
 	s.follow()
 	switch {
 	case !s.idle.needsWake() || s.stopped:

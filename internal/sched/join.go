@@ -59,7 +59,7 @@ const (
 // run this one itself. If not, the caller must Offer it.
 func (w *Worker) InPlace() bool {
 	w.countdown--
-	return w.countdown >= 0 && w.forks.Len() >= int(w.threshold.Load())
+	return w.countdown|(w.forks.Len()-int(w.threshold.Load())) >= 0 // neither is negative, in one branch
 }
 
 // CountFork counts a fork that is offered without asking InPlace.
@@ -86,8 +86,8 @@ func (w *Worker) Offer(f *Frame) {
 	if w.limited {
 		w.wakeJoiners()
 	}
-	if w.s.idle.needsWake() && w.width.Load().full() == nil {
-		w.s.wakeBeside()
+	if w.s.idle.needsWake() && !w.Quiet() && w.width.Load().full() == nil {
+		w.wakeThief()
 	}
 	if w.due() { // after the push: see replace.go
 		w.checkpointInTask()
@@ -228,7 +228,9 @@ func (w *Worker) steal() bool {
 	for i, left := w.victims.First(n), n; left > 0; i, left = i+1, left-1 {
 		var victim *Worker
 		if i < len(positions) {
-			victim = positions[i].slot.Load().holder.Load()
+			if victim = positions[i].slot.Load().holder.Load(); victim != nil && victim.Quiet() {
+				continue
+			}
 		} else {
 			victim, i = s.slotless.find(&w.victims), -1
 		}
@@ -261,6 +263,8 @@ func (w *Worker) stealFrom(victim *Worker) bool {
 	w.begin(f.task, nil)
 	w.labels = f.task.Labels()
 	task, start := f.task, w.s.cfg.Clock.Now()-w.TimeSuspensions(+1)
+	w.jobs.credit = 0 // a series of small halves may be part of a large job
+	w.endQuiet()
 	w.runStolen(f, true)
 	took := w.s.cfg.Clock.Now() - w.TimeSuspensions(-1) - start
 	if w.stoleLittle = took < littleSteal; w.s.cfg.RanHalf != nil {
@@ -318,7 +322,7 @@ func (w *Worker) runStolen(f *Frame, outermost bool) {
 
 // applyOffering publishes w's threshold, unless a checkpoint has been requested, which will.
 func (w *Worker) applyOffering() {
-	if old, wanted := w.threshold.Load(), int32(w.offering.Threshold()); old != wanted && old != checkpointNow {
+	if old, wanted := w.threshold.Load(), w.forksToOffer(); old != wanted && old != checkpointNow {
 		w.threshold.CompareAndSwap(old, wanted)
 	}
 }

@@ -22,7 +22,8 @@
 //
 // The other protocols are explained where they live: sleep and wake in idle.go, slot
 // hand-off in handoff.go, the wait for a slot in resume.go, replacement in replace.go,
-// calls that may block in blocking.go, joining in join.go, time slices in slice.go.
+// calls that may block in blocking.go, joining in join.go, time slices in slice.go,
+// runs of tiny jobs in quiet.go, forks from other goroutines in outlet.go.
 package sched
 
 import (
@@ -75,6 +76,7 @@ type Scheduler struct {
 	urgent             prim.Pointer[Worker]            // see Urgent; anyone writes
 	timeline           prim.Pointer[timeline.Recorder] // nil unless recording; anyone swaps
 	checkpointAlarmSet prim.Bool                       // checkpointAlarm is set; anyone sets, the timer clears
+	period             prim.Uint64                     // see quiet.go; written under mu
 	metered            atomic.Bool                     // see Meter
 	following          atomic.Bool                     // Config.Follow is in force; written under mu
 
@@ -112,6 +114,7 @@ type Scheduler struct {
 	stall           stall
 	checkpointAlarm alarm
 	idleAlarm       alarm
+	periodAlarm     alarm
 }
 
 // New returns an idle Scheduler.
@@ -179,6 +182,7 @@ func (s *Scheduler) stop() {
 	s.standby.nap.stop()
 	s.checkpointAlarm.stop()
 	s.idleAlarm.stop()
+	s.periodAlarm.stop()
 	s.keepSleepers(0)
 	if s.live == 0 {
 		close(s.done)

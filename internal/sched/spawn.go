@@ -81,6 +81,7 @@ func (w *Worker) Spawn(body Body) {
 	}
 	f := StashOf[Frame](w).Take()
 	f.Body = body
+	w.endQuiet()
 	w.Offer(f)
 	sp.frames = append(sp.frames, f)
 }

@@ -65,6 +65,7 @@ type Worker struct {
 	victims  policy.Victims
 	counts   counts
 	spawns   spawns
+	jobs     jobs
 	stashes  []any    // a *Stash[T] for each T in use
 	reraised *Failure // the last that Reraise raised
 	listing  listing
@@ -390,8 +391,10 @@ func (w *Worker) SetLabels(labels context.Context) {
 
 func (w *Worker) hasForks() bool { return w.forks.Thief().Len() > 0 }
 
-// canBeRobbed reports whether w has a fork on offer that its width has room for.
-func (w *Worker) canBeRobbed() bool { return w.hasForks() && w.width.Load().full() == nil }
+// canBeRobbed reports whether w shows a fork that its width has room for.
+func (w *Worker) canBeRobbed() bool {
+	return !w.Quiet() && w.hasForks() && w.width.Load().full() == nil
+}
 
 // Scheduler returns the Scheduler that w belongs to.
 func (w *Worker) Scheduler() *Scheduler { return w.s }

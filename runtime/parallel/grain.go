@@ -12,10 +12,10 @@ const (
 
 	// A range is at most 1/restShare of what is left of its span, so that most of a
 	// costly tail is still there to steal when its cost shows. That ends a span of n
-	// indices in 3.5 ln(n) ranges. Where each has a costly set-up, it is 1/costlyRestShare,
+	// indices in 3.5 ln(n) ranges. Where those cost too much, it is 1/coarseRestShare,
 	// which takes 1.4 ln(n).
 	restShare       = 4
-	costlyRestShare = 2
+	coarseRestShare = 2
 
 	// One fast range proves little, so the next is at most maxGrowth times as long,
 	// or minGrown indices. The latter spares a short loop a clock reading.
@@ -42,6 +42,7 @@ const (
 type grain struct {
 	size  int           // of the next range; it starts at 1, since any index may be costly
 	setup time.Duration // the latest estimate
+	tiny  bool          // the loop is likely to be so short that even cheap ranges add up
 
 	base     timing // the range from which the next estimate is made
 	patience int    // ranges that may still pass without an estimate
@@ -55,8 +56,8 @@ type timing struct {
 
 // next returns the size of the next range, when so many indices are left.
 func (g *grain) next(left int) int {
-	if g.setup > rangeTime/setupShare {
-		return max(1, min(g.size, left/costlyRestShare))
+	if g.tiny || g.setup > rangeTime/setupShare {
+		return max(1, min(g.size, left/coarseRestShare))
 	}
 	return max(1, min(g.size, left/restShare))
 }
@@ -64,6 +65,11 @@ func (g *grain) next(left int) int {
 // record adapts g to the time that a range of g.size indices took.
 func (g *grain) record(took time.Duration) {
 	last := timing{g.size, took}
+	if took <= rangeTime/minGrown && g.size <= maxRange/maxGrowth {
+		// The arithmetic below would come to the same, at a tenth of a short loop's time.
+		g.size, g.setup, g.base, g.patience = max(maxGrowth*g.size, minGrown), 0, last, refitAfter
+		return
+	}
 	switch {
 	case g.base.size == 0:
 		g.base = last

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/internal/helpers"
 )
 
 const (
@@ -119,7 +120,7 @@ func (s *span) batched(w *runtime.Worker) iter.Seq[int] {
 // chunks yields the owner's indices as ranges, which a [grain] sizes.
 func (s *span) chunks(w *runtime.Worker) iter.Seq2[int, int] {
 	return func(yield func(lo, hi int) bool) {
-		g, last := grain{size: 1}, time.Since(epoch) // last is when the last timed range ended
+		g, last := grain{size: 1, tiny: helpers.Quiet()}, time.Since(epoch) // last is when the last timed range ended
 		for lo := s.lo; ; {
 			got, left := s.claim(g.next(s.leftAfter(s.claimed.Load())))
 			if got == 0 || !s.limit.admits(lo) || !yield(lo, lo+got) {

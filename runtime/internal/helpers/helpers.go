@@ -60,6 +60,10 @@ func do(ctx context.Context, fn func(*runtime.Worker)) {
 // The caller must have a Worker.
 func Narrow(body func()) { sched.Current().Narrow(body) }
 
+// Quiet reports whether the caller has lately run only jobs that were too short to share.
+// It must have a Worker.
+func Quiet() bool { return sched.Current().Quiet() }
+
 // An Owner is the task, or the call of Do, for which a new goroutine works. The zero value is none.
 type Owner struct{ delegation sched.Delegation }
 
