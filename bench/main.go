@@ -17,6 +17,7 @@ import (
 	"log"
 	"maps"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"strings"
@@ -129,7 +130,25 @@ func measure(ctx context.Context, o options, runner *harness.Runner, selected []
 	if o.write {
 		failures = append(failures, write(results.Records))
 	}
+	if o.write && o.run == "" && ctx.Err() == nil {
+		failures = append(failures, renewWorkSpan(ctx, out))
+		fmt.Fprintf(out, "Took %v in all.\n", time.Since(start).Round(time.Second))
+	}
 	return errors.Join(failures...)
+}
+
+// renewWorkSpan runs the one other command that publishes figures.
+func renewWorkSpan(ctx context.Context, out io.Writer) error {
+	argv, err := harness.GoProgram("workspan", harness.Module+"/bench/workspan").Command(ctx)
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, argv[0], "-write")
+	cmd.Stdout, cmd.Stderr = out, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("workspan failed: %w", err)
+	}
+	return nil
 }
 
 func list(out io.Writer, ws []*harness.Workload) {

@@ -100,7 +100,7 @@ func (o *options) choose(all []*harness.Workload) ([]*harness.Workload, error) {
 }
 
 func (o *options) runner(selected []*harness.Workload) (*harness.Runner, error) {
-	r := &harness.Runner{Scale: harness.Full, Workers: o.workerCount(), Rounds: 7, Budget: time.Second, Go: workloads.Go}
+	r := &harness.Runner{Scale: harness.Full, Workers: o.workerCount(), Rounds: 7, Budget: 700 * time.Millisecond, Go: workloads.Go}
 	if o.quick {
 		r.Scale, r.Rounds, r.Budget = harness.Quick, 3, 150*time.Millisecond
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,21 +22,14 @@ const (
 // charts, and the generated parts of README.md, docs/performance.md and docs/services.md.
 func (r *Report) WriteDocs(root string) error {
 	docs := filepath.Join(root, "docs")
-	if err := rewritePart(filepath.Join(root, "README.md"), "headlines", r.writeHeadlines); err != nil {
-		return err
-	}
-	if err := rewritePart(filepath.Join(docs, "performance.md"), "targets", r.writeTargets); err != nil {
-		return err
-	}
-	if err := rewritePart(filepath.Join(docs, "services.md"), "setups", r.writeSetups); err != nil {
-		return err
-	}
-	if err := r.writeCharts(filepath.Join(docs, "img")); err != nil {
-		return err
-	}
 	var page strings.Builder
 	r.writeResults(&page)
-	return os.WriteFile(filepath.Join(docs, "results.md"), []byte(strings.TrimSpace(page.String())+"\n"), 0o644)
+	return errors.Join( // One page that has lost its markers does not hold up the others.
+		os.WriteFile(filepath.Join(docs, "results.md"), []byte(strings.TrimSpace(page.String())+"\n"), 0o644),
+		rewritePart(filepath.Join(root, "README.md"), "headlines", r.writeHeadlines),
+		rewritePart(filepath.Join(docs, "performance.md"), "targets", r.writeTargets),
+		rewritePart(filepath.Join(docs, "services.md"), "setups", r.writeSetups),
+		r.writeCharts(filepath.Join(docs, "img")))
 }
 
 func rewritePart(path, name string, write func(io.Writer)) error {

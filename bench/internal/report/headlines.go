@@ -24,13 +24,18 @@ type Headline struct {
 var Headlines = []Headline{
 	{
 		"tasks/grouptree", "A tree of groups",
-		[]string{"pilfer Group", "errgroup"},
+		[]string{"pilfer errgroup", "errgroup", "pilfer Group"},
 		"errgroup starts a goroutine for each member; pilfer reuses a few",
 	},
 	{
 		"tasks/sleeps", "A group whose members sleep",
-		[]string{"pilfer Group", "errgroup"},
+		[]string{"pilfer errgroup", "errgroup", "pilfer Group"},
 		"A member that blocks needs a goroutine of its own either way",
+	},
+	{
+		"real/packages", "`go/packages` loading the standard library",
+		[]string{"pilfer errgroup", "errgroup"},
+		"Its members take milliseconds, so the cost of starting one hardly shows",
 	},
 	{
 		"loops/blur-256-by-1", "A library's loop over the rows of an image",
@@ -44,8 +49,8 @@ var Headlines = []Headline{
 	},
 	{
 		"sort/by-key", "Sorting pairs by a key, with `SortBy`",
-		[]string{"pilfer SortBy", "slices.SortFunc"},
-		"A radix sort, against a comparison sort",
+		[]string{"pilfer SortBy", "goroutines that sort and merge", "slices.SortFunc"},
+		"Both use every core, but a radix sort does not compare",
 	},
 	{
 		"tasks/requests", "Requests of 50 µs, submitted and awaited",

@@ -11,13 +11,13 @@ var details = regexp.MustCompile(`^(` + strings.Join([]string{
 	`.*-tenth`,
 	`tasks/(roundtrip/80|secondcore)`,
 	`uts/t1`,
-	`unrelated/(clear|resize)`,
+	`unrelated/(queues|clear|resize|chain/future|chain/group)`,
 	`service/(overload/10/http|tenants-gone|yield|slicing)`,
 	`latency/(idle/8|load50/.|load90/1)`, `quiet/trickle/8`, `flood/8`,
-	`ring/1`, `timers/(turnover|scale)`, `lateness/idle`,
-	`sort/(exponential|pairs|strings|sorted|almost)`, `count/(few|zipf|source)`,
-	`loops/(matmul|dot|max|findnone|product-.*|blur-1024-.*)`,
-	`workers/t3`, `simulation/t3-large`, `stats/fib`,
+	`ring/1`, `timers/(turnover|scale|fire)`, `lateness/idle`,
+	`sort/(exponential|pairs|strings|sorted|almost|words)`, `count/(few|zipf|source)`,
+	`loops/(matmul|dot|max|find|findnone|gzip-small|product-.*|blur-1024-.*|blur-32-by-8)`,
+	`workers/t3`, `simulation/(t3-large|fib)`, `stats/fib`,
 }, "|") + `)$`)
 
 // NeverBlock matches a workload for each hot path whose tasks only compute. A change that is meant for tasks that

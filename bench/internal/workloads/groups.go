@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pilfer/pilfer/bench/internal/harness"
+	dropin "github.com/pilfer/pilfer/runtime/errgroup"
 )
 
 const (
@@ -29,12 +30,14 @@ type errGroup interface {
 // A withContext is the WithContext of either package errgroup.
 type withContext func(context.Context) (errGroup, context.Context)
 
+func ourGroup(ctx context.Context) (errGroup, context.Context) { return dropin.WithContext(ctx) }
+
 func theirGroup(ctx context.Context) (errGroup, context.Context) { return errgroup.WithContext(ctx) }
 
 // grouped returns the contestants of a workload that is written once for pilfer's Group and once for both errgroups.
 func grouped(onGroup func(*harness.Trial, host), onErrgroup func(withContext) func(*harness.Trial, host)) []harness.Contestant {
 	return []harness.Contestant{
-		//DROPIN
+		{Name: byDropIn, Run: cancelable(onErrgroup(ourGroup))},
 		{Name: byGroup, Formerly: byPilfer, Run: hosted(onGroup)},
 		{Name: byErrgroup, Run: cancelable(onErrgroup(theirGroup))},
 	}
@@ -43,9 +46,6 @@ func grouped(onGroup func(*harness.Trial, host), onErrgroup func(withContext) fu
 // besideErrgroup returns the target for each of the named, as a multiple of errgroup's time.
 func besideErrgroup(bar float64, names ...string) (targets []harness.Target) {
 	for _, name := range names {
-		if name == byDropIn { //DROPIN
-			continue
-		}
 		targets = append(targets, harness.Ratio(harness.Each, name, byErrgroup).AtMost(bar))
 	}
 	return targets

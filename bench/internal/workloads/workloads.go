@@ -16,7 +16,7 @@ import (
 // All returns the workloads in the order of the report.
 func All() []*harness.Workload {
 	all := slices.Concat(
-		groups(), tasks(),
+		groups(), tasks(), realPackages(),
 		[]*harness.Workload{fib(), skynet(), queens(), utsT1(), utsT3(), treehash()},
 		executor(), unrelated(), services(), latencies(), rings(),
 		timers(), graphs(),
