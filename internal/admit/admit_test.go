@@ -21,13 +21,14 @@ import (
 // A rig is a Set whose surroundings the test controls.
 type rig struct {
 	*admit.Set[int]
-	env     admit.Env
-	picker  admit.Picker[int] // of slot 0
-	now     time.Duration
-	readyAt map[int]time.Duration
-	slots   int
-	idle    bool
-	wakes   atomic.Int32
+	env      admit.Env
+	picker   admit.Picker[int] // of slot 0
+	now      time.Duration
+	readyAt  map[int]time.Duration
+	slots    int
+	idle     bool
+	tenanted int
+	wakes    atomic.Int32
 }
 
 func newRig(policy admit.Policy) *rig {
@@ -37,7 +38,7 @@ func newRig(policy admit.Policy) *rig {
 		Now:      func() time.Duration { return r.now },
 		Slots:    func() int { return r.slots },
 		Busy:     func() bool { return !r.idle },
-		Tenanted: func(int) {},
+		Tenanted: func(delta int) { r.tenanted += delta },
 	}
 	r.Set = admit.NewSet(r.env, policy, time.Second, func(v int) time.Duration { return r.readyAt[v] })
 	r.picker = r.NewPicker(0)
