@@ -200,9 +200,6 @@ func TestRequestIsCollectedHoweverItsTaskEnds(t *testing.T) {
 			if way.outsideOnly && how == "a child" {
 				continue
 			}
-			if how == "a member" && (end == "shed" || end == "canceled in the queue") {
-				continue // its dead entry keeps its group until a worker or a sweep takes that
-			}
 			inBubble(t, end+"/"+how, func(t *testing.T) {
 				var kept journal[any]
 				r := &request{T: t, rt: newRuntime(t, runtime.Config{Workers: 2}), keep: kept.add}

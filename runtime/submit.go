@@ -72,13 +72,14 @@ func (rt *Runtime) Run(ctx context.Context, fn func(*Worker) error, opts ...task
 	if fn == nil {
 		return ErrNilFunc
 	}
-	j, own := newJob[forkingJob[struct{}]](ctx)
-	j.fn = func(w *Worker) (struct{}, error) { return struct{}{}, fn(w) }
+	j, own := newJob[runJob](ctx)
+	j.fn = fn
 	p := engine.Producer{Worker: sched.Current(), Ctx: ctx}
 	q, err := j.prepare(&p, rt, opts, j, own)
 	switch {
 	case err != nil:
 	case engine.RunsInPlace(&p, &j.Job):
+		j.caller = p.Worker.Task()
 		err = q.RunInPlace(&p, &j.Job)
 	default:
 		err = q.Submit(&p, &j.Job)
@@ -182,7 +183,7 @@ func (j *plainJob[T]) Ended(_ *sched.Worker, outcome task.Outcome, err error) fu
 	return j.resolve(outcome, err)
 }
 
-// A forkingJob is the [job.Body] of Compute and Run.
+// A forkingJob is the [job.Body] of Compute.
 type forkingJob[T any] struct {
 	typedJob[T]
 	fn func(*Worker) (T, error) // nil once it has ended
@@ -191,12 +192,8 @@ type forkingJob[T any] struct {
 func (j *forkingJob[T]) Call(w *sched.Worker) (err error) {
 	var value T
 	defer func() { j.result.Set(value) }() // as above
-	if j.Rank() > admit.Normal {
-		w.Urgent()
-		defer w.NotUrgent()
-	}
-	root := enterTask(w)
-	defer root.leave()
+	root, urgent := enterJob(w, &j.Job)
+	defer leaveJob(root, w, urgent)
 	value, err = j.fn(root)
 	return err
 }
@@ -204,4 +201,39 @@ func (j *forkingJob[T]) Call(w *sched.Worker) (err error) {
 func (j *forkingJob[T]) Ended(_ *sched.Worker, outcome task.Outcome, err error) future.Listeners {
 	j.fn = nil
 	return j.resolve(outcome, err)
+}
+
+// A runJob is the [job.Body] of Run.
+type runJob struct {
+	typedJob[struct{}]
+	fn     func(*Worker) error
+	caller *sched.Task // beneath which it runs in place, or nil; set before it starts
+}
+
+// Caller is for [job.CallerOf].
+func (j *runJob) Caller() *sched.Task { return j.caller }
+
+func (j *runJob) Call(w *sched.Worker) error {
+	root, urgent := enterJob(w, &j.Job)
+	defer leaveJob(root, w, urgent)
+	return j.fn(root)
+}
+
+func (j *runJob) Ended(_ *sched.Worker, outcome task.Outcome, err error) future.Listeners {
+	j.fn = nil
+	return j.resolve(outcome, err)
+}
+
+// enterJob returns the Worker with which j forks. If j is urgent, its forks go before new tasks.
+func enterJob(w *sched.Worker, j *job.Job) (root *Worker, urgent bool) {
+	if urgent = j.Rank() > admit.Normal; urgent {
+		w.Urgent()
+	}
+	return enterTask(w), urgent
+}
+
+func leaveJob(root *Worker, w *sched.Worker, urgent bool) {
+	if root.leave(); urgent {
+		w.NotUrgent()
+	}
 }

@@ -112,7 +112,7 @@ func (e *Engine) scanWorkers(suspended *int, yield func(startedTask) bool) {
 		for t := status.Task; t != nil; t = job.CallerOf(t) {
 			started := startedTask{t, job.QueueOf(t), status.Since, status.Suspended, status.Goroutine}
 			j := job.Of(t)
-			if j != nil && j.Caller() != nil {
+			if job.CallerOf(t) != nil {
 				started.since = j.Created()
 			}
 			shown := started.queue != nil && started.queue.Runtime == &e.Runtime && started.since >= 0 && (j == nil || j.Running())

@@ -12,7 +12,6 @@ import (
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/prim"
-	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/wait"
 )
 
@@ -40,17 +39,11 @@ type line struct {
 	room     admit.Bound // has its own lock
 }
 
-// A KeyOwner is a task with a key.
-type KeyOwner interface {
-	Owner
-	wait.Target
-}
-
 // A KeyTicket is a task's part in its key.
 type KeyTicket struct {
 	// Read-only.
 	name  string
-	task  KeyOwner
+	task  Owner
 	shard *shard
 
 	ticket Ticket
@@ -64,7 +57,7 @@ var seed = maphash.MakeSeed()
 func (k *Keys) Init(env *admit.Env, lineSize int) { k.env, k.lineSize = env, lineSize }
 
 // Ticket returns the Ticket of a task for the key with the given name.
-func (k *Keys) Ticket(name string, task KeyOwner) *KeyTicket {
+func (k *Keys) Ticket(name string, task Owner) *KeyTicket {
 	if k.shards.Load() == nil {
 		k.shards.CompareAndSwap(nil, new([256]shard))
 	}
@@ -72,7 +65,9 @@ func (k *Keys) Ticket(name string, task KeyOwner) *KeyTicket {
 	if !prim.Exploring { // whose runs must not depend on the seed
 		index = maphash.String(seed, name) % uint64(len(shards))
 	}
-	return &KeyTicket{name: name, task: task, shard: &shards[index]}
+	t := &KeyTicket{name: name, task: task, shard: &shards[index]}
+	t.ticket.key = t
+	return t
 }
 
 // TryEnter makes t the holder of its key and returns nil, if the key is free. If not, it
@@ -93,7 +88,7 @@ func (k *Keys) Enter(t *KeyTicket) bool {
 	t.shard.mu.Lock()
 	l, onHolder := k.holdOrLine(t)
 	if t.line = l; l != nil {
-		l.Enter(&t.ticket, t)
+		l.Enter(&t.ticket, t.task)
 		onLine = t.task.Node().Link(&t.toLine, l)
 	}
 	t.shard.mu.Unlock()
@@ -119,11 +114,6 @@ func (k *Keys) holdOrLine(t *KeyTicket) (*line, wait.Change) {
 	return l, l.Node().Link(&l.toHolder, holder.task)
 }
 
-// Passed implements [Owner].
-func (t *KeyTicket) Passed(by *sched.Worker, err error) future.Listeners {
-	return t.task.Passed(by, err)
-}
-
 // Leave ends t's part in its key, wherever it stands, and lets the next in line pass.
 // With an error, all who stand behind t are turned away with that instead.
 func (t *KeyTicket) Leave(err error) (told future.Listeners) {
@@ -136,7 +126,7 @@ func (t *KeyTicket) Leave(err error) (told future.Listeners) {
 			told = l.TurnAway(&t.ticket, err)
 		}
 		if passed := l.Leave(&t.ticket); passed.Len() > 0 {
-			told, next = passed, passed.Front().Value.(*Ticket).owner.(*KeyTicket)
+			told, next = passed, passed.Front().Value.(*Ticket).key
 		}
 		changes[0] = t.task.Node().Unlink(&t.toLine)
 		if held {

@@ -86,8 +86,8 @@ func (c *caller) Passed(*sched.Worker, error) future.Listeners {
 
 // awaitPlace releases mu, and returns once m has a place, or has a Ticket with which it is
 // to wait for one by itself, or is refused. w is the calling Worker, or nil.
-func (m *member) awaitPlace(w *sched.Worker, ctx *taskctx.Context) (err error) {
-	g, hasPlace := m.group, false
+func (g *Group) awaitPlace(m *member, w *sched.Worker, ctx *taskctx.Context) (err error) {
+	hasPlace := false
 	if !g.isMember(w) {
 		c := &caller{group: g, woken: admit.NewLatch()}
 		g.limit.Enter(&c.ticket, c)
@@ -118,7 +118,7 @@ func (g *Group) isMember(w *sched.Worker) bool {
 		return false
 	}
 	m, ok := w.Task().Traits.(*member)
-	return ok && m.group == g || w.Task().Traits == &g.members
+	return ok && m.group.Load() == g || w.Task().Traits == &g.members
 }
 
 // sleep returns nil once c is woken, or else why it is refused.
@@ -167,12 +167,16 @@ func (g *Group) draining() {
 }
 
 // Draining implements [job.Member].
-func (m *member) Draining() { m.group.draining() }
+func (m *member) Draining() {
+	if g := m.group.Load(); g != nil {
+		g.draining()
+	}
+}
 
 // ReleasePlace implements [job.Member]: a member that waits for another attempt gives up its
 // place. One with a key keeps it, lest it go to a member that waits for that key.
 func (m *member) ReleasePlace() bool {
-	g := m.group
+	g := m.group.Load()
 	if g.keyed() {
 		return false
 	}
@@ -185,7 +189,10 @@ func (m *member) ReleasePlace() bool {
 
 // RequestPlace implements [job.Member].
 func (m *member) RequestPlace(by *sched.Worker) future.Listeners {
-	g := m.group
+	g := m.group.Load()
+	if g == nil {
+		return future.Listeners{}
+	}
 	g.mu.Lock()
 	switch {
 	case m.HasEnded(): // and so has left, or is about to
@@ -206,8 +213,8 @@ func (m *member) RequestPlace(by *sched.Worker) future.Listeners {
 
 // Passed implements [gate.Owner].
 func (m *member) Passed(by *sched.Worker, err error) future.Listeners {
-	if err == nil {
-		m.link().Apply()
+	if g := m.group.Load(); g != nil && err == nil {
+		g.link(m).Apply()
 		if ctx := m.Context(); ctx.Err() != nil { // as above
 			err = job.ContextError(ctx)
 		}

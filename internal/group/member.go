@@ -8,6 +8,7 @@ import (
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/gate"
 	"github.com/pilfer/pilfer/internal/job"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/internal/wait"
@@ -20,11 +21,17 @@ var ErrNilFunc = errors.New("pilfer: the function is nil")
 // A member is one call of Go, and its job's [job.Body] and [job.Member].
 type member struct {
 	job.Job
-	group  *Group
-	fn     job.MemberFunc // nil once it has ended
-	call   int64          // the number of its call of Go
-	edge   wait.Edge      // from the group: see link
-	ticket *gate.Ticket   // nil for as long as it has had a place; guarded by Group.mu
+	group  prim.Pointer[Group] // nil once it has ended, since a dead Entry may keep the member for long
+	fn     job.MemberFunc      // nil once it has ended
+	call   int64               // the number of its call of Go
+	edge   wait.Edge           // from the group: see link
+	ticket *gate.Ticket        // nil for as long as it has had a place; guarded by Group.mu
+}
+
+func (g *Group) newMember(fn job.MemberFunc, call int64) *member {
+	m := &member{fn: fn, call: call}
+	m.group.Store(g)
+	return m
 }
 
 // Go submits fn as a member, and reports whether it was accepted. With try it does
@@ -44,7 +51,7 @@ func (g *Group) Go(fn job.MemberFunc, try bool) bool {
 		g.limit.Pass()
 	}
 	if !bare {
-		return g.goAsJob(&member{group: g, fn: fn, call: call}, &engine.Producer{Worker: w, Ctx: ctx, Try: try, Member: true}, hasPlace)
+		return g.goAsJob(g.newMember(fn, call), &engine.Producer{Worker: w, Ctx: ctx, Try: try, Member: true}, hasPlace)
 	}
 	waited := g.idle != nil
 	future.Tell(nil, g.unlock())
@@ -61,13 +68,13 @@ func (g *Group) goAsJob(m *member, p *engine.Producer, hasPlace bool) bool {
 	if hasPlace {
 		g.unlock() // m is left
 	} else {
-		err = m.awaitPlace(p.Worker, ctx)
+		err = g.awaitPlace(m, p.Worker, ctx)
 	}
 	defer func() { // deferred, since an observer may call Goexit once the job is accepted
 		if err == nil {
-			m.accepted()
+			g.accepted(m)
 		} else {
-			m.refused(err, p.Try)
+			g.refused(m, err, p.Try)
 		}
 	}()
 	switch {
@@ -87,12 +94,11 @@ func (g *Group) goAsJob(m *member, p *engine.Producer, hasPlace bool) bool {
 }
 
 // accepted tells m what has happened to the group while it was on its way in.
-func (m *member) accepted() {
-	g := m.group
+func (g *Group) accepted(m *member) {
 	g.mu.Lock()
 	var linked wait.Change
 	if m.ticket == nil || !m.ticket.InLine() {
-		linked = m.link()
+		linked = g.link(m)
 	}
 	mayHaveSkipped := g.failure.cause() != nil || g.idle != nil
 	g.mu.Unlock()
@@ -105,8 +111,8 @@ func (m *member) accepted() {
 //
 // It does not wait for a member in line, who needs nothing but that others end. A task
 // that waits for a place therefore has only as many members to lend to as there are places.
-func (m *member) link() wait.Change {
-	node := m.group.members.Node()
+func (g *Group) link(m *member) wait.Change {
+	node := g.members.Node()
 	linked := node.Link(&m.edge, m)
 	if m.HasEnded() { // perhaps too early for Ended to unlink it
 		return node.Unlink(&m.edge)
@@ -114,25 +120,26 @@ func (m *member) link() wait.Change {
 	return linked
 }
 
-func (m *member) refused(err error, try bool) {
-	defer func() { future.Tell(nil, m.group.leave(m)) }()
+func (g *Group) refused(m *member, err error, try bool) {
+	defer func() { future.Tell(nil, g.leave(m)) }()
 	if !try || !errors.Is(err, admit.ErrFull) {
-		m.group.fail(m.call, err)
+		g.fail(m.call, err)
 	}
 }
 
 // Call implements [job.Body].
 func (m *member) Call(w *sched.Worker) error {
-	m.link().Apply() // before it can wait, though its Go may not have got so far
+	m.group.Load().link(m).Apply() // before it can wait, though its Go may not have got so far
 	return m.fn(w.Context())
 }
 
 // Ended implements [job.Body].
 func (m *member) Ended(by *sched.Worker, _ task.Outcome, err error) future.Listeners {
+	g := m.group.Swap(nil)
 	m.fn = nil
-	m.group.members.Node().Unlink(&m.edge) // a Claim on m no longer matters
+	g.members.Node().Unlink(&m.edge) // a Claim on m no longer matters
 	m.ReleaseContext()
-	return m.group.end(m, m.call, by, err)
+	return g.end(m, m.call, by, err)
 }
 
 // end follows the end of a member. m is nil for a bare one.
@@ -179,7 +186,5 @@ func (b *bareMembers) Left(by *sched.Worker, err error) future.Listeners {
 	return (*Group)(b).end(nil, 0, by, err)
 }
 
-func (b *bareMembers) NewMember(fn job.MemberFunc) job.Body {
-	return &member{group: (*Group)(b), fn: fn}
-}
-func (*bareMembers) Adopt(body job.Body) { body.(*member).accepted() }
+func (b *bareMembers) NewMember(fn job.MemberFunc) job.Body { return (*Group)(b).newMember(fn, 0) }
+func (b *bareMembers) Adopt(body job.Body)                  { (*Group)(b).accepted(body.(*member)) }

@@ -41,7 +41,7 @@ func (j *Job) misplaced() bool {
 // laneFor returns the lane in which j belongs, if it is in the given one.
 func (j *Job) laneFor(from laneID) laneID {
 	claim := j.node.Claim()
-	to := laneID(max(j.Level(), claim.Level()))
+	to := from&^(oneMove-1) | laneID(max(j.Level(), claim.Level()))
 	if claim.Awaited() && (from&exempt != 0 || j.Queue().Paused.Load()) {
 		to |= exempt
 	}
@@ -78,6 +78,7 @@ func (j *Job) move(by *sched.Worker) bool {
 	}
 	q.Runtime.Hold() // for a moment it has no Entry
 	defer q.Runtime.Release()
+	to = (to + oneMove) % laneIDs
 	j.state.Store(queuedAt(to))
 	j.state.Unlock()
 	q.entryDied(from)
@@ -155,7 +156,7 @@ func (l *line) ClaimChanged() {
 //	   ├──▶ the bare functions
 //	   └──▶ each deferred job that is not periodic
 func (q *Queue) initGraph() {
-	q.toBare.Kind = wait.Lends
+	q.toBare.Kind, q.toRunning.Own = wait.Lends, wait.Gated
 	q.flushed.Node().Link(&q.toBare, &q.bareWaits).Apply()
 	for level := range q.lines {
 		l := &q.lines[level]

@@ -89,7 +89,7 @@ type dependency struct {
 
 func (j *Job) dependOn(d *dependency) {
 	cell := d.cell
-	d.job, d.node.Value = j, d
+	d.node.Value = d
 	j.node.Link(&d.edge, cell.Task).Apply()
 	if cell.Listen(&d.node) {
 		cell.Task.Watch(taskctx.Parent{})

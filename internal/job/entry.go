@@ -28,15 +28,18 @@ type origin struct {
 	turn    *Turn
 }
 
-// A laneID is a level of priority, with or without exempt.
+// A laneID is a level of priority, with or without exempt. Above those it counts a job's
+// moves, so that one which comes back to a lane does not revive the Entry that it left
+// there. If the count has come full circle, whichever of the two is taken first starts it.
 type laneID uint32
 
 const (
 	exempt  laneID = sched.Ranks // marks the lanes of Runtime.Exempt
-	laneIDs        = 2 * sched.Ranks
+	oneMove laneID = 2 * sched.Ranks
+	laneIDs        = 1 << metrics.TagBits
 )
 
-func (at laneID) level() int { return int(at &^ exempt) }
+func (at laneID) level() int { return int(at % exempt) }
 
 // Func returns the Entry of a bare function. That of a named queue must then be passed to [Queue.Join].
 func Func(fn func()) Entry { return Entry{fn: fn} }
@@ -48,7 +51,7 @@ func (j *Job) Entry() Entry { return Entry{job: j, Stamp: metrics.Stamp(j.level)
 func (e Entry) Job() *Job { return e.job }
 
 // Stamped reports whether e's Stamp has more than its tag.
-func (e Entry) Stamped() bool { return e.Stamp >= 1<<metrics.TagBits }
+func (e Entry) Stamped() bool { return e.Stamp >= laneIDs }
 
 // Dead reports whether e will never start its job. It takes no lock.
 func (e Entry) Dead() bool {
@@ -72,7 +75,7 @@ func (e Entry) Droppable() admit.Verdict {
 	}
 }
 
-func (e Entry) laneID() laneID { return laneID(e.Stamp % (1 << metrics.TagBits)) }
+func (e Entry) laneID() laneID { return laneID(e.Stamp % laneIDs) }
 
 // QueueOf returns the queue that e came from.
 func (rt *Runtime) QueueOf(e Entry) *Queue {

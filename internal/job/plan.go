@@ -8,7 +8,6 @@ import (
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/gate"
 	"github.com/pilfer/pilfer/internal/prim"
-	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/spec"
 	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/internal/wait"
@@ -20,7 +19,6 @@ import (
 // pointer for all of it. Unless a field says otherwise, it belongs to the job's owner.
 type plan struct {
 	// Set before the job is shared.
-	caller  *sched.Task          // see RunInPlace
 	tenant  *admit.Tenant[Entry] // or nil
 	key     *gate.KeyTicket      // or nil
 	mayShed bool                 // MaxDelay applies
@@ -37,7 +35,7 @@ type plan struct {
 	lastErr  error          // of the last of those
 	firstDue time.Duration  // from which periods are counted
 	timer    *timerwheel.Timer
-	listed   wait.Edge // to the job: from its queue once it is deferred, or from its caller
+	listed   wait.Edge // to the job from its queue, once it is held
 
 	// What it waits for. Guarded by the job's lock.
 	prerequisites int // the timer and the dependencies still to come
@@ -110,7 +108,7 @@ func (j *Job) applyOptions() {
 			if p.after == nil {
 				p.after = make([]dependency, 0, len(opts.After))
 			}
-			p.after = append(p.after, dependency{cell: cell})
+			p.after = append(p.after, dependency{job: j, cell: cell})
 		}
 	}
 	if j.kind&ownsContext != 0 { // and so its options too, which outlive it in its future

@@ -77,11 +77,12 @@ func measured(w *sched.Worker, s metrics.Stamp) bool {
 func (q *Queue) takeLimit(w *sched.Worker, t wait.Target, account *share.Account) (leave func()) {
 	before := w.TimeSuspensions(+1)
 	if q.Lanes.Serial() {
-		q.toRunning.Own = wait.Gated
 		q.holder.Node().Link(&q.toRunning, t).Apply()
 	}
 	return func() {
-		q.holder.Node().Unlink(&q.toRunning).Apply()
+		if q.Lanes.Serial() {
+			q.holder.Node().Unlink(&q.toRunning).Apply()
+		}
 		account.Owe(w.TimeSuspensions(-1) - before)
 	}
 }
@@ -130,13 +131,18 @@ func (j *Job) claim(at laneID) bool {
 	return true
 }
 
-// RunInPlace runs j, which has been accepted, in the middle of caller's task, which waits for it.
+// RunInPlace runs j, which has been accepted, in the middle of caller's task, which waits
+// for it. j's Body must name that task to [CallerOf].
 func (j *Job) RunInPlace(caller *sched.Worker) {
 	j.beginAs(running)
-	p := j.makePlan()
-	j.served, p.caller = j.level, caller.Task()
-	from := future.Link(caller, &p.listed, j)
-	defer func() { from.Unlink(&p.listed).Apply() }()
+	j.served = j.level
+	edges := sched.StashOf[wait.Edge](caller)
+	edge := edges.Take()
+	from := future.Link(caller, edge, j)
+	defer func() {
+		from.Unlink(edge) // j has ended, so a Claim on it no longer matters
+		edges.Put(edge)
+	}()
 	caller.Nest(j.Queue().Runtime.Sched, &j.task, func(w *sched.Worker) { j.attempt(w, nil, 0, task.Submitted) })
 }
 

@@ -46,14 +46,6 @@ func (j *Job) Queue() *Queue { return j.epoch.queue }
 // Task returns j as the scheduler knows it.
 func (j *Job) Task() *sched.Task { return &j.task }
 
-// Caller is [CallerOf] for j.
-func (j *Job) Caller() *sched.Task {
-	if j.plan == nil {
-		return nil
-	}
-	return j.plan.caller
-}
-
 // Options returns the argument of Init.
 func (j *Job) Options() *spec.Spec { return j.opts }
 

@@ -40,11 +40,11 @@ const (
 // A Stamp is zero for a task whose time of queueing is not needed. Otherwise it is
 // that time, above four bits that are 0 unless the task is a sample, and then one
 // more than the logarithm of its weight. The lowest TagBits are its user's. The time
-// wraps after four years, which a difference survives.
+// wraps after half a year, which a difference survives.
 type Stamp uint64
 
 // TagBits is how many of a Stamp's bits mean nothing here.
-const TagBits = 3
+const TagBits = 6
 
 const timeShift = TagBits + 4
 
