@@ -153,11 +153,16 @@ func twoCPUs(t *testing.T) (first, second int, confine func()) {
 		t.Skip("needs two CPUs")
 	}
 	setAll := func(cpus ...int) {
-		threads, err := os.ReadDir("/proc/self/task")
-		assert.NoError(t, err)
-		for _, thread := range threads {
-			id, _ := strconv.Atoi(thread.Name())
-			_ = unix.SchedSetaffinityDynamic(id, maskOf(cpus...).set) // it may have ended
+		for changed := true; changed; { // a thread may start meanwhile, with its creator's old CPUs
+			changed = false
+			threads, err := os.ReadDir("/proc/self/task")
+			assert.NoError(t, err)
+			for _, thread := range threads {
+				id, _ := strconv.Atoi(thread.Name())
+				if m, err := readMask(id); err == nil && !slices.Equal(cpus, m.cpus()) { // it may have ended
+					changed = unix.SchedSetaffinityDynamic(id, maskOf(cpus...).set) == nil || changed
+				}
+			}
 		}
 	}
 	t.Cleanup(func() { setAll(cpus...) })

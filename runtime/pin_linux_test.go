@@ -186,11 +186,16 @@ func TestWorkersLeaveAloneACPUThatIsTakenFromTheProcess(t *testing.T) {
 	require.NoError(t, unix.SchedGetaffinity(os.Getpid(), &all))
 	first.Set(allowed[0])
 	setEveryThread := func(set *unix.CPUSet) {
-		threads, err := os.ReadDir("/proc/self/task")
-		require.NoError(t, err)
-		for _, thread := range threads {
-			id, _ := strconv.Atoi(thread.Name())
-			_ = unix.SchedSetaffinity(id, set) // it may have ended
+		for changed := true; changed; { // a thread may start meanwhile, with its creator's old CPUs
+			changed = false
+			threads, err := os.ReadDir("/proc/self/task")
+			require.NoError(t, err)
+			for _, thread := range threads {
+				var has unix.CPUSet
+				if id, _ := strconv.Atoi(thread.Name()); unix.SchedGetaffinity(id, &has) == nil && has != *set { // it may have ended
+					changed = unix.SchedSetaffinity(id, set) == nil || changed
+				}
+			}
 		}
 	}
 	setEveryThread(&first)
