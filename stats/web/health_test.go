@@ -109,6 +109,7 @@ func TestLivenessFailsWhileBlockedWorkersPileUp(t *testing.T) {
 		"they grow":                 {[]int{1, 2, 3, 4, 5}, false, "oooss"},
 		"they grow now and then":    {[]int{1, 1, 2, 2, 3, 3}, false, "ooooss"},
 		"they stop growing":         {[]int{1, 2, 3, 4, 4, 4, 4, 4}, false, "ooosssoo"},
+		"they are canceled":         {[]int{1, 2, 3, 4, 0}, false, "oooso"},
 		"they grow as tasks end":    {[]int{1, 2, 3, 4, 5}, true, "ooooo"},
 		"some are blocked for good": {[]int{0, 5, 5, 5, 5, 5}, false, "oooooo"},
 		"one more comes much later": {[]int{1, 1, 1, 1, 2, 2}, false, "oooooo"},

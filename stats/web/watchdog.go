@@ -81,6 +81,7 @@ func (st *standstill) update(now time.Time, heldUp bool, s *stats.Snapshot) time
 
 // A pileUp is a time in which ever more workers block and no task ends. It is over
 // once their number stops growing, since a healthy program may keep some blocked for good.
+// It is also over once half of them have gone, as when their tasks end canceled.
 type pileUp struct {
 	progress    uint64    // at the last look
 	peak        int       // the most blocked workers since it began
@@ -90,7 +91,7 @@ type pileUp struct {
 // update takes in one look, and returns for how long the pile has grown.
 func (p *pileUp) update(now time.Time, blocked int, progress uint64, limit time.Duration) time.Duration {
 	switch {
-	case progress != p.progress || blocked <= p.peak && now.Sub(p.last) >= limit:
+	case progress != p.progress, blocked < p.peak/2, blocked <= p.peak && now.Sub(p.last) >= limit:
 		*p = pileUp{progress: progress, peak: blocked}
 	case blocked > p.peak:
 		p.peak, p.last = blocked, now
