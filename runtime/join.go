@@ -12,8 +12,8 @@ import (
 // and the halves must not wait for each other.
 //
 // If a half panics or calls Goexit, Split does the same once the other has ended;
-// if that had not started, it may be skipped. While Split waits, w runs nothing
-// but forks of those halves, so a lock may be held across it.
+// if that had not started, it may be skipped, so do not rely on it to clean up. While
+// Split waits, w runs nothing but forks of those halves, so a lock may be held across it.
 func Split[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
 	return inline(func() (R, R) {
 		if !w.inPlace() {

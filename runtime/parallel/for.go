@@ -25,7 +25,9 @@ func For(w *runtime.Worker, n int, body func(w *runtime.Worker, i int)) {
 // cover [0, n). It panics if n is negative.
 //
 // The ranges follow the body's measured cost: long where it is cheap, down to
-// one index where it is not. They differ from run to run.
+// an index or two where it is not. A cost that the body pays once for each call,
+// such as a seek, is measured too, and spread over longer ranges. The ranges differ
+// from run to run; for fixed or aligned ones, use [ForBlocks].
 func ForRange(w *runtime.Worker, n int, body func(w *runtime.Worker, lo, hi int)) {
 	mustCount("ForRange", n)
 	if m := measure.Current(); m != nil {

@@ -175,6 +175,18 @@ func TestStageKeepsToItsTasksWorkers(t *testing.T) {
 	})
 }
 
+func TestStageWorksWhileItsTaskBlocksTheOnlyWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		newPool(t, 1).do(t, func(w *runtime.Worker) {
+			delivered := make(chan int)
+			s := newStage(w.Context(), t, 1, identity, func(_ *runtime.Worker, i int) error { delivered <- i; return nil })
+			assert.NoError(t, s.Push(7))
+			assert.Equal(t, 7, <-delivered)
+			assert.NoError(t, s.Close())
+		})
+	})
+}
+
 func TestStreamsMaySubmitDuringTheDrain(t *testing.T) {
 	const n = 50
 	users := map[string]func(w *runtime.Worker, submit func()) error{
