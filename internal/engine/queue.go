@@ -133,7 +133,7 @@ func (q *Queue) Close() {
 	if q.Closed.Swap(true) {
 		return
 	}
-	q.Lanes.Close()
+	q.RefuseOutsiders()
 	q.engine.pauses.changeQueue(q, func() { q.pause.lifted = true })
 	defer q.EndEpochs()
 	stopAll(q.Deferred(true), q.ErrClosed)

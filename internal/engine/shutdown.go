@@ -58,7 +58,7 @@ func (e *Engine) beginDrain() {
 	e.pauses.lift()
 	var deferred []*job.Job
 	for _, q := range e.allQueues() {
-		q.Lanes.Close()
+		q.RefuseOutsiders()
 		deferred = append(deferred, q.allDeferred()...)
 	}
 	list.Each(deferred, (*job.Job).Drain)

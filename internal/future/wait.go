@@ -40,20 +40,21 @@ func (c *Cell) Wait(ctx context.Context, w *sched.Worker) error {
 	}
 	until := taskctx.Until(ctx)
 	c.Task.Watch(until)
-	if err := c.WaitUntil(until, ctx, w); err != nil || c.Resolved() {
+	if err := c.WaitAs(wait.Edge{Until: ctx}, until, w); err != nil || c.Resolved() {
 		return err
 	}
 	c.Task.Watch(taskctx.Parent{})
 	return ctx.Err()
 }
 
-// WaitUntil waits until c has resolved or until has ended, which the zero Parent never
-// does. Its one error is [wait.ErrDeadlock]. ctx is for [wait.Edge.Until].
-func (c *Cell) WaitUntil(until taskctx.Parent, ctx context.Context, w *sched.Worker) error { //nolint:revive // ctx only describes until.
+// WaitAs waits until c has resolved or until has ended, which the zero Parent never does.
+// A task's wait is an Edge like the given one. The only error is [wait.ErrDeadlock], for
+// an Edge of the kind [wait.Needs].
+func (c *Cell) WaitAs(edge wait.Edge, until taskctx.Parent, w *sched.Worker) error {
 	switch {
 	case c.Resolved():
 	case w != nil:
-		return c.waitOnWorker(until, ctx, w, wait.Needs)
+		return c.waitOnWorker(&edge, until, w)
 	default:
 		c.waitOutside(until)
 	}
@@ -63,11 +64,8 @@ func (c *Cell) WaitUntil(until taskctx.Parent, ctx context.Context, w *sched.Wor
 // Outlast waits until c has resolved, even in a cycle. It is for work that has been
 // canceled, and whose own waits therefore end.
 func (c *Cell) Outlast(w *sched.Worker) {
-	if c.Task.Watch(taskctx.Parent{}); w == nil {
-		c.waitOutside(taskctx.Parent{})
-	} else if !c.Resolved() {
-		_ = c.waitOnWorker(taskctx.Parent{}, nil, w, wait.Lends)
-	}
+	c.Task.Watch(taskctx.Parent{})
+	_ = c.WaitAs(wait.Edge{Kind: wait.Lends}, taskctx.Parent{}, w)
 }
 
 // A workerWait readies its Worker when a Cell resolves or a context ends. It needs
@@ -90,7 +88,7 @@ func (ww *workerWait) Resolved(by *sched.Worker) Listeners {
 
 func (ww *workerWait) ContextEnded() { ww.Resolved(nil) }
 
-func (c *Cell) waitOnWorker(until taskctx.Parent, ctx context.Context, w *sched.Worker, kind wait.Kind) (err error) { //nolint:revive // As above.
+func (c *Cell) waitOnWorker(like *wait.Edge, until taskctx.Parent, w *sched.Worker) (err error) {
 	stash := sched.StashOf[workerWait](w)
 	ww := stash.Take()
 	if ww.worker == nil {
@@ -98,8 +96,8 @@ func (c *Cell) waitOnWorker(until taskctx.Parent, ctx context.Context, w *sched.
 	}
 	var from *wait.Node
 	if w.Inside() {
-		ww.edge.Until, ww.edge.Kind = ctx, kind
-		if from = Link(w, &ww.edge, c.Task); from.Deadlocks(&ww.edge, c.Task) && kind == wait.Needs {
+		ww.edge.Until, ww.edge.Own, ww.edge.Kind = like.Until, like.Own, like.Kind
+		if from = Link(w, &ww.edge, c.Task); from.Deadlocks(&ww.edge, c.Task) && like.Kind == wait.Needs {
 			err = wait.ErrDeadlock
 		}
 	}

@@ -54,9 +54,6 @@ func (t *Ticket) Resolved(by *sched.Worker) future.Listeners { return t.owner.Pa
 // InLine reports whether t stands in line.
 func (t *Ticket) InLine() bool { return t.state == inLine }
 
-// Err returns why t was turned away, or nil.
-func (t *Ticket) Err() error { return t.err }
-
 // New returns a Gate without a limit, which so many have passed already.
 func New(passed int) *Gate { return &Gate{limit: -1, passed: passed} }
 

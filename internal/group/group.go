@@ -156,7 +156,7 @@ func (g *Group) Wait() error {
 		}
 		idle, ctx := g.idle, g.ctx
 		future.Tell(nil, g.unlock())
-		switch err := idle.WaitUntil(until, nil, w); {
+		switch err := idle.WaitAs(wait.Edge{}, until, w); {
 		case err != nil && deadlocked: // a member that has started waits for the caller
 			return err
 		case err != nil:

@@ -11,6 +11,8 @@ package group
 // stead, as a deferred job.
 
 import (
+	"errors"
+
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/gate"
@@ -67,21 +69,58 @@ func (g *Group) turnAway(err error) {
 	future.Tell(nil, refused)
 }
 
-// A caller is a call of Go that stands in line.
+// A caller is a call of Go that stands in line. It waits for the group as for a future, so
+// the member that frees its place also hands it a worker.
 type caller struct {
-	group  *Group
-	ticket gate.Ticket
-	edge   wait.Edge
-	woken  *admit.Latch
+	*awaitedGroup
+	drained bool // read-only: it is a task that a shutdown drains
+	ticket  gate.Ticket
+	listed  wait.Edge // see [job.Queue.Callers]
+	woken   prim.Bool // set by whoever resolves cell
+	cell    future.Cell
 }
 
-func (c *caller) Node() *wait.Node { return c.group.members.Node() }
-func (c *caller) ClaimChanged()    { c.group.members.ClaimChanged() }
-func (c *caller) GiveWay()         { c.woken.Open() }
+func (c *caller) wake(err error) future.Listeners {
+	if c.woken.Swap(true) {
+		return future.Listeners{}
+	}
+	return c.cell.Resolve(future.AnyOutcome, err)
+}
 
-func (c *caller) Passed(*sched.Worker, error) future.Listeners {
-	c.woken.Open()
-	return future.Listeners{}
+// Passed implements [gate.Owner].
+func (c *caller) Passed(_ *sched.Worker, err error) future.Listeners { return c.wake(err) }
+
+// GiveWay implements [wait.Yielder].
+func (c *caller) GiveWay() { future.Tell(nil, c.wake(nil)) }
+
+// Drain says that the queue refuses outside work from now on.
+func (c *caller) Drain() {
+	if c.drained {
+		(*Group)(c.awaitedGroup).draining()
+	} else {
+		future.Tell(nil, c.wake(admit.ErrClosed))
+	}
+}
+
+// sleep returns nil once c has a place or has given way, or else why it is refused.
+func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context) error {
+	q := &c.queue.Queue
+	if c.drained { // which the closing of a named queue does not concern
+		q = q.Runtime.Main
+	}
+	q.Callers().Link(&c.listed, c)
+	defer q.Callers().Unlink(&c.listed)
+	if prim.IsClosed(q.Lanes.Door().Closed()) {
+		c.Drain()
+	}
+	_ = c.cell.WaitAs(wait.Edge{Own: wait.Gated, Kind: wait.Lends}, ctx.Parent(), w)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(c.cell.Err(), admit.ErrClosed):
+		return admit.ErrClosed
+	}
+	return nil
 }
 
 // awaitPlace releases mu, and returns once m has a place, or has a Ticket with which it is
@@ -89,15 +128,14 @@ func (c *caller) Passed(*sched.Worker, error) future.Listeners {
 func (g *Group) awaitPlace(m *member, w *sched.Worker, ctx *taskctx.Context) (err error) {
 	hasPlace := false
 	if !g.isMember(w) {
-		c := &caller{group: g, woken: admit.NewLatch()}
+		c := &caller{awaitedGroup: (*awaitedGroup)(g), drained: w.Serves(g.queue.Runtime.Sched)}
+		c.cell.Task = c
 		g.limit.Enter(&c.ticket, c)
 		future.Tell(nil, g.unlockLimit(future.Listeners{}))
 		err = c.sleep(w, ctx)
 		g.mu.Lock()
 		if hasPlace = g.limit.Withdraw(&c.ticket); hasPlace {
 			err = nil
-		} else if c.ticket.Err() == job.ErrShutDown { //nolint:errorlint // This very value.
-			err = admit.ErrClosed
 		}
 	}
 	switch {
@@ -119,41 +157,6 @@ func (g *Group) isMember(w *sched.Worker) bool {
 	}
 	m, ok := w.Task().Traits.(*member)
 	return ok && m.group.Load() == g || w.Task().Traits == &g.members
-}
-
-// sleep returns nil once c is woken, or else why it is refused.
-func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context) error {
-	g := c.group
-	if w.Inside() {
-		c.edge.Own = wait.Gated
-		from := future.Link(w, &c.edge, c)
-		defer func() { from.Unlink(&c.edge).Apply() }()
-		from.Deadlocks(&c.edge, c) // for GiveWay
-	}
-	closed := g.queue.Lanes.Door().Closed()
-	drained := w.Serves(g.queue.Runtime.Sched)
-	if drained { // it goes on, but a limit of 0 must hear of the shutdown
-		closed = g.queue.Runtime.Main.Lanes.Door().Closed()
-	}
-	for !c.woken.IsOpen() {
-		sleep := func() { prim.WaitAny(c.woken.Done(), ctx.Done(), closed) }
-		if w != nil {
-			w.Block(sleep)
-		} else {
-			sleep()
-		}
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !prim.IsClosed(closed):
-		case !drained:
-			return admit.ErrClosed
-		default:
-			closed = nil
-			g.draining()
-		}
-	}
-	return ctx.Err()
 }
 
 func (g *Group) keyed() bool { return g.opts != nil && g.opts.Key != "" }

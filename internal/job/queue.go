@@ -9,6 +9,7 @@ import (
 	"github.com/pilfer/pilfer/internal/clock"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/gate"
+	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/metrics"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
@@ -85,9 +86,9 @@ type Queue struct {
 	pauseMu  prim.Mutex // taken before the locks of package admit
 
 	// The queue's part of the wait graph: see initGraph.
-	flushed, periodic, holder, bareWaits wait.Relay
-	lines                                [admit.Levels]line
-	toBare, toRunning                    wait.Edge
+	flushed, periodic, callers, holder, bareWaits wait.Relay
+	lines                                         [admit.Levels]line
+	toBare, toRunning                             wait.Edge
 
 	Stats metrics.Queue
 }
@@ -108,6 +109,16 @@ func (q *Queue) IsMain() bool { return q == q.Runtime.Main }
 // Depth returns the number of q's tasks that are in a lane.
 func (q *Queue) Depth(withChildren bool) int {
 	return q.Lanes.Len(withChildren) + int(max(q.exempted.Load(), 0))
+}
+
+// Callers returns the Node whose Edges list the producers that wait at a group's limit. Each
+// adds itself and then looks whether q's Door is closed. It must have a method Drain.
+func (q *Queue) Callers() *wait.Node { return q.callers.Node() }
+
+// RefuseOutsiders closes q's Door, which ends the waits of producers from outside.
+func (q *Queue) RefuseOutsiders() {
+	q.Lanes.Close()
+	list.Each(q.Callers().Targets(), func(t wait.Target) { t.(interface{ Drain() }).Drain() })
 }
 
 // Stamp returns the Stamp of the task at the given position of some sequence.

@@ -80,14 +80,6 @@ func WaitEither(a, b <-chan struct{}) {
 	}
 }
 
-// WaitAny is WaitEither for three channels.
-func WaitAny(a, b, c <-chan struct{}) {
-	explore.Block("WaitAny", func() bool { return closed(a) || closed(b) || closed(c) })
-	if closed(a) {
-		explore.Observe(1)
-	}
-}
-
 func closed(c <-chan struct{}) bool {
 	select {
 	case <-c:

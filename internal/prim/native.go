@@ -57,15 +57,6 @@ func WaitEither(a, b <-chan struct{}) {
 	}
 }
 
-// WaitAny is WaitEither for three channels.
-func WaitAny(a, b, c <-chan struct{}) {
-	select {
-	case <-a:
-	case <-b:
-	case <-c:
-	}
-}
-
 // A Signal wakes one goroutine. It remembers one Post that nobody waits for yet.
 type Signal struct{ c chan struct{} }
 
