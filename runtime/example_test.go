@@ -100,6 +100,22 @@ func ExampleGroup() {
 	// Output: strconv.Atoi: parsing "three": invalid syntax
 }
 
+// Every field is checked, and the errors come back in the order of the calls of Go.
+func ExampleGroup_KeepGoing() {
+	g := runtime.Default().NewGroup(context.Background())
+	g.KeepGoing()
+	for _, field := range []string{"one", "2", "three"} {
+		g.Go(func(context.Context) error {
+			_, err := strconv.Atoi(field)
+			return err
+		})
+	}
+	fmt.Println(g.Wait())
+	// Output:
+	// strconv.Atoi: parsing "one": invalid syntax
+	// strconv.Atoi: parsing "three": invalid syntax
+}
+
 // A queue with MaxConcurrent 1 is serial, so its tasks need no lock.
 func ExampleRuntime_NewQueue() {
 	rt, err := runtime.New(runtime.Config{})

@@ -32,7 +32,8 @@ type QueueConfig struct {
 
 	// MaxConcurrent, unless zero, bounds the tasks that have started and not
 	// returned, those that wait included. With 1 the queue is serial: its tasks
-	// of equal priority and tenant run in order, and none may wait for a later one.
+	// of equal priority and tenant run in order, and one that waits for a later one
+	// gets ErrDeadlock.
 	MaxConcurrent int `json:"maxConcurrent,omitempty"`
 
 	// Overflow says what becomes of a task when the queue is full.
@@ -41,7 +42,7 @@ type QueueConfig struct {
 	// MaxDelay, unless zero, sheds load: a task from outside that has been ready for
 	// so long, and has not started, ends with task.ErrShed. A task that a task
 	// submitted or waits for is never shed. A task is not ready while it waits for room,
-	// a time, a dependency or its key, but it is during a pause. A function given to Go
+	// a time or a dependency, but it is during a pause and in its key's line. A function given to Go
 	// that is shed is never called. MaxDelay makes Go as costly as Submit.
 	MaxDelay Duration `json:"maxDelay,omitempty"`
 
@@ -148,7 +149,7 @@ func (q *Queue) Clear() int { return q.q.Clear() }
 // periodic ones aside, or returns ctx's error. That includes the tasks of producers
 // that were then waiting for room in q.
 //
-// A task that calls it lends its slot. Meanwhile no pause holds up q, later tasks
+// A task that calls it lends its worker. Meanwhile no pause holds up q, later tasks
 // included, or what the awaited tasks depend on. One of q's own gets [ErrInsideTask].
 func (q *Queue) Flush(ctx context.Context) error {
 	if ctx == nil {

@@ -68,6 +68,7 @@ func Then[T, U any](ctx context.Context, to Executor, f *task.Future[T],
 // Run never returns while fn runs, so fn may use the caller's variables. If ctx
 // ends first, fn is not started or has w.Context() canceled. Called by a task, of
 // any runtime, Run calls fn in place, unless an option makes it wait or repeat.
+// If it would have to wait for the caller's own key, it returns [ErrDeadlock].
 func (rt *Runtime) Run(ctx context.Context, fn func(*Worker) error, opts ...task.Option) error {
 	if fn == nil {
 		return ErrNilFunc

@@ -25,12 +25,15 @@ func (f *Future[T]) cell() *future.Cell {
 }
 
 // Wait returns the task's result. If ctx ends first, Wait returns its error and
-// the task goes on. A task that calls Wait lends its worker's slot meanwhile, so
-// it may wait for its own children, and what it awaits runs at its priority at least.
+// the task goes on.
+//
+// A task may wait for its own children: another runs in its place meanwhile, and what
+// it awaits has its priority at least. If that work cannot end before the caller has,
+// Wait returns runtime.ErrDeadlock at once.
 func (f *Future[T]) Wait(ctx context.Context) (T, error) { return (*future.Of[T])(f).Wait(ctx) }
 
-// Done returns a channel that is closed when f resolves. A task that blocks on
-// it keeps its slot: tasks should call Wait, or select within runtime.Blocking.
+// Done returns a channel that is closed when f resolves. A task that waits on it
+// lends no priority, and cannot be told of a deadlock, so tasks should prefer Wait.
 func (f *Future[T]) Done() <-chan struct{} { return f.cell().Done() }
 
 // Cancel asks the task to end, and returns true if this call is why it will

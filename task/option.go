@@ -56,9 +56,13 @@ func WithTenant(name string, weight int) Option {
 }
 
 // WithKey has the task run after all that its queue accepted before with the same
-// key, of 1 to 1,024 bytes, and never beside one of them. A retry keeps its turn, and
-// a failure does not cancel the next. A key that waits holds up no other key, and no
-// worker. A task must not wait for a later one with its key, and cannot have a period.
+// key, of 1 to 1,024 bytes, and never beside one of them. Tasks that wait for a key
+// hold up no other key and no worker.
+//
+// A task keeps its key through its retries, and the next runs although it has failed
+// or been canceled. But if the runtime sheds or drops it, or a shutdown ends it before
+// it is due, those that wait behind it end with it. A task that waits for a later one
+// with its own key gets runtime.ErrDeadlock. A task with a key cannot have a period.
 func WithKey(key string) Option {
 	if key == "" || len(key) > maxKeyBytes {
 		return invalid("WithKey", badLength("key", key, maxKeyBytes))
