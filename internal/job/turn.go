@@ -57,12 +57,11 @@ func (ts *Turns) Push(t *Turn, taker TurnTaker, w *sched.Worker) {
 }
 
 func (t *Turn) run(w *sched.Worker) {
-	w.SetLabels(t.turns.Labels())
-	w.Begin(&t.turns.task)
-	t.taker.TakeTurn(TakenTurn{Worker: w, Turns: t.turns, stream: w.Stream()})
+	w.Children.Reset()
+	t.taker.TakeTurn(TakenTurn{Worker: w, Turns: t.turns})
 }
 
-// A TakenTurn is a turn that a worker has begun. In the statistics each member is a task.
+// A TakenTurn is a turn that a worker has taken. In the statistics each member is a task.
 type TakenTurn struct {
 	Worker *sched.Worker
 	Turns  *Turns
@@ -73,11 +72,13 @@ type TakenTurn struct {
 
 // BeginMember precedes each member. What the member queues then goes ahead of what the worker has queued so far.
 func (t *TakenTurn) BeginMember() {
-	if t.members++; t.members == 1 {
-		t.Worker.Children.Reset()
-	} else {
+	if t.members++; t.members > 1 {
 		t.Worker.BeginAnother()
+		return
 	}
+	t.Worker.SetLabels(t.Turns.Labels())
+	t.Worker.Begin(&t.Turns.task)
+	t.stream = t.Worker.Stream()
 }
 
 // GoesOn reports whether the worker may run another member.

@@ -93,7 +93,9 @@ func (s *Scheduler) wake() (woke bool) {
 
 // wakeLocked is wake for a caller that holds mu.
 func (s *Scheduler) wakeLocked() (woke bool) {
-	s.follow()
+	if len(s.free) > 0 {
+		s.follow()
+	}
 	switch {
 	case !s.idle.needsWake() || s.stopped:
 	case len(s.free) > 0:
@@ -173,10 +175,8 @@ func (w *Worker) search(round int) bool {
 func (w *Worker) stopSearching() {
 	w.searching = false
 	w.s.idle.add(-oneSearcher)
-	if w.s.stall.credit.Load() > 0 {
-		w.s.mu.Lock()
+	if w.s.replaced.credit.Load() > 0 {
 		w.s.spendCredit()
-		w.s.unlock()
 	}
 	if w.s.idle.needsWake() && w.s.hasWork() {
 		w.s.wakeBeside()

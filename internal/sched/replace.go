@@ -30,6 +30,8 @@ package sched
 import (
 	"math"
 	"time"
+
+	"github.com/pilfer/pilfer/internal/prim"
 )
 
 // replacements is guarded by Scheduler.mu.
@@ -37,6 +39,9 @@ type replacements struct {
 	n        int      // replaced slots that their holders have not given back
 	withheld []*slot  // slots that would be free, were the Scheduler not over its bound
 	notices  []notice // for unlock to deliver
+
+	// credit is how many more Workers may be replaced with no look at the cores. Anyone reads it.
+	credit prim.Int32
 }
 
 // A notice is a call of Traits.Suspended, which may not be made under Scheduler.mu.
@@ -98,6 +103,25 @@ func (s *Scheduler) replace(old *slot) {
 	}
 }
 
+// spendCredit makes one of the replacements that the standby or a stall has allowed, if work waits.
+// A Worker calls it once it has a task. Go runs its successor when it blocks, and so on down the
+// chain, so the credit is spent only as fast as there are cores for it.
+func (s *Scheduler) spendCredit() {
+	s.mu.Lock()
+	defer s.unlock()
+	if s.replaced.credit.Load() > 0 && s.headroom() > 0 && s.backlogged() {
+		s.replaced.credit.Add(-1)
+		s.replaceQuietest()
+	}
+}
+
+// replaceQuietest requires mu.
+func (s *Scheduler) replaceQuietest() {
+	if sl, _ := s.quietest(); sl != nil {
+		s.replace(sl)
+	}
+}
+
 // takeBack takes a replaced slot from its holder, and keeps it for a later replacement. It requires mu.
 func (s *Scheduler) takeBack(sl *slot) {
 	s.tellSuspended(sl, -1)
@@ -105,9 +129,8 @@ func (s *Scheduler) takeBack(sl *slot) {
 	sl.blocked, sl.blockedTask = nil, nil
 	s.endUse(sl)
 	sl.replaced.Store(false)
-	if s.cfg.IdleTimeout > 0 {
-		sl.unused = append(sl.unused, sl)
-		s.setAlarm(&s.idleAlarm, s.cfg.IdleTimeout, (*Scheduler).dismissSleepers)
+	if !prim.Exploring { // whose runs must not depend on a sync.Pool
+		sl.unused.Put(sl)
 	}
 
 	if s.countReplaced(-1); s.headroom() > 0 {
@@ -120,6 +143,18 @@ func (s *Scheduler) takeBack(sl *slot) {
 func (s *Scheduler) tellSuspended(sl *slot, delta int) {
 	if sl.blockedTask != nil {
 		s.replaced.notices = append(s.replaced.notices, notice{sl.blockedTask, sl.index, delta})
+	}
+}
+
+// unlockAndTell releases mu, and delivers the notices.
+func (s *Scheduler) unlockAndTell() {
+	var room [2]notice
+	notices := append(room[:0], s.replaced.notices...)
+	clear(s.replaced.notices)
+	s.replaced.notices = s.replaced.notices[:0]
+	s.unlock()
+	for _, n := range notices {
+		n.task.Suspended(n.slot, n.delta)
 	}
 }
 

@@ -20,7 +20,7 @@ type resumers struct {
 	n          int
 	yielded    int     // how many of the n are there because their time slice ended
 	newest     *Worker // the last to arrive, unless it has left
-	newestNext bool    // it is to have the next slot: see spendCredit
+	newestNext bool    // it is to have the next slot: see replaceSome
 	overBound  bool    // more Workers are replaced than may be: see replace.go
 }
 

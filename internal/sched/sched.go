@@ -68,6 +68,7 @@ type Scheduler struct {
 	cores     int           // read-only: how many Workers could run at once when New was called
 	done      chan struct{} // closed, under mu, when the last Worker has left a drained Scheduler
 	callers   sync.Pool     // of *Worker; see Visit
+	exited    sync.Pool     // of *Worker that have been replaced, and whose goroutines have ended
 
 	// Read by every Worker between tasks, and seldom written.
 	positions          prim.Pointer[[]*position]       // all up to the last that is not retired; replaced under mu
@@ -131,12 +132,13 @@ func New(cfg Config) *Scheduler {
 // unlock releases mu, and then signals or starts the Workers that were woken
 // under it. Waking a thread is a system call, too slow to make under the lock.
 func (s *Scheduler) unlock() {
-	w, notices, startsStandby := s.woken, s.replaced.notices, s.startsStandby
-	s.woken, s.replaced.notices, s.startsStandby = nil, nil, false
-	s.mu.Unlock()
-	for _, n := range notices {
-		n.task.Suspended(n.slot, n.delta)
+	if len(s.replaced.notices) > 0 {
+		s.unlockAndTell()
+		return
 	}
+	w, startsStandby := s.woken, s.startsStandby
+	s.woken, s.startsStandby = nil, false
+	s.mu.Unlock()
 	if startsStandby {
 		prim.Go(s.standBy)
 	}

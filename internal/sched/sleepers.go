@@ -41,11 +41,10 @@ func (s *Scheduler) addSleeper(w *Worker) bool {
 		w.exitAt = s.cfg.Clock.Now() + s.cfg.IdleTimeout
 		s.setAlarm(&s.idleAlarm, s.cfg.IdleTimeout, (*Scheduler).dismissSleepers)
 	}
-	w.wasReplaced = false
 	return true
 }
 
-// dismissSleepers has those exit whose time has come, and lets go of the unused slots. It requires mu.
+// dismissSleepers has those exit whose time has come. It requires mu.
 func (s *Scheduler) dismissSleepers() {
 	kept := s.Slots() + extraSleepers
 	if s.cfg.Transient {
@@ -59,9 +58,6 @@ func (s *Scheduler) dismissSleepers() {
 		}
 	}
 	s.keepSleepers(n)
-	for _, p := range s.everyPosition {
-		p.unused = nil
-	}
 }
 
 // keepSleepers has all but the n warmest sleepers exit. It requires mu.

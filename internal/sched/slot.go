@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,7 +24,8 @@ type position struct {
 	retired bool          // a resize has taken it out of service, and nobody holds its slot
 	since   time.Duration // when its slot was last taken or freed
 	busy    time.Duration // time held, up to the last freeing
-	unused  []*slot       // slots that were replaced, and have been given back
+
+	unused sync.Pool // of slots that were replaced, and have been given back
 
 	_     prim.Pad
 	stats slotStats
@@ -77,9 +79,7 @@ func (s *Scheduler) newPosition(index int) *position {
 
 // slotFor gives p another slot, and returns that. It requires mu.
 func (s *Scheduler) slotFor(p *position) (sl *slot) {
-	if last := len(p.unused) - 1; last >= 0 {
-		sl, p.unused[last], p.unused = p.unused[last], nil, p.unused[:last]
-	} else {
+	if sl, _ = p.unused.Get().(*slot); sl == nil {
 		sl = &slot{position: p, feed: s.cfg.Source.NewFeed(p.index)}
 	}
 	p.slot.Store(sl)

@@ -47,9 +47,8 @@ const (
 
 // stall is guarded by Scheduler.mu.
 type stall struct {
-	alarm  alarm
-	since  time.Duration // when the alarm began to ring, or the last round did
-	credit prim.Int32    // replacements that the last round has still to make; anyone reads
+	alarm alarm
+	since time.Duration // when the alarm began to ring, or the last round did
 
 	hurryUntil time.Duration
 	newestNext bool // every other time
@@ -95,7 +94,7 @@ func (s *Scheduler) gracePeriod(now time.Duration) time.Duration {
 func (s *Scheduler) checkForStall() {
 	st := &s.stall
 	if !s.backlogged() {
-		st.credit.Store(0)
+		s.replaced.credit.Store(0)
 		return
 	}
 	now := s.cfg.Clock.Now()
@@ -191,27 +190,21 @@ func (s *Scheduler) judge(load load) {
 	}
 }
 
-// replaceSome requires mu.
+// replaceSome replaces up to n Workers. Once one of them has made way for new work, the rest is left to
+// spendCredit, since a successor that has no task yet cannot be replaced in turn. It requires mu.
 func (s *Scheduler) replaceSome(n int) {
-	s.stall.credit.Store(int32(n))
-	s.spendCredit()
-}
-
-// spendCredit makes the round's replacements. One for new work is the last for now: its
-// Worker goes on from there once it has a task, and so can be replaced itself. It requires mu.
-func (s *Scheduler) spendCredit() {
-	for st := &s.stall; st.credit.Load() > 0 && s.backlogged(); {
-		st.credit.Add(-1)
+	for st := &s.stall; n > 0 && s.backlogged(); n-- {
 		// The newest resumer is most likely the one that has only just locked out the holders.
 		st.newestNext = !st.newestNext
 		s.resumers.newestNext = st.newestNext
 		if sl := s.takeWithheld(); sl != nil { // so the bound is reached, and it is a resumer that waits
 			s.pass(sl)
-		} else if sl, _ = s.quietest(); sl != nil {
-			s.replace(sl)
+		} else {
+			s.replaceQuietest()
 		}
 		s.resumers.newestNext = false
 	}
+	s.replaced.credit.Store(int32(n))
 }
 
 // graceYields lasts about as long as grace, at some 100 ns each.

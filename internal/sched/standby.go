@@ -32,6 +32,12 @@ const (
 	// another. Each holds a thread, and Go ends the process at 10,000.
 	maxSyscalls = 5000
 
+	// Where many Workers are blocked, the next tasks will most likely block too. So a look allows one
+	// more replacement for each blockedPerCredit of them. A look and its standby cost as much as two
+	// replacements, and so at maxStandbyCredit a sixteenth.
+	blockedPerCredit = 8
+	maxStandbyCredit = 32
+
 	// bubbleLooks is how often the standby finds the cores busy before it replaces a Worker
 	// all the same, in a testing/synctest bubble. The bubble's clock stands still while the
 	// standby is runnable, so no stall would ever be noticed there.
@@ -134,9 +140,8 @@ func (s *Scheduler) actOn(load load, looks int, wasIdle *bool) (done bool) {
 	case load.syscalls >= maxSyscalls, spare && !idle && !s.fakeClock:
 		s.setAlarm(&b.nap, standbyNap, (*Scheduler).endNap)
 	case confirmed || prim.Exploring || s.fakeClock && looks >= bubbleLooks:
-		if sl, _ := s.quietest(); sl != nil {
-			s.replace(sl)
-		}
+		s.replaceQuietest()
+		s.replaced.credit.Store(max(s.replaced.credit.Load(), int32(min(s.replaced.n/blockedPerCredit, maxStandbyCredit))))
 		if !load.marking {
 			b.whileMarking = 2 * s.replaced.n
 		}

@@ -114,7 +114,10 @@ func (s *Scheduler) newWorker() *Worker {
 
 // newWorkerFor returns a Worker for sl, whose goroutine wake will start. It requires mu.
 func (s *Scheduler) newWorkerFor(sl *slot) *Worker {
-	w := s.newWorker()
+	w, _ := s.exited.Get().(*Worker)
+	if w == nil {
+		w = s.newWorker()
+	}
 	s.live++
 	if sl.cpu >= 0 && s.pinned < int(s.limit.Load())+spareThreads {
 		s.pinned++
@@ -165,6 +168,7 @@ func (w *Worker) notePinning(err error) {
 }
 
 func (w *Worker) main() {
+	growStack(0)
 	s, returned := w.s, false
 	w.SetLabels(context.Background()) // not those of whoever woke it first
 	w.goroutine.Store(goroutine.ID())
@@ -176,10 +180,23 @@ func (w *Worker) main() {
 		}
 		s.roster.remove(w)
 		s.removeWorker(w)
+		if returned && w.wasReplaced && !w.pinned && !prim.Exploring { // tasks that block come in bursts
+			w.started, w.wasReplaced = false, false
+			s.exited.Put(w)
+		}
 	}()
 	w.beginWork()
 	current.With(w, w.work)
 	returned = true
+}
+
+// growStack has a new goroutine outgrow its first stack, as any task would make it. Go moves a
+// stack frame by frame, so now it takes a fifth of the time.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [1200]byte
+	return room[i]
 }
 
 func (s *Scheduler) removeWorker(w *Worker) {
