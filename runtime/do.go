@@ -69,7 +69,8 @@ func callWithContext(ctx context.Context, c *sched.Worker, fn func(*Worker) erro
 
 // WithLimit calls fn. At most n goroutines are ever inside fn's forks and loops at
 // once: the caller's, and also those that are in a nested fork, blocked or waiting.
-// With 1, all of fn runs on the caller's goroutine.
+// With 1, fn's forks and loops run one at a time. A stream's source has a goroutine of
+// its own, which is not counted.
 //
 // Without a limit, a call's forks occupy no more goroutines than there are workers. n may
 // exceed that number, so that bodies which block can overlap; those that compute still share

@@ -21,11 +21,11 @@ type Entry struct {
 	Stamp metrics.Stamp
 }
 
-// An origin is part of the epoch, the Members or the Turn that it points to.
+// An origin is part of the epoch, the Members or the Turns that it points to.
 type origin struct {
 	epoch   *epoch
 	members *Members
-	turn    *Turn
+	turns   *Turns
 }
 
 // A laneID is a level of priority, with or without exempt. Above those it counts a job's
@@ -84,8 +84,8 @@ func (rt *Runtime) QueueOf(e Entry) *Queue {
 		return e.job.Queue()
 	case e.origin != nil && e.origin.epoch != nil:
 		return e.origin.epoch.queue
-	case e.origin != nil && e.origin.turn != nil:
-		return e.origin.turn.turns.queue
+	case e.origin != nil && e.origin.turns != nil:
+		return e.origin.turns.queue
 	default:
 		return rt.Main
 	}

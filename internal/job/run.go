@@ -34,8 +34,8 @@ func (rt *Runtime) Run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (nex
 		e.job.start(w, e)
 	case e.origin != nil && e.origin.members != nil:
 		e.origin.members.run(w, e)
-	case e.origin != nil && e.origin.turn != nil:
-		e.origin.turn.run(w)
+	case e.origin != nil && e.origin.turns != nil:
+		e.fn() // which recovers no panic
 	default:
 		return q.bare.run(w, e, more)
 	}

@@ -14,12 +14,15 @@ import (
 )
 
 // Turns is a queue of nothing but turns, which is never paused, cleared or closed. It is their [sched.Traits].
-type Turns struct{ bareFuncs }
+type Turns struct {
+	bareFuncs
+	origin origin
+}
 
 // NewTurns returns q, which is unbounded, as Turns.
 func NewTurns(q *Queue) *Turns {
-	ts := &Turns{bareFuncs{queue: q, lane: q.Lanes.Lane(admit.Normal)}}
-	ts.task.Traits = ts
+	ts := &Turns{bareFuncs: bareFuncs{queue: q, lane: q.Lanes.Lane(admit.Normal)}}
+	ts.task.Traits, ts.origin.turns = ts, ts
 	return ts
 }
 
@@ -32,21 +35,10 @@ func (*Turns) Rank() int { return admit.Normal }
 // Node implements [future.Waiter]. A member lends no priority.
 func (*Turns) Node() *wait.Node { return nil }
 
-// A Turn is one group's entry in the queue. It belongs to the queue from Push until a worker
-// has taken it, and then to that worker until it queues it again or lets another do so.
-type Turn struct {
-	origin origin
-	turns  *Turns
-	taker  TurnTaker
-}
-
-// A TurnTaker runs members.
-type TurnTaker interface{ TakeTurn(TakenTurn) }
-
-// Push queues t: in the deque of w's slot if w is one of the runtime's workers, and else behind all other turns.
-func (ts *Turns) Push(t *Turn, taker TurnTaker, w *sched.Worker) {
-	t.origin.turn, t.turns, t.taker = t, ts, taker
-	q, e := ts.queue, Entry{origin: &t.origin}
+// Push queues a turn, which a worker will take by calling take. It goes to the deque of w's
+// slot if w is one of the runtime's workers, and else behind all other turns.
+func (ts *Turns) Push(take func(), w *sched.Worker) {
+	q, e := ts.queue, Entry{fn: take, origin: &ts.origin}
 	if w = w.RootIn(q.Runtime.Sched); w != nil {
 		ts.lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild)
 	} else if !ts.lane.TryPush(e) {
@@ -56,38 +48,40 @@ func (ts *Turns) Push(t *Turn, taker TurnTaker, w *sched.Worker) {
 	q.Runtime.Sched.Notify()
 }
 
-func (t *Turn) run(w *sched.Worker) {
+// Take returns the turn that the calling worker has taken.
+func (ts *Turns) Take() Turn {
+	w := sched.Current()
 	w.Children.Reset()
-	t.taker.TakeTurn(TakenTurn{Worker: w, Turns: t.turns})
+	return Turn{Worker: w, turns: ts}
 }
 
-// A TakenTurn is a turn that a worker has taken. In the statistics each member is a task.
-type TakenTurn struct {
+// A Turn is one that a worker has taken. In the statistics each member is a task.
+type Turn struct {
 	Worker *sched.Worker
-	Turns  *Turns
 
+	turns   *Turns
 	stream  sched.Stream
 	members uint64
 }
 
 // BeginMember precedes each member. What the member queues then goes ahead of what the worker has queued so far.
-func (t *TakenTurn) BeginMember() {
+func (t *Turn) BeginMember() {
 	if t.members++; t.members > 1 {
 		t.Worker.BeginAnother()
 		return
 	}
-	t.Worker.SetLabels(t.Turns.Labels())
-	t.Worker.Begin(&t.Turns.task)
+	t.Worker.SetLabels(t.turns.Labels())
+	t.Worker.Begin(&t.turns.task)
 	t.stream = t.Worker.Stream()
 }
 
 // GoesOn reports whether the worker may run another member.
-func (t *TakenTurn) GoesOn() bool { return t.stream.GoesOn(t.Worker) }
+func (t *Turn) GoesOn() bool { return t.stream.GoesOn(t.Worker) }
 
 // End follows the last member, and precedes the waking of those who wait for it.
-func (t *TakenTurn) End() {
+func (t *Turn) End() {
 	t.Worker.EndTask()
-	if stats := &t.Turns.queue.Stats; build.Stats {
+	if stats := &t.turns.queue.Stats; build.Stats {
 		if t.members > 1 {
 			stats.Accepted.Add(t.members - 1)
 		}

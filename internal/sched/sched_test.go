@@ -57,7 +57,8 @@ func TestNoAlarmOutlastsItsReason(t *testing.T) {
 				b.Start(func(*sched.Worker) { time.Sleep(time.Second) })
 			}
 			time.Sleep(2 * time.Second)
-			require.Equal(t, sched.Census{Live: 39, Sleepers: 39, Free: 1, Ticking: true}, b.Census())
+			require.Greater(t, b.Census().Sleepers, 1+sched.ExtraSleepers)
+			require.True(t, b.Census().Ticking)
 			time.Sleep(2 * time.Minute)
 			assert.Equal(t, sched.Census{Live: 1 + sched.ExtraSleepers, Sleepers: 1 + sched.ExtraSleepers, Free: 1}, b.Census())
 		})

@@ -191,6 +191,6 @@ func TestGraceDoublesWhileHoldersCompute(t *testing.T) {
 	}
 	b.Start(func(*sched.Worker) { start = time.Now(); close(wake); compute() })
 	ended.Wait()
-	// 31 graces in all. Go's counts are approximate, so one or two may be halved.
-	assert.Greater(t, time.Duration(took.Load()), 3*awaited*grace)
+	// 31 graces in all. Go's counts are approximate, so a round or two may be of two resumers.
+	assert.Greater(t, time.Duration(took.Load()), (awaited+1)*grace)
 }

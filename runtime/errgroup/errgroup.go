@@ -46,16 +46,24 @@ type Group struct {
 	failed sync.Once
 	err    error // written in failed, before that member has ended
 
+	// busy counts one while unended is not zero. Its Done is a worker's last touch of the Group.
+	busy sync.WaitGroup
+
 	mu        sync.Mutex // guards all below
 	unstarted fifo
 	unended   int // members, started or not
 	limit     int // if limited
 	limited   bool
-	callers   list.List[*waiter] // of Go, at the limit
-	waiters   list.List[*waiter] // of Wait
-	queued    bool               // turn is, and so unstarted is not empty: see turn.go
-	nested    bool               // the first of the unended members was added by a worker
-	turn      job.Turn
+	queued    bool       // a turn is, and so unstarted is not empty: see turn.go
+	nested    bool       // the first of the unended members was added by a worker
+	turns     *job.Turns // where the turn is queued
+	take      func()     // takeTurn, bound once
+	lines     *lines     // nil until somebody has to stand in one
+}
+
+type lines struct {
+	callers list.List[*waiter] // of Go, at the limit
+	waiters list.List[*waiter] // the workers in Wait
 }
 
 // A member is a function and the pprof labels of the goroutine that added it.
@@ -81,10 +89,10 @@ func WithContext(ctx context.Context) (*Group, context.Context) {
 func (g *Group) Go(f func() error) {
 	g.mu.Lock()
 	if g.atLimit() {
-		g.await(&g.callers) // whoever ends the wait has counted f
+		g.await(sched.Current(), true) // whoever ends the wait has counted f
 		g.mu.Lock()
 	} else {
-		g.unended++
+		g.count()
 	}
 	g.add(f)
 }
@@ -96,18 +104,21 @@ func (g *Group) TryGo(f func() error) bool {
 		g.mu.Unlock()
 		return false
 	}
-	g.unended++
+	g.count()
 	g.add(f)
 	return true
 }
 
 // Wait returns once all members have, with the first of their errors.
 func (g *Group) Wait() error {
-	if g.mu.Lock(); g.unended > 0 {
-		g.await(&g.waiters)
-	} else {
-		g.mu.Unlock()
+	if w := sched.Current(); w != nil {
+		if g.mu.Lock(); g.unended > 0 {
+			g.await(w, false)
+		} else {
+			g.mu.Unlock()
+		}
 	}
+	g.busy.Wait()
 	if g.cancel != nil {
 		g.cancel(g.err)
 	}
@@ -127,6 +138,13 @@ func (g *Group) SetLimit(n int) {
 
 func (g *Group) atLimit() bool { return g.limited && g.unended >= g.limit }
 
+// count counts one more member. It requires mu.
+func (g *Group) count() {
+	if g.unended++; g.unended == 1 {
+		g.busy.Add(1)
+	}
+}
+
 func (g *Group) fail(err error) {
 	g.failed.Do(func() {
 		if g.err = err; g.cancel != nil {
@@ -142,9 +160,17 @@ type waiter struct {
 	woken  sync.WaitGroup // if there is no worker. Unlike a reused channel, it suits any synctest bubble
 }
 
-// await joins line, releases mu, and returns when it is woken.
-func (g *Group) await(line *list.List[*waiter]) {
-	wt := &waiter{worker: sched.Current()}
+// await releases mu, and returns once the caller has a place under the limit, or without
+// forPlace once all members have ended. w is the caller's Worker, or nil.
+func (g *Group) await(w *sched.Worker, forPlace bool) {
+	if g.lines == nil {
+		g.lines = new(lines)
+	}
+	line := &g.lines.waiters
+	if forPlace {
+		line = &g.lines.callers
+	}
+	wt := &waiter{worker: w}
 	wt.node.Value = wt
 	if wt.worker == nil {
 		wt.woken.Add(1)
@@ -159,10 +185,10 @@ func (g *Group) await(line *list.List[*waiter]) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		switch {
-		case line == &g.callers && !g.atLimit():
-			g.unended++
+		case forPlace && !g.atLimit():
+			g.count()
 			return false
-		case line == &g.waiters && g.unended == 0:
+		case !forPlace && g.unended == 0:
 			return false
 		}
 		line.Push(&wt.node)

@@ -1,5 +1,7 @@
 package errgroup
 
+import "sync"
+
 // A fifo is a queue of members. It is a list of blocks, so that a long one is never
 // copied and its memory goes as it drains.
 type fifo struct {
@@ -7,34 +9,27 @@ type fifo struct {
 	n          int
 }
 
+// A block takes 512 bytes, and is recycled, since most groups are gone in microseconds.
 type block struct {
-	members []member // those from taken on are queued
-	taken   int
-	next    *block
+	members      [31]member // those from taken up to added are queued
+	taken, added int32
+	next         *block
 }
 
-// Blocks double from firstBlock members, which holds most groups, to maxBlock: 4 KB.
-const (
-	firstBlock = 6
-	maxBlock   = 256
-)
+var blocks = sync.Pool{New: func() any { return new(block) }}
 
 func (q *fifo) len() int { return q.n }
 
 func (q *fifo) push(m member) {
-	switch tail := q.tail; {
-	case tail == nil:
-		first := &struct {
-			block
-			array [firstBlock]member
-		}{}
-		first.members = first.array[:0]
-		q.head, q.tail = &first.block, &first.block
-	case len(tail.members) == cap(tail.members):
-		tail.next = &block{members: make([]member, 0, min(2*cap(tail.members), maxBlock))}
-		q.tail = tail.next
+	if q.tail == nil {
+		q.tail = blocks.Get().(*block)
+		q.head = q.tail
+	} else if int(q.tail.added) == len(q.tail.members) {
+		q.tail.next = blocks.Get().(*block)
+		q.tail = q.tail.next
 	}
-	q.tail.members = append(q.tail.members, m)
+	q.tail.members[q.tail.added] = m
+	q.tail.added++
 	q.n++
 }
 
@@ -44,10 +39,17 @@ func (q *fifo) pop() member {
 	m := b.members[b.taken]
 	b.members[b.taken] = member{}
 	q.n--
-	if b.taken++; b.taken == len(b.members) {
-		if b.members, b.taken = b.members[:0], 0; b.next != nil {
-			q.head = b.next
+	if b.taken++; b.taken == b.added {
+		if b.taken, b.added = 0, 0; b.next != nil {
+			q.head, b.next = b.next, nil
+			blocks.Put(b)
 		}
 	}
 	return m
+}
+
+// release lets go of the last block of q, which is empty.
+func (q *fifo) release() {
+	blocks.Put(q.head)
+	*q = fifo{}
 }

@@ -31,31 +31,33 @@ func (g *Group) add(f func() error) {
 		return
 	}
 	w := sched.Current()
-	if g.queued = true; g.unended == 1 {
+	if g.unended == 1 {
 		g.nested = w != nil
 	}
 	if !g.nested {
 		w = nil
 	}
+	if g.take == nil {
+		g.take = g.takeTurn
+	}
+	turns, take := engine.DefaultTurns(runtime.Default), g.take
+	g.queued, g.turns = true, turns
 	g.mu.Unlock()
-	engine.DefaultTurns(runtime.Default).Push(&g.turn, (*turnTaker)(g), w)
+	turns.Push(take, w)
 }
 
-// A turnTaker is a Group as a [job.TurnTaker], whose method users should not see.
-type turnTaker Group
-
-// TakeTurn runs members.
-func (t *turnTaker) TakeTurn(turn job.TakenTurn) {
-	g := (*Group)(t)
+// takeTurn runs members on the calling worker.
+func (g *Group) takeTurn() {
 	g.mu.Lock()
 	m := g.unstarted.pop()
-	more, nested := g.unstarted.len() > 0, g.nested
+	turns, take, more, nested := g.turns, g.take, g.unstarted.len() > 0, g.nested
 	g.queued = more
 	g.mu.Unlock()
+	turn := turns.Take()
 	if more && nested {
-		turn.Turns.Push(&g.turn, t, turn.Worker)
+		turns.Push(take, turn.Worker)
 	} else if more {
-		turn.Turns.Push(&g.turn, t, nil)
+		turns.Push(take, nil)
 	}
 
 	ended := false
@@ -80,26 +82,36 @@ func (t *turnTaker) TakeTurn(turn job.TakenTurn) {
 }
 
 // end counts the end of a member. It wakes those who wait for that, or else with another returns the next member.
-func (g *Group) end(turn *job.TakenTurn, another bool) (next member, ok bool) {
+func (g *Group) end(turn *job.Turn, another bool) (next member, ok bool) {
 	var woken list.List[*waiter]
 	g.mu.Lock()
-	switch g.unended--; {
-	case g.callers.Len() > 0 && !g.atLimit():
+	g.unended--
+	switch lines := g.lines; {
+	case lines != nil && lines.callers.Len() > 0 && !g.atLimit():
 		g.unended++
-		woken.Push(g.callers.Pop())
-	case g.unended == 0:
-		for g.waiters.Len() > 0 {
-			woken.Push(g.waiters.Pop())
-		}
+		woken.Push(lines.callers.Pop())
 	case another && g.unstarted.len() > 1:
-		next, ok = g.unstarted.pop(), true
+		next = g.unstarted.pop()
+		g.mu.Unlock()
+		return next, true
+	case g.unended == 0:
+		g.unstarted.release()
+		if lines != nil {
+			woken, lines.waiters = lines.waiters, woken
+		}
 	}
+	last := g.unended == 0
 	g.mu.Unlock()
-	if !ok {
-		turn.End()
+
+	turn.End()
+	if last {
+		if woken.Len() == 0 {
+			turn.Worker.WokeOutsider()
+		}
+		g.busy.Done()
 	}
 	for woken.Len() > 0 {
 		woken.Pop().Value.wake(turn.Worker)
 	}
-	return next, ok
+	return member{}, false
 }
