@@ -172,7 +172,7 @@ func byWindows[E any](s []E, c cut[E], cmp func(a, b E) int, pick func(s *[windo
 	return lo + partitionFunc(s[lo:hi], c, cmp)
 }
 
-// prefetch brings the strings into the cache. Its misses overlap, where those of a
+// prefetch brings 64 bytes of each string into the cache. Its misses overlap, where those of a
 // comparator come one by one: that made a sort of 4 million words 1.6 times as
 // fast. The result only keeps the reads from being optimized away.
 //
@@ -180,7 +180,7 @@ func byWindows[E any](s []E, c cut[E], cmp func(a, b E) int, pick func(s *[windo
 func prefetch(s []string) (sum byte) {
 	for _, e := range s {
 		if e != "" {
-			sum += e[0]
+			sum += e[0] + e[min(len(e), 64)-1]
 		}
 	}
 	return sum
