@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
 	"github.com/pilfer/pilfer/runtime"
@@ -32,14 +33,15 @@ func TestRealPartsOfAMillisecondAreMeasuredWithinAFifth(t *testing.T) {
 	var r workspan.Report
 	for range 50 {
 		r = workspan.Measure(64, func(w *runtime.Worker) {
-			compute(ms)
+			compute(6 * ms)
 			parallel.For(w, 8, func(w *runtime.Worker, _ int) {
 				runtime.JoinVoid(w, func(*runtime.Worker) { compute(ms) }, func(*runtime.Worker) { compute(2 * ms) })
 			})
 		})
-		if near(r.Work, 25*ms) && near(r.Span, 3*ms) {
+		require.Greater(t, r.Span, 7*ms, "no disturbance makes a part shorter")
+		if near(r.Work, 30*ms) && near(r.Span, 8*ms) {
 			return
 		}
 	}
-	t.Errorf("want a work of 25ms and a span of 3ms, got:\n%v", r)
+	t.Errorf("want a work of 30ms and a span of 8ms, got:\n%v", r)
 }

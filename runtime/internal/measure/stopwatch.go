@@ -50,29 +50,24 @@ func (s *stopwatch) close() {
 
 // lap returns the time of the present lap, and begins the next.
 func (s *stopwatch) lap() time.Duration {
-	now := s.clock.Now()
-	took := now - s.began
-	if s.began = now; took >= minPreemption {
-		delay := s.delay
+	began, delay := s.began, s.delay
+	if s.began = s.clock.Now(); s.began-began >= minPreemption {
 		s.synchronize()
-		took = max(took-(s.delay-delay), 0)
+	}
+	took := max(s.began-began-(s.delay-delay), 0)
+	if s.began-s.yielded >= yieldEvery {
+		runtime.Gosched() // between two laps, rather than within one
+		s.synchronize()
+		s.yielded = s.began
 	}
 	return took
 }
 
 // restart begins a lap, and counts the time since the last one began for nothing.
-func (s *stopwatch) restart() {
-	if s.lap(); s.began-s.yielded >= yieldEvery {
-		s.synchronize()
-	}
-}
+func (s *stopwatch) restart() { s.lap() }
 
-// synchronize begins a lap for which delay is up to date.
+// synchronize reads the clock and the delay.
 func (s *stopwatch) synchronize() {
-	if s.clock.Now()-s.yielded >= yieldEvery {
-		runtime.Gosched() // between two parts, rather than within one
-		s.yielded = s.clock.Now()
-	}
 	// The two readings must belong together, so they are repeated if the thread lost
 	// its core between them. On a machine that is merely slow, that would never end.
 	for range 3 {
