@@ -6,7 +6,7 @@
 //	go run -C bench ./workspan [-run PATTERN] [-items N] [-v] [-write]
 //
 // With -write it renews the tables and the chart of docs/profiling.md. That takes
-// about a minute, and needs an idle machine.
+// a few minutes, and needs an idle machine.
 package main
 
 import (
