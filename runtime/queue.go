@@ -42,8 +42,9 @@ type QueueConfig struct {
 	// MaxDelay, unless zero, sheds load: a task from outside that has been ready for
 	// so long, and has not started, ends with task.ErrShed. A task that a task
 	// submitted or waits for is never shed. A task is not ready while it waits for room,
-	// a time or a dependency, but it is during a pause and in its key's line. A function given to Go
-	// that is shed is never called. MaxDelay makes Go as costly as Submit.
+	// a time or a dependency, but it is during a pause and in its key's line. A
+	// function given to Go that is shed is never called. MaxDelay makes Go as costly
+	// as Submit.
 	MaxDelay Duration `json:"maxDelay,omitempty"`
 
 	// TenantSize bounds each tenant's tasks, for each priority, as Size does the queue's.

@@ -16,6 +16,7 @@ import (
 	"github.com/pilfer/pilfer/internal/metrics"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/wait"
 	"github.com/pilfer/pilfer/task"
 	"github.com/pilfer/pilfer/timerwheel"
 )
@@ -50,10 +51,10 @@ type Engine struct {
 
 	job.Runtime
 
-	pauses  pauses
-	inPlace inPlaceJobs
+	inPlace wait.Node // lists the jobs that run in place on goroutines that are not the engine's
 
-	queuesMu prim.Mutex    // guards the next two; taken before pauses.mu
+	queuesMu prim.Mutex    // guards all below; taken before a queue's own lock on pausing
+	paused   bool          // by Engine.SetPaused
 	queues   []*Queue      // main first; replaced, never changed
 	gone     metrics.Queue // the sum of the queues that have been removed
 }

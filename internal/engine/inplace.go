@@ -8,8 +8,7 @@ import (
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/job"
-	"github.com/pilfer/pilfer/internal/list"
-	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/wait"
 )
 
 // RunsInPlace reports whether p, which has prepared j, can run it itself.
@@ -23,7 +22,9 @@ func (q *Queue) RunInPlace(p *Producer, j *job.Job) error {
 	if w.RootIn(e.Sched) == nil { // no worker of e keeps it open, or shows j
 		e.Hold()
 		defer e.Release()
-		defer e.inPlace.add(j)()
+		listed := new(wait.Edge)
+		e.inPlace.Link(listed, j)
+		defer e.inPlace.Unlink(listed)
 	}
 	if e.Closing.Load() && (!w.Serves(e.Sched) || e.Aborted.Load()) {
 		return q.refuseJob(j, admit.ErrClosed)
@@ -38,30 +39,4 @@ func (q *Queue) RunInPlace(p *Producer, j *job.Job) error {
 	}
 	j.RunInPlace(w)
 	return nil
-}
-
-// inPlaceJobs are the jobs that run in place on goroutines that are not the engine's, and
-// so are shown by none of its workers.
-type inPlaceJobs struct {
-	mu   prim.Mutex // guards jobs; nothing is locked under it
-	jobs list.List[*job.Job]
-}
-
-// add lists j until remove is called.
-func (l *inPlaceJobs) add(j *job.Job) (remove func()) {
-	n := &list.Node[*job.Job]{Value: j}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.jobs.Push(n)
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.jobs.Remove(n)
-	}
-}
-
-func (l *inPlaceJobs) all() []*job.Job {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.jobs.Values()
 }

@@ -57,8 +57,9 @@ type Queue struct {
 	plainRing bool               // and needs only a cell of its ring, whose positions suit sampling
 	asJobs    bool               // a bare function needs a job
 
-	gone  bool       // it has been removed; guarded by Engine.queuesMu
-	pause queuePause // guarded by pauses.mu
+	// Guarded by Engine.queuesMu.
+	gone   bool // it has been removed
+	paused bool // by Queue.SetPaused
 
 	job.Queue
 }
@@ -78,6 +79,7 @@ func (e *Engine) NewQueue(cfg QueueConfig) (*Queue, error) {
 		return nil, fmt.Errorf("pilfer: queue %q is one more than the limit of %d", cfg.Name, MaxQueues)
 	}
 	q := e.newQueue(cfg, namedRing, min(1<<bits.Len(uint(runtime.GOMAXPROCS(0)-1)), namedStripes))
+	q.applyPause()
 	e.queues = append(e.queues, q) // readers of the old slice never see the new element
 	return q, nil
 }
@@ -97,7 +99,6 @@ func (e *Engine) newQueue(cfg QueueConfig, ring, stripes int) *Queue {
 		q.direct = q.Lanes.Lane(admit.Normal)
 		q.plainRing = !q.asJobs && !q.Stamped && cfg.Size >= mainRing
 	}
-	e.pauses.add(q)
 	return q
 }
 
@@ -134,7 +135,7 @@ func (q *Queue) Close() {
 		return
 	}
 	q.RefuseOutsiders()
-	q.engine.pauses.changeQueue(q, func() { q.pause.lifted = true })
+	q.SetPaused(false)
 	defer q.EndEpochs()
 	stopAll(q.Deferred(true), q.ErrClosed)
 }
@@ -152,7 +153,6 @@ func (q *Queue) remove() {
 	e := q.engine
 	q.TakeAll() // which removes the dead too
 	q.Lanes.Remove()
-	e.pauses.remove(q)
 	var admitted uint64
 	for lane := range q.Lanes.Used {
 		admitted += lane.Stats().Admitted

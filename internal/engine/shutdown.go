@@ -55,7 +55,7 @@ func (e *Engine) beginDrain() {
 	e.lanes.Close()
 	e.Room.Close()
 	e.Closing.Store(true)
-	e.pauses.lift()
+	e.SetPaused(false)
 	var deferred []*job.Job
 	for _, q := range e.allQueues() {
 		q.RefuseOutsiders()

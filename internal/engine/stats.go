@@ -28,7 +28,6 @@ func (e *Engine) Stats() stats.Snapshot {
 		Started:       e.Clock.Time(0).UTC(),
 		Uptime:        e.Clock.Now(),
 		Closing:       e.Closing.Load(),
-		Paused:        e.pauses.allPaused(),
 		Deferred:      e.Room.Len(),
 		PendingTimers: e.Timers.Len(),
 	}
@@ -44,6 +43,7 @@ func (e *Engine) Stats() stats.Snapshot {
 func (e *Engine) readQueues(s *stats.Snapshot) []*Queue {
 	e.queuesMu.Lock()
 	defer e.queuesMu.Unlock()
+	s.Paused = e.paused && !s.Closing
 	all := []*metrics.Queue{&e.gone}
 	metrics.Add(s, e.gone.Read())
 	s.Queues = make([]stats.Queue, len(e.queues))
@@ -121,7 +121,8 @@ func (e *Engine) scanWorkers(suspended *int, yield func(startedTask) bool) {
 			}
 		}
 	}
-	for _, j := range e.inPlace.all() {
+	for _, target := range e.inPlace.Targets() {
+		j := target.(*job.Job)
 		if !yield(startedTask{task: j.Task(), queue: j.Queue(), since: j.Created()}) {
 			return
 		}

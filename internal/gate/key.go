@@ -8,6 +8,7 @@ package gate
 
 import (
 	"hash/maphash"
+	"maps"
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
@@ -28,7 +29,8 @@ type Keys struct {
 type shard struct {
 	mu     prim.Mutex // guards all below, and each key and KeyTicket of the shard; taken before a Node's lock
 	one    *KeyTicket // holds some key, or is nil
-	others shrinkingMap[string, *KeyTicket]
+	others map[string]*KeyTicket
+	peak   int // of len(others), since that was made
 }
 
 // A line is the Gate of a key for which somebody has had to wait. Most keys never need one.
@@ -50,6 +52,9 @@ type KeyTicket struct {
 	line   *line // that it is in, or that is behind it; or nil
 	toLine wait.Edge
 }
+
+// keptKeys is the largest map that is never shrunk, about 1 KB.
+const keptKeys = 32
 
 var seed = maphash.MakeSeed()
 
@@ -159,7 +164,7 @@ func (s *shard) holder(name string) *KeyTicket {
 	if s.one != nil && s.one.name == name {
 		return s.one
 	}
-	return s.others.entries[name]
+	return s.others[name]
 }
 
 // replace makes next the holder in place of old. Either may be nil. It requires mu.
@@ -168,8 +173,14 @@ func (s *shard) replace(old, next *KeyTicket) {
 	case s.one == old:
 		s.one = next
 	case next != nil:
-		s.others.set(next.name, next)
+		if s.others == nil {
+			s.others = map[string]*KeyTicket{}
+		}
+		s.others[next.name] = next
+		s.peak = max(s.peak, len(s.others))
 	default:
-		s.others.delete(old.name)
+		if delete(s.others, old.name); s.peak > keptKeys && len(s.others) < s.peak/8 { // a map never gives memory back
+			s.others, s.peak = maps.Collect(maps.All(s.others)), len(s.others)
+		}
 	}
 }

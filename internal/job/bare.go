@@ -12,10 +12,10 @@ package job
 
 import (
 	"context"
-	"runtime/pprof"
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/share"
 	"github.com/pilfer/pilfer/internal/timeline"
@@ -26,14 +26,13 @@ import (
 // bareFuncs is the [sched.Traits] of all of a queue's bare functions.
 type bareFuncs struct {
 	// Read-only.
-	task   sched.Task
-	queue  *Queue
-	labels context.Context    // the queue's, for SetGoroutineLabels alone
-	lane   *admit.Lane[Entry] // where bare members go; nil but in the main queue
+	task  sched.Task
+	queue *Queue
+	lane  *admit.Lane[Entry] // where bare members go; nil but in the main queue
 }
 
 func (b *bareFuncs) init(q *Queue) {
-	b.task.Traits, b.queue, b.labels = b, q, onlyLabels(q.Labels.Context)
+	b.task.Traits, b.queue = b, q
 	if q.IsMain() {
 		b.lane = q.Lanes.Lane(admit.Normal)
 	}
@@ -80,7 +79,7 @@ func (b *bareFuncs) run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (ne
 // and nothing else needs w. It counts all but the last, and returns the Entry that it
 // stopped at, if any.
 func (b *bareFuncs) stream(w *sched.Worker, fn func(), more *admit.Picker[Entry]) (Entry, bool) {
-	stream, completed := w.Stream(), b.queue.Stats.CompletedBy(w)
+	stream, completed, labels := w.Stream(), b.queue.Stats.CompletedBy(w), goroutine.CurrentLabels()
 	for fn(); stream.GoesOn(w); fn() {
 		more.Only = admit.Any
 		next, ok := more.Pop()
@@ -90,7 +89,7 @@ func (b *bareFuncs) stream(w *sched.Worker, fn func(), more *admit.Picker[Entry]
 		if fn = next.fn; build.Stats {
 			w.Count(completed)
 		}
-		pprof.SetGoroutineLabels(b.labels) // in case the last task changed them
+		goroutine.SetLabels(labels) // in case the last task changed them
 		w.BeginAnother()
 	}
 	return Entry{}, false
@@ -114,23 +113,3 @@ func (*bareFuncs) Inside() bool                { return true }
 func (b *bareFuncs) Account() *share.Account   { return b.queue.Lanes.Lane(admit.Normal).Account() }
 func (b *bareFuncs) Suspended(slot, delta int) { b.queue.Lanes.Lane(admit.Normal).Suspend(slot, delta) }
 func (b *bareFuncs) Span() timeline.Span       { return timeline.Span{Queue: b.queue.Name} }
-
-// onlyLabels returns a context that is good for [pprof.SetGoroutineLabels] alone. It
-// answers as labels does without comparing keys, which halves the cost of that call.
-func onlyLabels(labels context.Context) context.Context {
-	c := &cachedLabels{Context: labels}
-	pprof.ForLabels(c, func(string, string) bool { return false })
-	return c
-}
-
-type cachedLabels struct {
-	context.Context
-	value any // set by the first call of Value, before it is shared
-}
-
-func (c *cachedLabels) Value(key any) any {
-	if c.value == nil {
-		c.value = c.Context.Value(key)
-	}
-	return c.value
-}

@@ -37,7 +37,7 @@ func CallerOf(t *sched.Task) *sched.Task {
 	return nil
 }
 
-func (j *Job) job() *Job  { return j }
+func (j *Job) job() *Job  { return j } //nolint:unused // Each Body has it by embedding.
 func (j *Job) body() Body { return j.task.Traits.(Body) }
 
 // Queue returns the queue that j was submitted to.

@@ -37,7 +37,7 @@ var apart = map[string][]string{
 
 	"job.Runtime":   {"Sched Clock Main Closing", "Room InLine holds"},
 	"job.Queue":     {"Runtime Lanes Paused bare epochs", "exempted flushed holder", "Stats.Accepted.*", "Stats.sampler.*", "Stats.queueWait Stats.runTime"},
-	"engine.Engine": {"lanes main tenancy", "pauses queuesMu"},
+	"engine.Engine": {"lanes main tenancy", "inPlace queuesMu"},
 	"engine.Queue":  {"engine cfg direct", "Queue.Stats.Accepted.*"},
 	"engine.feed":   {outside, "picker"},
 

@@ -156,6 +156,14 @@ func TestExploreQueue(t *testing.T) {
 			r.goTo(q, nil)
 			explore.Parallel(func() { r.goTo(q, nil) }, func() { flush(r, q); flush(r, q) })
 		}},
+		{name: "a Flush follows one that gave up", long: true, play: func(r *rig) {
+			q := r.queue(runtime.QueueConfig{})
+			ended, cancel := context.WithCancel(background)
+			cancel()
+			r.goTo(q, nil)
+			_ = q.Flush(ended) // the task may have ended by now
+			flush(r, q)
+		}},
 		{name: "Close against a submission", long: true, play: func(r *rig) {
 			q := r.queue(runtime.QueueConfig{})
 			explore.Parallel(func() { r.submitTo(background, q, nil) }, func() { closeQueue(r, q) })
