@@ -44,8 +44,6 @@ func (s *Scheduler) Visit(outer *Worker, task *Task, body func(*Worker)) {
 	if outer != nil {
 		w.root = outer.root
 		w.status.suspended.Store(outer.s == s) // for Stats, which counts the goroutine by outer
-	} else {
-		running.Add(1)
 	}
 	w.noteCaller()
 	w.freshSlice()
@@ -53,9 +51,11 @@ func (s *Scheduler) Visit(outer *Worker, task *Task, body func(*Worker)) {
 
 	defer func() {
 		s.slotless.remove(w)
-		if outer == nil {
+		if w.isRunning {
+			w.isRunning = false
 			running.Add(-1)
-		} else {
+		}
+		if outer != nil {
 			w.status.suspended.Store(false)
 		}
 		w.PublishCounts()

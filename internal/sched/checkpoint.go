@@ -139,6 +139,7 @@ func (w *Worker) checkpointInTask() {
 	}
 	if w.now >= w.sliceEnd || sl != nil && sl.replaced.Load() {
 		w.sliceEnd = w.now + timeSlice
+		w.root.countAsRunning()
 		w.root.endSlice()
 	}
 }

@@ -70,11 +70,7 @@ func (d Delegation) RunBlocking(body func(*Worker)) bool {
 		// There may be thousands, mostly asleep, so thieves look at one only once it forks.
 		w.s.slotless.leaveRunning(w)
 		w.blocking = true
-		running.Add(-1)
-		defer func() {
-			w.blocking = false
-			running.Add(1)
-		}()
+		defer func() { w.blocking = false }()
 		body(w)
 	})
 }

@@ -34,6 +34,15 @@ const (
 // they all share the process's Ps. It is a hint, outside every protocol.
 var running atomic.Int32
 
+// countAsRunning is called at the end of a time slice. A caller is counted only from then on,
+// which spares short calls a write that all cores would share.
+func (w *Worker) countAsRunning() {
+	if w.caller && !w.isRunning && !w.blocking {
+		w.isRunning = true
+		running.Add(1)
+	}
+}
+
 // pausing is held by the Worker that waits in Go's network poller, and guards poller.
 var pausing sync.Mutex
 

@@ -32,6 +32,10 @@ const (
 	searchRounds = 4
 	searchPause  = 3000
 
+	// A task that ends a longIdle is most likely alone. Its Worker then sleeps at once, since a
+	// goroutine that the task has woken would wait out the search. It is ten searches long.
+	longIdle = 50 * time.Microsecond
+
 	// streamPause is the first pause of a Worker that has caught up with a
 	// stream of tiny tasks. On the producer's heels each task costs both sides
 	// cache misses, three times the price of one from a few hundred cells behind.
@@ -86,7 +90,7 @@ func (s *Scheduler) HasIdleSlot() bool { return s.idle.free() > 0 }
 
 // wake reports whether it has woken a Worker.
 func (s *Scheduler) wake() (woke bool) {
-	s.mu.Lock()
+	s.lockAtNow()
 	defer s.unlock()
 	return s.wakeLocked()
 }
@@ -148,7 +152,7 @@ func (s *Scheduler) wakeWorker(sl *slot) {
 
 // search pauses before another look for work, or returns false if w should sleep.
 func (w *Worker) search(round int) bool {
-	if round >= searchRounds || prim.Exploring && round > 0 {
+	if round >= searchRounds || w.slot.cold && !w.slot.wokeOutsider || prim.Exploring && round > 0 {
 		return false
 	}
 	if !w.searching {
@@ -213,7 +217,7 @@ func (w *Worker) stopWorking(mayStay bool) (stays bool) {
 		next.Ready(nil)
 	}
 	w.forgetTask()
-	s.mu.Lock()
+	s.lockAtNow()
 	if w.searching {
 		w.searching = false
 		s.idle.add(-oneSearcher)

@@ -92,7 +92,8 @@ func (s *Scheduler) replace(old *slot) {
 	s.countReplaced(+1)
 
 	sl := s.slotFor(old.position)
-	s.beginUse(sl, s.cfg.Clock.Now())
+	sl.cold = false
+	s.beginUse(sl, s.now())
 	if s.resumers.n > 0 {
 		s.grantToResumer(sl)
 	} else {

@@ -98,14 +98,16 @@ type Scheduler struct {
 	_  prim.Pad
 	mu prim.Mutex // guards all below; release it with unlock
 
-	everyPosition []*position // that was ever made
-	free          []*slot     // the most recently freed last
-	sleepers      []*Worker   // Workers without a task, the warmest last
-	resumers      resumers    // Workers in mid-task that want a slot
-	woken         *Worker     // to be signalled by unlock; linked by nextWoken
-	active        int         // Workers that have a task, search or are spares
-	live          int         // goroutines started and not yet gone
-	pinned        int         // those of them that are locked to a thread
+	everyPosition []*position   // that was ever made
+	free          []*slot       // the most recently freed last
+	sleepers      []*Worker     // Workers without a task, the warmest last
+	resumers      resumers      // Workers in mid-task that want a slot
+	woken         *Worker       // to be signalled by unlock; linked by nextWoken
+	active        int           // Workers that have a task, search or are spares
+	live          int           // goroutines started and not yet gone
+	pinned        int           // those of them that are locked to a thread
+	lastNow       time.Duration // see now
+	knowsNow      bool          // lastNow was read just before mu was taken
 	closing       bool
 	stopped       bool // closing and drained: no task will ever run again
 
@@ -129,6 +131,22 @@ func New(cfg Config) *Scheduler {
 	return s
 }
 
+// lockAtNow takes mu for a caller that will need the time. Every sleep and wake does, and a
+// reading of the clock would be most of the time for which they hold the lock.
+func (s *Scheduler) lockAtNow() {
+	now := s.cfg.Clock.Now()
+	s.mu.Lock()
+	s.lastNow, s.knowsNow = max(s.lastNow, now), true
+}
+
+// now returns the time, which never falls. It requires mu.
+func (s *Scheduler) now() time.Duration {
+	if !s.knowsNow {
+		s.lastNow = s.cfg.Clock.Now()
+	}
+	return s.lastNow
+}
+
 // unlock releases mu, and then signals or starts the Workers that were woken
 // under it. Waking a thread is a system call, too slow to make under the lock.
 func (s *Scheduler) unlock() {
@@ -137,7 +155,7 @@ func (s *Scheduler) unlock() {
 		return
 	}
 	w, startsStandby := s.woken, s.startsStandby
-	s.woken, s.startsStandby = nil, false
+	s.woken, s.startsStandby, s.knowsNow = nil, false, false
 	s.mu.Unlock()
 	if startsStandby {
 		prim.Go(s.standBy)

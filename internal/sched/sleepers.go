@@ -38,7 +38,7 @@ func (s *Scheduler) addSleeper(w *Worker) bool {
 	}
 	s.sleepers = append(s.sleepers, w)
 	if s.cfg.Transient || w.wasReplaced {
-		w.exitAt = s.cfg.Clock.Now() + s.cfg.IdleTimeout
+		w.exitAt = s.now() + s.cfg.IdleTimeout
 		s.setAlarm(&s.idleAlarm, s.cfg.IdleTimeout, (*Scheduler).dismissSleepers)
 	}
 	return true

@@ -58,6 +58,8 @@ type slot struct {
 	nextLoan     time.Duration // tasks that do not outrank the holder's get no loan before this
 	tasks        int           // started since publishCounts
 	wokeOutsider bool
+	cold         bool // it has run at most one task since it was idle for long
+	used         bool // it has run one since it was taken
 	charging     bool // meter has an account
 
 	alive         atomic.Int64         // the time of the holder's last checkpoint; anyone reads
@@ -105,13 +107,14 @@ func (s *Scheduler) takeFree() *slot {
 // markHeld and markUnheld record that a position passes between having a holder and
 // having none. They require mu.
 func (s *Scheduler) markHeld(sl *slot) {
-	sl.since = s.cfg.Clock.Now()
+	now := s.now()
+	sl.cold, sl.since = now-sl.since >= longIdle, now
 	s.beginUse(sl, sl.since)
 	running.Add(1)
 }
 
 func (s *Scheduler) markUnheld(sl *slot) {
-	now := s.cfg.Clock.Now()
+	now := s.now()
 	sl.busy += now - sl.since
 	sl.since = now
 	running.Add(-1)
@@ -120,7 +123,7 @@ func (s *Scheduler) markUnheld(sl *slot) {
 
 // beginUse and endUse record the same of a slot.
 func (s *Scheduler) beginUse(sl *slot, now time.Duration) {
-	sl.turn, sl.nextYield = turn{}, now+firstYield
+	sl.turn, sl.nextYield, sl.used = turn{}, now+firstYield, false
 	sl.alive.Store(int64(now))
 	if !s.fakeClock {
 		// This reading serves as a checkpoint, so that the first task starts at once.

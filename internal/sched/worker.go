@@ -41,6 +41,7 @@ type Worker struct {
 	labels    context.Context  // what the goroutine's pprof labels were last set from
 	next      *Worker          // a waiter that it has readied, and will give its slot to
 	searching bool             // counted in idleState
+	isRunning bool             // it is a caller, and counted in running
 	blocking  bool             // within the call of Block
 	status    status
 
@@ -299,6 +300,7 @@ func (w *Worker) BeginUncounted(task *Task) {
 // stolen half, and for what is not counted.
 func (w *Worker) begin(task, shown *Task) {
 	w.task, w.forked = task, false
+	w.slot.cold, w.slot.used = w.slot.cold && !w.slot.used && shown != nil, true
 	w.Children.Reset()
 	w.freshSlice()
 	w.startCharging()
