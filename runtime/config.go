@@ -52,8 +52,9 @@ type Config struct {
 	QueueSize int      `json:"queueSize,omitempty"`
 	Overflow  Overflow `json:"overflow,omitempty"`
 
-	// MaxDelay is QueueConfig.MaxDelay for the runtime's own queue.
-	MaxDelay Duration `json:"maxDelay,omitempty"`
+	// MaxDelay and TenantSize are those of [QueueConfig], for the runtime's own queue.
+	MaxDelay   Duration `json:"maxDelay,omitempty"`
+	TenantSize int      `json:"tenantSize,omitempty"`
 
 	// MaxDeferred bounds the tasks that wait for a time, a dependency, a key or a
 	// group's limit, in all queues together. The default is 1,048,576.
@@ -121,6 +122,7 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet, prefix string) {
 	fs.IntVar(&c.QueueSize, prefix+"queue-size", c.QueueSize, "`number` of tasks that may wait at each priority (0: 4096)")
 	fs.TextVar(&c.Overflow, prefix+"overflow", c.Overflow, "`action` on a full queue: wait, refuse, drop-oldest or unbounded")
 	fs.TextVar(&c.MaxDelay, prefix+"max-delay", c.MaxDelay, "shed outside tasks that have waited this `time` to start (0s: never)")
+	fs.IntVar(&c.TenantSize, prefix+"tenant-size", c.TenantSize, "`number` of one tenant's tasks that may wait at each priority (0: an eighth of the queue)")
 	fs.IntVar(&c.MaxDeferred, prefix+"max-deferred", c.MaxDeferred, "`number` of tasks that may wait for a time, a dependency or a key (0: 1048576)")
 	fs.TextVar(&c.Policy, prefix+"policy", c.Policy, "`order` among priorities: weighted, strict, fair, round-robin or ageing")
 	fs.TextVar(&c.AgeStep, prefix+"age-step", c.AgeStep, "under ageing, the `time` waited that is worth one priority (0s: 100ms)")
@@ -155,6 +157,7 @@ func (c Config) resolve() (Config, error) {
 	check.count("Workers", c.Workers, maxWorkers)
 	check.count("MaxWorkers", c.MaxWorkers, maxWorkers)
 	check.count("QueueSize", c.QueueSize, maxQueueSize)
+	check.count("TenantSize", c.TenantSize, maxQueueSize)
 	check.count("MaxDeferred", c.MaxDeferred, maxMaxDeferred)
 	check.duration("IdleTimeout", c.IdleTimeout)
 	check.duration("MaxDelay", c.MaxDelay)
@@ -192,7 +195,7 @@ func (c Config) engineConfig(listedCPUs int) engine.Config {
 	}
 	return engine.Config{
 		Name: c.Name, Sched: workers, Policy: admit.Policy(c.Policy), AgeStep: time.Duration(c.AgeStep), MaxDeferred: c.MaxDeferred,
-		Main:    QueueConfig{Name: mainQueue, Overflow: c.Overflow, MaxDelay: c.MaxDelay}.engineConfig(c.QueueSize),
+		Main:    QueueConfig{Name: mainQueue, Overflow: c.Overflow, MaxDelay: c.MaxDelay, TenantSize: c.TenantSize}.engineConfig(c.QueueSize),
 		OnPanic: c.OnPanic, Observer: c.Observer, Around: c.Around,
 	}
 }

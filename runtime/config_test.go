@@ -31,6 +31,7 @@ var everySetting = runtime.Config{
 // Users keep such files. Never edit one in testdata: add another.
 func TestStoredConfigsKeepTheirMeaning(t *testing.T) {
 	assertStored(t, "testdata/config-v1.json", everySetting)
+	assertStored(t, "testdata/config-v3.json", runtime.Config{QueueSize: 256, TenantSize: 8})
 	assertStored(t, "testdata/queue-v1.json",
 		runtime.QueueConfig{Name: "uploads", Size: 64, Weight: 3, MaxConcurrent: 2, Overflow: runtime.Refuse})
 }
@@ -85,10 +86,10 @@ func TestFlagsReachEverySetting(t *testing.T) {
 	var cfg runtime.Config
 	_, err := parseFlags(&cfg, `-pool.name thumbnails -pool.workers 2 -pool.max-workers 8 -pool.idle-timeout 30S
 		-pool.queue-size 256 -pool.overflow drop-oldest -pool.max-deferred 10000 -pool.policy Round-Robin
-		-pool.age-step 250ms -pool.pin -pool.cpus 0,2-3 -pool.max-delay 50ms`)
+		-pool.age-step 250ms -pool.pin -pool.cpus 0,2-3 -pool.max-delay 50ms -pool.tenant-size 8`)
 	require.NoError(t, err)
 	want := everySetting
-	want.MaxDelay = runtime.Duration(50 * time.Millisecond)
+	want.MaxDelay, want.TenantSize = runtime.Duration(50*time.Millisecond), 8
 	assert.Equal(t, want, cfg)
 
 	for field, value := range reflect.ValueOf(cfg).Fields() {

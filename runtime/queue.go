@@ -48,7 +48,7 @@ type QueueConfig struct {
 	MaxDelay Duration `json:"maxDelay,omitempty"`
 
 	// TenantSize bounds each tenant's tasks, for each priority, as Size does the queue's.
-	// The default, which the runtime's own queue has, is an eighth of Size and at least 1.
+	// The default is an eighth of Size and at least 1.
 	// A tenant may also have 16 times as many tasks that wait for a time, a dependency or
 	// a key, up to an eighth of Config.MaxDeferred. Tasks without a tenant have no such
 	// bounds. See task.WithTenant.

@@ -49,7 +49,7 @@ func TestSnapshotCountsEachTenantsSubmissionsRefusalsAndShedding(t *testing.T) {
 
 		time.Sleep(time.Minute)
 		for name, row := range want {
-			row.Shed, row.Queued, row.Full = row.Submitted, 0, false
+			row.Shed, row.Canceled, row.Queued, row.Full = row.Submitted, row.Submitted, 0, false
 			want[name] = row
 		}
 		assert.Equal(t, want, listedTenants(rt))
@@ -147,4 +147,10 @@ func mallocs() uint64 {
 	var m goruntime.MemStats
 	goruntime.ReadMemStats(&m)
 	return m.Mallocs
+}
+
+func TestConfigBoundsTheTenantsOfTheRuntimesOwnQueue(t *testing.T) {
+	rt := newRuntime(t, runtime.Config{TenantSize: 3, Overflow: runtime.Refuse})
+	rt.Pause()
+	assert.Equal(t, 3, acceptedOf(t, 10, rt, succeed, asFlooder))
 }

@@ -144,6 +144,7 @@ type Tenant struct {
 	Submitted uint64 `json:"submitted"` // accepted
 	Rejected  uint64 `json:"rejected"`  // refused for want of room, by a context or by shutdown
 	Shed      uint64 `json:"shed"`      // accepted, but not started within MaxDelay
+	Canceled  uint64 `json:"canceled"`  // accepted, and ended canceled: shed, say, or given up by its caller
 
 	// Full says that the tenant is at a bound of its own, so that its next task
 	// may be refused even though the queue has room.

@@ -117,13 +117,13 @@ func (s Snapshot) writeRunning(w io.Writer) {
 }
 
 func (s Snapshot) writeTenants(w io.Writer) {
-	row(w, "tenant", "queue", "state", "weight", "queued", "submitted", "rejected", "last by", "shed", "time used")
+	row(w, "tenant", "queue", "state", "weight", "queued", "submitted", "rejected", "refused by", "shed", "canceled", "time used")
 	for _, t := range s.Tenants {
 		state := "open"
 		if t.Full {
 			state = "full"
 		}
-		row(w, cell(t.Name), cell(t.Queue), state, t.Weight, t.Queued, t.Submitted, t.Rejected, optionalCell(t.RefusedBy), t.Shed, brief(t.Time))
+		row(w, cell(t.Name), cell(t.Queue), state, t.Weight, t.Queued, t.Submitted, t.Rejected, optionalCell(t.RefusedBy), t.Shed, t.Canceled, brief(t.Time))
 	}
 }
 

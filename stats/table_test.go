@@ -106,8 +106,8 @@ func TestTablesShowWhatIsStuck(t *testing.T) {
           acme   9   mail    acme  suspended  20s
              -   -   mail       -    running  1ms
 
-  tenant  queue  state  weight  queued  submitted  rejected  last by  shed  time used
-    acme   mail   full       4       1         72       253   tenant     6         3s
+  tenant  queue  state  weight  queued  submitted  rejected  refused by  shed  canceled  time used
+    acme   mail   full       4       1         72       253      tenant     6         0         3s
 `)
 }
 

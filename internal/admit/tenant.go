@@ -27,7 +27,7 @@ type Tenant[T any] struct {
 	deferred Bound
 	weight   atomic.Int64 // written under tenants.mu
 
-	accepted, refused, shed atomic.Uint64 // anyone adds
+	accepted, refused, shed, canceled atomic.Uint64 // anyone adds
 
 	record record[T] // guarded by tenants.mu
 }

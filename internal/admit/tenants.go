@@ -154,6 +154,9 @@ func (t *Tenant[T]) CountShed() {
 	t.noteLoss("")
 }
 
+// CountCanceled counts a task that has ended canceled. It comes before Leave.
+func (t *Tenant[T]) CountCanceled() { t.canceled.Add(1) }
+
 // noteLoss ranks t by its refusals, of which each counts half as much for every minute of
 // its age, so that yesterday's flood does not hide today's. Rather than lower all scores
 // as time passes, it gives later refusals more weight, and keeps the logarithm of the sum.
@@ -272,7 +275,8 @@ func (q *Queue[T]) AppendLeaders(rows []Leader, name string) []Leader {
 func (t *Tenant[T]) stats(queue string) stats.Tenant {
 	s := stats.Tenant{
 		Name: t.Name, Queue: queue, Weight: t.Weight(), Time: t.used(), Queued: t.deferred.Len(), Full: !t.deferred.HasRoom(),
-		RefusedBy: string(t.record.refusedBy), Rejected: t.refused.Load(), Shed: t.shed.Load(), Submitted: t.accepted.Load(),
+		RefusedBy: string(t.record.refusedBy), Rejected: t.refused.Load(), Shed: t.shed.Load(), Canceled: t.canceled.Load(),
+		Submitted: t.accepted.Load(),
 	}
 	for part := range t.usedLanes {
 		s.Queued += part.room.Len()

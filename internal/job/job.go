@@ -259,6 +259,9 @@ func (j *Job) reasonToEnd() error {
 func (j *Job) end(w, by *sched.Worker, outcome task.Outcome, err, discarded error) future.Listeners {
 	q := j.Queue()
 	q.count(w, outcome, err)
+	if outcome == task.Canceled && j.Tenant() != nil {
+		j.Tenant().CountCanceled()
+	}
 	if discarded != nil {
 		j.countDiscard(discarded)
 	}
