@@ -56,6 +56,7 @@ func (s *Scheduler) readLoad() (l load) {
 type collectorWatch struct {
 	normal int       // the surplus of pauses while the collector rests
 	since  time.Time // of the first look in a row that found more; zero if the last did not
+	last   time.Time // of the last such look
 }
 
 // longestMarking is how long a surplus is believed. If marking does take longer, the rest
@@ -64,10 +65,11 @@ const longestMarking = 100 * time.Millisecond
 
 func (c *collectorWatch) marking(surplus int, now func() time.Time) bool {
 	if surplus > c.normal {
-		if c.since.IsZero() {
-			c.since = now()
+		t := now()
+		if c.since.IsZero() || t.Sub(c.last) > longestMarking { // after such a gap it may be another cycle
+			c.since = t
 		}
-		if now().Sub(c.since) < longestMarking {
+		if c.last = t; t.Sub(c.since) < longestMarking {
 			return true
 		}
 	}

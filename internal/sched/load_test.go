@@ -21,6 +21,7 @@ func TestCollectorWatchRecoversFromAnExtraPause(t *testing.T) {
 		{0, 0, false}, {0, 1, true}, {time.Hour, 0, false},
 		{0, 1, true}, {longestMarking, 1, false}, {0, 2, true}, {0, 1, false}, // a cycle has left a pause
 		{0, 2, true}, {longestMarking, 2, false}, {0, 1, false}, {0, 2, true}, // marking has taken long
+		{time.Hour, 2, true}, // two looks have each met a cycle
 	} {
 		now = now.Add(look.after)
 		assert.Equal(t, look.marking, c.marking(look.surplus, func() time.Time { return now }), "look %d", i)

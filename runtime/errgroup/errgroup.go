@@ -21,6 +21,8 @@
 //     program at 10,000.
 //   - A member's goroutine has run other members before, and its traceback does not say
 //     who called Go. A panic is printed with the words "[recovered, repanicked]".
+//   - The race detector sees members that ran one after another as ordered, so it finds
+//     races between short members less often.
 //   - The workers exit 20 ms after their last member. A leak detector must look more than
 //     once, as goleak does.
 package errgroup

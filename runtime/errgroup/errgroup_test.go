@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	goruntime "runtime"
+	"runtime/debug"
 	"runtime/pprof"
 	"slices"
 	"sync"
@@ -130,6 +131,7 @@ func TestGoexitIsASuccessAndALockedThreadIsNotReused(t *testing.T) {
 	for i := range 300 {
 		g.Go(func() error {
 			assert.False(t, goroutine.Locked())
+			assert.False(t, debug.SetPanicOnFault(true))
 			switch i % 100 {
 			case 50:
 				goruntime.Goexit()

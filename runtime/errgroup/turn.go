@@ -15,6 +15,8 @@ package errgroup
 // a tree of groups depth-first. Those of other groups go to the back of the shared queue.
 
 import (
+	"runtime/debug"
+
 	"github.com/pilfer/pilfer/internal/engine"
 	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/job"
@@ -73,6 +75,7 @@ func (g *Group) takeTurn() {
 	for goesOn := true; goesOn; {
 		turn.BeginMember()
 		goroutine.SetLabels(m.labels)
+		debug.SetPanicOnFault(false) // as on a new goroutine
 		if err := m.fn(); err != nil {
 			g.fail(err)
 		}
