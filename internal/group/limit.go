@@ -123,9 +123,10 @@ func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context) error {
 	return nil
 }
 
-// awaitPlace releases mu, and returns once m has a place, or has a Ticket with which it is
-// to wait for one by itself, or is refused. w is the calling Worker, or nil.
-func (g *Group) awaitPlace(m *member, w *sched.Worker, ctx *taskctx.Context) (err error) {
+// awaitPlace requires mu, but releases it meanwhile. It returns nothing once the caller's
+// member has a place, and otherwise a Ticket: to stand in line with, or with an error only
+// to leave with. w is the calling Worker, or nil.
+func (g *Group) awaitPlace(w *sched.Worker, ctx *taskctx.Context) (ticket *gate.Ticket, err error) {
 	hasPlace := false
 	if !g.isMember(w) {
 		c := &caller{awaitedGroup: (*awaitedGroup)(g), drained: w.Serves(g.queue.Runtime.Sched)}
@@ -143,10 +144,9 @@ func (g *Group) awaitPlace(m *member, w *sched.Worker, ctx *taskctx.Context) (er
 	case err == nil && g.keyed(): // it will wait for its key, and must not stand in two lines that differ in order
 		g.limit.Pass()
 	default:
-		m.ticket = new(gate.Ticket)
+		ticket = new(gate.Ticket)
 	}
-	g.unlock() // m is left
-	return err
+	return ticket, err
 }
 
 // isMember reports whether w, which may be nil, works for a member of g. That spares a

@@ -45,13 +45,20 @@ func (g *Group) Go(fn job.MemberFunc, try bool) bool {
 		return false
 	}
 	call := g.entered
-	bare := hasPlace && g.opts == nil && g.failure == nil && fn != nil && !ctx.ParentEnded() &&
-		g.queue.TakesBareMembers(w) && g.members.TryGo(w, fn, call, try)
-	if g.entered++; hasPlace && g.limit != nil {
+	g.entered++
+	var ticket *gate.Ticket
+	var err error
+	if !hasPlace {
+		ticket, err = g.awaitPlace(w, ctx)
+	} else if g.limit != nil {
 		g.limit.Pass()
 	}
-	if !bare {
-		return g.goAsJob(g.newMember(fn, call), &engine.Producer{Worker: w, Ctx: ctx, Try: try, Member: true}, hasPlace)
+	if ticket != nil || g.opts != nil || g.failure != nil || fn == nil || ctx.ParentEnded() ||
+		!g.queue.TakesBareMembers(w) || !g.members.TryGo(w, fn, call, try) {
+		m := g.newMember(fn, call)
+		m.ticket = ticket
+		g.unlock() // m is left
+		return g.goAsJob(m, engine.Producer{Worker: w, Ctx: ctx, Try: try, Member: true}, err)
 	}
 	waited := g.idle != nil
 	future.Tell(nil, g.unlock())
@@ -61,15 +68,8 @@ func (g *Group) Go(fn job.MemberFunc, try bool) bool {
 	return true
 }
 
-// goAsJob releases mu.
-func (g *Group) goAsJob(m *member, p *engine.Producer, hasPlace bool) bool {
-	ctx := g.ctx
-	var err error
-	if hasPlace {
-		g.unlock() // m is left
-	} else {
-		err = g.awaitPlace(m, p.Worker, ctx)
-	}
+// goAsJob submits m, unless its wait for a place has ended with err.
+func (g *Group) goAsJob(m *member, p engine.Producer, err error) bool {
 	defer func() { // deferred, since an observer may call Goexit once the job is accepted
 		if err == nil {
 			g.accepted(m)
@@ -79,15 +79,15 @@ func (g *Group) goAsJob(m *member, p *engine.Producer, hasPlace bool) bool {
 	}()
 	switch {
 	case err != nil:
-		err = g.queue.RefuseUnprepared(p, g.opts, err)
+		err = g.queue.RefuseUnprepared(&p, g.opts, err)
 	case m.fn == nil:
 		err = ErrNilFunc
 	default:
-		if err = g.queue.PrepareMember(p, &m.Job, m, g.opts, ctx); err == nil {
+		if err = g.queue.PrepareMember(&p, &m.Job, m, g.opts, p.Ctx.(*taskctx.Context)); err == nil {
 			if m.ticket != nil {
 				m.NeedPlace()
 			}
-			err = g.queue.Submit(p, &m.Job)
+			err = g.queue.Submit(&p, &m.Job)
 		}
 	}
 	return err == nil

@@ -176,8 +176,13 @@ func (n *Node) Targets() (targets []Target) {
 // Apply tells the Target whose Claim has changed, and passes the change on to all that
 // the Target waits for. It needs no stack for a long chain.
 func (c Change) Apply() {
-	var todo []Target
-	for t := c.of; t != nil; t, todo = todo[0], todo[1:] {
+	if c.of != nil {
+		apply(c.of)
+	}
+}
+
+func apply(t Target) {
+	for todo := make([]Target, 0, 4); ; t, todo = todo[0], todo[1:] {
 		t.ClaimChanged()
 		n := t.Node()
 		for e := range n.edges {
