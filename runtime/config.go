@@ -33,6 +33,7 @@ type Config struct {
 
 	// Workers is how many tasks compute at once, at most 4,096. The default is the
 	// number of CPUs if they are listed, and else GOMAXPROCS, whose changes it follows.
+	// Leave it so unless you want a cap: see MaxWorkers.
 	Workers int `json:"workers,omitempty"`
 
 	// MaxWorkers is how many workers there may be, blocked ones included. Up to that
@@ -46,9 +47,9 @@ type Config struct {
 	MaxWorkers  int      `json:"maxWorkers,omitempty"`
 	IdleTimeout Duration `json:"idleTimeout,omitempty"`
 
-	// QueueSize bounds the tasks that wait to start, for each priority. The
-	// default is 4,096 and the limit 16,777,216. Overflow says what becomes of
-	// one more.
+	// QueueSize bounds the tasks that wait to start, for each priority. Started tasks
+	// that block or wait count too, beyond one for each worker. The default is 4,096
+	// and the limit 16,777,216. Overflow says what becomes of one more.
 	QueueSize int      `json:"queueSize,omitempty"`
 	Overflow  Overflow `json:"overflow,omitempty"`
 

@@ -72,9 +72,13 @@ func callWithContext(ctx context.Context, c *sched.Worker, fn func(*Worker) erro
 // With 1, fn's forks and loops run one at a time. A stream's source has a goroutine of
 // its own, which is not counted.
 //
-// Without a limit, a call's forks occupy no more goroutines than there are workers. n may
-// exceed that number, so that bodies which block can overlap; those that compute still share
-// the workers. A limit inside another cannot raise it. WithLimit panics if n is below 1.
+// Without a limit, a call's forks occupy about as many goroutines as there are workers.
+// But halves that are in [Blocking], or that wait for a future or a group, are then not
+// counted, so any number of those may overlap. WithLimit is the way to bound them.
+//
+// n may exceed the number of workers, so that bodies which block can overlap; those that
+// compute still share the workers. A limit inside another cannot raise it. WithLimit
+// panics if n is below 1, so for no limit call fn directly.
 func WithLimit(w *Worker, n int, fn func(*Worker)) {
 	mustHave(fn != nil)
 	if n < 1 {

@@ -13,18 +13,21 @@
 // A task may do whatever a goroutine may. If it blocks, another worker takes over its
 // core, unless [Config].Workers has been set as a cap.
 //
-// Queues are bounded, so a producer that outruns the workers waits or is refused.
-// Tasks themselves never do: a task may submit tasks and wait for them, to any
-// depth, on one worker with a full queue. A worker starts its own tasks' children
-// first, so a tree takes memory by its depth, not its size.
+// Queues are bounded, so a producer that outruns the workers waits or is refused. That
+// holds only for submissions from outside, which means from any goroutine that is not
+// running a task. A task may submit tasks and wait for them, to any depth, even on one
+// worker with a full queue. A worker starts its own tasks' children first, so a tree
+// takes memory by its depth, not its size.
 //
 // # Fork-join
 //
 // [Runtime.Run] and [Compute] give a function a *[Worker], and so do [Do] and
 // [DoContext], which need no Runtime. With it the function can [Split], [Join] or
-// open a scope ([WithScope]), and idle workers steal the halves. A fork costs
-// nanoseconds, so there is no grain size to tune. [WithLimit] bounds one call. Packages
-// parallel and graph build loops, sorts and dependency graphs on this.
+// open a scope ([WithScope]). Such a call is a fork, and its parts are its halves. The
+// worker runs one half and offers the other, which an idle worker, a thief, may steal.
+// A fork costs nanoseconds, so there is no grain size to tune. [WithLimit] bounds the
+// goroutines of one call. Packages parallel and graph build loops, sorts and dependency
+// graphs on this, and package workspan says how many cores a computation could use.
 //
 // # The name
 //

@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pilfer/pilfer/runtime"
+	"github.com/pilfer/pilfer/runtime/parallel"
 )
 
 func ExampleRuntime_Run() {
@@ -46,6 +48,34 @@ func ExampleDo() {
 	sortBoth(odd, even)
 	fmt.Println(odd, even)
 	// Output: [1 3 5] [2 4 6]
+}
+
+// A loop that returns an error starts nothing more once the context has ended.
+func ExampleDoContext() {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	err := runtime.DoContext(ctx, func(w *runtime.Worker) error {
+		return parallel.ForErr(w, 1000, func(*runtime.Worker, int) error { return nil })
+	})
+	fmt.Println(errors.Is(err, context.Canceled))
+	// Output: true
+}
+
+// However many workers there are, at most three of the fields are parsed at once. The
+// error comes out through a variable.
+func ExampleWithLimit() {
+	fields := []string{"1", "2", "three", "4", "5"}
+	var err error
+	runtime.Do(func(w *runtime.Worker) {
+		runtime.WithLimit(w, 3, func(w *runtime.Worker) {
+			err = parallel.ForErr(w, len(fields), func(_ *runtime.Worker, i int) error {
+				_, err := strconv.Atoi(fields[i])
+				return err
+			})
+		})
+	})
+	fmt.Println(err)
+	// Output: strconv.Atoi: parsing "three": invalid syntax
 }
 
 // The recursion goes down to single elements, with no cut-off to tune.

@@ -8,11 +8,23 @@ import (
 	"fmt"
 	"log"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
+
+// The default runtime needs no set-up and no Close.
+func ExampleDefault() {
+	ctx := context.Background()
+	f, err := runtime.Submit(ctx, runtime.Default(), func(context.Context) (int, error) { return strconv.Atoi("42") })
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(f.Wait(ctx))
+	// Output: 42 <nil>
+}
 
 func ExampleRuntime_TryGo() {
 	rt, err := runtime.New(runtime.Config{QueueSize: 2})
@@ -143,7 +155,8 @@ func ExampleRuntime_NewQueue() {
 	// 75
 }
 
-// Without Blocking, the first task would keep the only worker from the second.
+// A number in Workers is a cap, so without Blocking the first task would keep the only
+// worker from the second.
 func ExampleBlocking() {
 	rt, err := runtime.New(runtime.Config{Workers: 1})
 	if err != nil {
@@ -160,6 +173,41 @@ func ExampleBlocking() {
 		log.Fatal(err)
 	}
 	// Output: hello
+}
+
+// The long task lets the short one run, although there is only one worker.
+func ExampleYield() {
+	rt, err := runtime.New(runtime.Config{Workers: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer rt.Close()
+
+	var stop atomic.Bool
+	_, err = rt.GoBatch(context.Background(), []func(){
+		func() {
+			for !stop.Load() {
+				runtime.Yield()
+			}
+			fmt.Println("stopped")
+		},
+		func() { stop.Store(true) },
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: stopped
+}
+
+// A task that holds a key cannot wait for another task with that key, so the wait
+// returns ErrDeadlock at once.
+func Example_errDeadlock() {
+	rt, account := runtime.Default(), task.WithKey("account 7")
+	err := rt.Run(context.Background(), func(w *runtime.Worker) error {
+		return rt.Run(w.Context(), func(*runtime.Worker) error { return nil }, account)
+	}, account)
+	fmt.Println(errors.Is(err, runtime.ErrDeadlock))
+	// Output: true
 }
 
 func ExampleRuntime_Shutdown() {

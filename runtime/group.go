@@ -8,13 +8,13 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-// A Group runs tasks that succeed or fail together, as errgroup does. The first
-// error cancels the members' context and skips those that have not started, unless
-// [Group.KeepGoing] has been called.
+// A Group runs tasks, its members, that succeed or fail together. Make one with
+// [Runtime.NewGroup]. The first error cancels the members' context and skips those that
+// have not started, unless [Group.KeepGoing] has been called.
 //
-// Unlike an errgroup, it is safe to nest: a member may call Go at the limit, and
-// a task may call Wait on any number of workers. And Wait's return does not
-// cancel the context, so what the members submitted lives on.
+// Groups may nest, and a member may call Go even at the limit. The return of Wait does
+// not cancel the context, so what the members have submitted lives on. For the exact
+// behaviour of golang.org/x/sync/errgroup, use package runtime/errgroup instead.
 type Group struct{ g group.Group }
 
 // NewGroup returns a Group without a limit. Its members get a context derived

@@ -25,7 +25,7 @@ const (
 	// above Low as Config.AgeStep of waiting. It takes a lock for each task.
 	Ageing = Policy(admit.Ageing)
 	// Fair is Weighted, but priorities and queues share the workers' time, not
-	// starts. It suits tasks that differ in length, and takes a lock for each.
+	// starts. So long tasks cannot crowd out short ones. It takes a lock for each task.
 	Fair = Policy(admit.Fair)
 )
 

@@ -22,8 +22,9 @@ type QueueConfig struct {
 	// Name is required, and unique within the runtime, whose own queue is "default".
 	Name string `json:"name"`
 
-	// Size bounds the tasks that wait to start, for each priority. The default
-	// is the runtime's QueueSize.
+	// Size bounds the tasks that wait to start, for each priority. Started tasks that
+	// block or wait count too, beyond one for each worker. The default is the runtime's
+	// QueueSize.
 	Size int `json:"size,omitempty"`
 
 	// Weight, from 1 (the default) to 1,000, is the queue's share of the starts
@@ -48,10 +49,9 @@ type QueueConfig struct {
 	MaxDelay Duration `json:"maxDelay,omitempty"`
 
 	// TenantSize bounds each tenant's tasks, for each priority, as Size does the queue's.
-	// The default is an eighth of Size and at least 1.
-	// A tenant may also have 16 times as many tasks that wait for a time, a dependency or
-	// a key, up to an eighth of Config.MaxDeferred. Tasks without a tenant have no such
-	// bounds. See task.WithTenant.
+	// The default is an eighth of Size and at least 1. A tenant may also have 16 times as
+	// many tasks that wait for a time, a dependency or a key, up to an eighth of
+	// Config.MaxDeferred. Tasks without a tenant have no such bounds. See task.WithTenant.
 	TenantSize int `json:"tenantSize,omitempty"`
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/pilfer/pilfer/stats"
 )
 
-// A Runtime runs tasks on a set of workers. Make one with [New], and release it
-// with [Runtime.Close]. All methods are safe for concurrent use.
+// A Runtime runs tasks on a set of workers. Make one with [New] and release it
+// with [Runtime.Close], or use [Default]. All methods are safe for concurrent use.
 type Runtime struct {
 	// Read-only.
 	name      string

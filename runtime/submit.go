@@ -33,7 +33,8 @@ func Submit[T any](ctx context.Context, to Executor, fn func(context.Context) (T
 	return j.submit(ctx, to, opts, j, own)
 }
 
-// Compute is [Submit] for a task that forks. Its context is w.Context().
+// Compute is [Submit] for a task that forks. fn gets a [Worker] in place of a context,
+// and finds the task's context in [Worker.Context].
 func Compute[T any](ctx context.Context, to Executor, fn func(*Worker) (T, error),
 	opts ...task.Option,
 ) (*task.Future[T], error) {
@@ -45,8 +46,9 @@ func Compute[T any](ctx context.Context, to Executor, fn func(*Worker) (T, error
 	return j.submit(ctx, to, opts, j, own)
 }
 
-// Then is [Submit] after f, with f's value. If f does not complete, the task ends
-// as a dependent does: see [task.After].
+// Then submits a task that calls fn with f's value, once f has completed. If f fails or
+// is canceled, fn is never called, and the task ends with [task.ErrDependency], which
+// wraps f's error. In all else it is like [Submit].
 func Then[T, U any](ctx context.Context, to Executor, f *task.Future[T],
 	fn func(context.Context, T) (U, error), opts ...task.Option,
 ) (*task.Future[U], error) {
@@ -102,6 +104,13 @@ func (rt *Runtime) Run(ctx context.Context, fn func(*Worker) error, opts ...task
 // Blocking calls fn, which may block on I/O, a lock or a channel. If the caller
 // is a task, another may run in its place meanwhile; if not, Blocking only calls
 // fn. If fn does not block, it costs a fraction of a microsecond.
+//
+// A task needs it if [Config].Workers or MaxWorkers caps the workers. Otherwise the
+// runtime notices by itself that a task has blocked, and Blocking only saves the time
+// that this takes, some 20 ms if other goroutines keep every core busy.
+//
+// A half that is in Blocking lets another half of its job start. So all the bodies of a
+// parallel loop that call it may be under way at once, unless [WithLimit] bounds them.
 func Blocking(fn func()) {
 	mustHave(fn != nil)
 	if w := sched.Current(); w != nil {

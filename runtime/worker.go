@@ -22,11 +22,13 @@ func (w *Worker) Hungry() bool { return w.core().Hungry() }
 
 // Checkpoint lets waiting tasks and the rest of the process run now and then, as
 // every fork does. Call it in a long loop that does not fork. It usually costs
-// about a nanosecond.
+// about a nanosecond. Code that has no Worker calls [Yield] instead.
 func (w *Worker) Checkpoint() { w.core().Poll() }
 
-// Yield is [Worker.Checkpoint] for code that has no Worker. Outside a task it does
-// nothing. It usually costs a few nanoseconds.
+// Yield lets waiting tasks and the rest of the process run now and then. Nothing
+// preempts a task, so call it in a long loop. It usually costs a few nanoseconds, and
+// outside a task it does nothing. If you have a Worker, prefer [Worker.Checkpoint],
+// which does the same for less.
 func Yield() {
 	if w := sched.Current(); w != nil {
 		w.Poll()

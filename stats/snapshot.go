@@ -35,11 +35,11 @@ type Snapshot struct {
 	PendingTimers int `json:"pendingTimers"` // delays, backoffs and timeouts in the wheel
 	Producers     int `json:"producers"`     // callers from outside that wait for room now
 
-	// ActiveWorkers are running or looking for work. Those that are in the middle
-	// of a task without a slot count too, so there can be more than there are slots.
+	// ActiveWorkers are running or looking for work. Callers of Do count too, so there
+	// can be more of them than the runtime has workers.
 	ActiveWorkers    int `json:"activeWorkers"`
 	IdleWorkers      int `json:"idleWorkers"`
-	SuspendedWorkers int `json:"suspendedWorkers"` // started tasks and halves that have lent their slot
+	SuspendedWorkers int `json:"suspendedWorkers"` // started tasks and halves that wait while others run in their place
 	BlockedWorkers   int `json:"blockedWorkers"`   // those of them that blocked without saying so, and were replaced
 
 	Forks        uint64        `json:"forks"`
@@ -111,7 +111,7 @@ type Level struct {
 
 	Priority  string `json:"priority"`  // as task.Priority prints
 	Queued    int    `json:"queued"`    // tasks that have not started
-	Suspended int    `json:"suspended"` // started tasks that have lent their slot and hold room
+	Suspended int    `json:"suspended"` // started tasks that are blocked or waiting, and hold room
 	Producers int    `json:"producers"` // callers from outside that wait for room now
 	Full      bool   `json:"full"`      // there is no room for outside work
 }
@@ -120,11 +120,11 @@ type Level struct {
 // labels pilfer.runtime and pilfer.queue, and pilfer.task and pilfer.tenant if
 // it has a name and a tenant.
 type Task struct {
-	ID        uint64        `json:"id"` // 0 for a bare Go, which has no name either
+	ID        uint64        `json:"id"` // 0 for a function given to Go, which has no name either
 	Name      string        `json:"name"`
 	Queue     string        `json:"queue"`
 	Tenant    string        `json:"tenant"`
-	Suspended bool          `json:"suspended"` // it has lent its slot, to wait or to block
+	Suspended bool          `json:"suspended"` // it is blocked or waiting, and others run in its place
 	Age       time.Duration `json:"ageNs"`     // since this attempt started
 	Goroutine uint64        `json:"goroutine"` // its number in a goroutine dump; 0 if that is not known
 }
@@ -156,10 +156,10 @@ type Tenant struct {
 	RefusedBy string `json:"refusedBy"`
 }
 
-// Worker is one worker's part of a [Snapshot]. A worker here is a slot, the
-// right to run, whichever goroutines have held it. Tasks and Forks trail a busy
-// worker by about a millisecond. The Snapshot's sums also hold the work that
-// was done without a slot.
+// Worker is one worker's part of a [Snapshot]. It stands for one of the places in which
+// a task can run, whichever goroutines have filled it. Tasks and Forks trail a busy
+// worker by about 100 µs, and by longer while its task blocks. The Snapshot's sums also
+// hold the work that was done in no such place, as by the callers of Do.
 type Worker struct {
 	_ [0]func()
 
@@ -170,7 +170,7 @@ type Worker struct {
 	Tasks        uint64        `json:"tasks"` // attempts started
 	Forks        uint64        `json:"forks"`
 	Steals       uint64        `json:"steals"`
-	FailedSteals uint64        `json:"failedSteals"` // rounds over the victims that found nothing
+	FailedSteals uint64        `json:"failedSteals"` // rounds over the other workers that found nothing to steal
 	Parks        uint64        `json:"parks"`
 	Busy         time.Duration `json:"busyNs"` // time not asleep
 }

@@ -9,7 +9,7 @@ import (
 
 // A Future is the result of an accepted task. It resolves once the task's
 // function has returned for the last time or will never start. Futures come from
-// runtime.Submit and runtime.Compute; all methods are safe for concurrent use.
+// runtime.Submit, Compute and Then; all methods are safe for concurrent use.
 type Future[T any] future.Of[T]
 
 // A Dependency is a task that another can run after: any *[Future].

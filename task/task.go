@@ -1,6 +1,12 @@
 // Package task says what a task is: its identity, priority and options, the
 // future that holds its result, and the ways in which it can end. It schedules
 // nothing; package runtime does.
+//
+// An [Option] is passed to runtime.Submit, Compute, Then, Run or NewGroup. Options say
+// when a task may start ([WithDelay], [After], [WithKey]), whose share of the workers it
+// takes ([WithPriority], [WithTenant]), and how long and how often it is tried
+// ([WithTimeout], [WithRetry], [WithPeriod]). Its [Future] gives the result, and [First]
+// and [AsCompleted] wait for several.
 package task
 
 import "github.com/pilfer/pilfer/internal/words"
