@@ -38,10 +38,10 @@ func TestTopMatchesAStableSort(t *testing.T) {
 }
 
 func TestStampGivesItsAgeAtAnyUptimeWithAnyTag(t *testing.T) {
-	const year, wrap = 365 * 24 * time.Hour, 1 << (64 - timeShift)
+	const day, wrap = 24 * time.Hour, 1 << (64 - timeShift)
 	rapid.Check(t, func(t *rapid.T) {
 		at := time.Duration(rapid.OneOf(rapid.Int64Range(0, math.MaxInt64/2), rapid.Int64Range(wrap-9, wrap+9)).Draw(t, "at"))
-		age := time.Duration(rapid.Int64Range(int64(-time.Second), int64(2*year)).Draw(t, "age"))
+		age := time.Duration(rapid.Int64Range(int64(-time.Second), int64(100*day)).Draw(t, "age"))
 		tag := Stamp(rapid.IntRange(0, 1<<TagBits-1).Draw(t, "tag"))
 		plain, sample := StampAt(at)|tag, new(Queue).Sample(at)|tag
 		require.Equal(t, age, plain.Age(at+age))

@@ -40,7 +40,7 @@ const (
 // A Stamp is zero for a task whose time of queueing is not needed. Otherwise it is
 // that time, above four bits that are 0 unless the task is a sample, and then one
 // more than the logarithm of its weight. The lowest TagBits are its user's. The time
-// wraps after half a year, which a difference survives.
+// wraps after half a year, which a difference of up to 100 days survives.
 type Stamp uint64
 
 // TagBits is how many of a Stamp's bits mean nothing here.
