@@ -96,10 +96,9 @@ type line[T any] struct {
 // A waiter is a sleeping producer. It is guarded by line.mu.
 type waiter[T any] struct {
 	node      list.Node[*waiter[T]]
-	ownedNode list.Node[*waiter[T]] // in stall.owned, if it has an origin
+	ownedNode list.Node[*waiter[T]] // in owned
+	owned     *ownedLine[T]         // nil unless it has an origin
 	value     T
-	origin    taskctx.Origin
-	allowance int
 
 	served    bool // the signal has been or will be posted
 	err       error
@@ -144,16 +143,16 @@ func (l *line[T]) tryAdmit(v T, r *Request) (bool, error) {
 // admit puts v in, if need be after a wait, or says why not. Callers use tryAdmit first,
 // which spares most submissions the look at their context.
 func (l *line[T]) admit(v T, r *Request) error {
-	var origin taskctx.Origin
+	var o owner
 	if !r.Try {
-		origin = r.origin()
+		o = owner{r.origin(), r.Door.size}
 	}
 	l.space.lock()
 	switch {
 	case l.refuses(r):
 		l.space.unlock(false)
 		return ErrClosed
-	case l.fits(r) || l.useAllowance(origin, r.Door.size):
+	case l.fits(r) || l.useAllowance(o):
 		l.space.put(v)
 		l.space.unlock(true)
 		return nil
@@ -161,7 +160,7 @@ func (l *line[T]) admit(v T, r *Request) error {
 		l.space.unlock(false)
 		return ErrFull
 	}
-	w := l.join(v, origin, r.Door.size)
+	w := l.join(v, o)
 	l.space.unlock(false)
 	return l.wait(w, r)
 }
@@ -207,7 +206,7 @@ func (l *line[T]) wait(w *waiter[T], r *Request) (err error) {
 
 // The rest of the file requires mu, but for wakeAll.
 
-func (l *line[T]) join(v T, origin taskctx.Origin, allowance int) *waiter[T] {
+func (l *line[T]) join(v T, o owner) *waiter[T] {
 	var w *waiter[T]
 	if n := l.reusable.Pop(); n != nil {
 		w = n.Value
@@ -215,10 +214,10 @@ func (l *line[T]) join(v T, origin taskctx.Origin, allowance int) *waiter[T] {
 		w = &waiter[T]{signal: prim.NewSignal()}
 		w.node.Value, w.ownedNode.Value = w, w
 	}
-	w.value, w.origin, w.allowance = v, origin, allowance
+	w.value = v
 	l.waiters.Push(&w.node)
-	if s := l.stallState(); origin != (taskctx.Origin{}) {
-		s.owned.Push(&w.ownedNode)
+	if s := l.stallState(); o.origin != (taskctx.Origin{}) {
+		s.addOwned(w, o)
 	}
 	l.waiting.Add(1)
 	return w
@@ -226,7 +225,9 @@ func (l *line[T]) join(v T, origin taskctx.Origin, allowance int) *waiter[T] {
 
 func (l *line[T]) remove(w *waiter[T]) {
 	if l.waiters.Remove(&w.node) {
-		l.stall.owned.Remove(&w.ownedNode)
+		if w.owned != nil {
+			l.stall.removeOwned(w)
+		}
 		l.waiting.Add(-1)
 	}
 }
@@ -249,10 +250,7 @@ func (l *line[T]) serve() (woken *waiter[T]) {
 		woken = l.finish(l.waiters.Front().Value, woken)
 		l.stall.moved = true
 	}
-	if l.waiters.Len() > 0 {
-		woken = l.watchStall(woken)
-	}
-	return woken
+	return l.watchStall(woken)
 }
 
 // finish ends the wait of w, and returns it at the head of the others that are to be woken.

@@ -17,6 +17,9 @@ package admit
 //     producer, and the grace doubles. So every producer gets in at last, while a backend
 //     that hangs for a day costs 16 places for each. The places are used again like any
 //     others, and go when the count is under the bound.
+//     If a burst has taken the count beyond the bound, the places must lie above the burst.
+//     They do so for one period only, or producers would replace its tasks for ever. To let
+//     each waiter in just once would not do: n submissions in a row would take 2^n periods.
 //
 // A task's children raise the opposite problem. They cannot be refused, so they may exceed
 // the bound many times over, and would keep producers out until nearly all have run. If
@@ -61,16 +64,50 @@ func (u usage) stuck() int { return u.held + u.children }
 
 // A stall is the state of the first two rules. It is guarded by line.mu.
 type stall[T any] struct {
-	owned      list.List[*waiter[T]] // the waiters that have an origin
+	owned      list.List[*ownedLine[T]] // the waiters that have an origin; no line is empty
+	byOwner    map[owner]*ownedLine[T]  // the same lines
 	allowances map[taskctx.Origin]allowance
 	pruneAt    int // the size at which allowances is next rid of finished tasks
 
 	timer      *prim.Timer
 	timing     bool // a grace period is running
 	doublings  int
+	added      int  // the places of rule 2. What line.extra has beyond them makes up for a burst
 	stuck      int  // when the period began
 	moved      bool // a waiter has had its turn since
 	standstill bool // a period has passed in which none had
+}
+
+// An owner is an origin, and the size of its allowance.
+type owner struct {
+	origin taskctx.Origin
+	size   int
+}
+
+// An ownedLine is the waiters of one owner. If rule 1 keeps out the first, it keeps out all.
+type ownedLine[T any] struct {
+	node    list.Node[*ownedLine[T]]
+	owner   owner
+	waiters list.List[*waiter[T]]
+}
+
+func (s *stall[T]) addOwned(w *waiter[T], o owner) {
+	if w.owned = s.byOwner[o]; w.owned == nil {
+		if s.byOwner == nil {
+			s.byOwner = map[owner]*ownedLine[T]{}
+		}
+		w.owned = &ownedLine[T]{owner: o}
+		w.owned.node.Value, s.byOwner[o] = w.owned, w.owned
+		s.owned.Push(&w.owned.node)
+	}
+	w.owned.waiters.Push(&w.ownedNode)
+}
+
+func (s *stall[T]) removeOwned(w *waiter[T]) {
+	if w.owned.waiters.Remove(&w.ownedNode); w.owned.waiters.Len() == 0 {
+		s.owned.Remove(&w.owned.node)
+		delete(s.byOwner, w.owned.owner)
+	}
 }
 
 // An allowance counts the submissions that one task has got in. Nobody reports their end,
@@ -86,20 +123,22 @@ func (l *line[T]) stallState() *stall[T] {
 	return l.stall
 }
 
+// allowancesApply reports whether rule 1 lets in those whose allowance is not used up.
+func (l *line[T]) allowancesApply() bool {
+	return l.stallState().standstill || l.space.usage().held >= l.size
+}
+
 // useAllowance applies rule 1, and reports whether the submission gets in.
-func (l *line[T]) useAllowance(origin taskctx.Origin, size int) bool {
-	if origin == (taskctx.Origin{}) {
+func (l *line[T]) useAllowance(o owner) bool {
+	if o.origin == (taskctx.Origin{}) || !l.allowancesApply() {
 		return false
 	}
-	now, s := l.space.usage(), l.stallState()
-	if now.held < l.size && !s.standstill {
-		return false
-	}
-	a, known := s.allowances[origin]
+	now, s := l.space.usage(), l.stall
+	a, known := s.allowances[o.origin]
 	if !known || now.taken < a.base {
 		a.base = now.taken
 	}
-	if a.used = min(a.used, now.taken-a.base); a.used >= size {
+	if a.used = min(a.used, now.taken-a.base); a.used >= o.size {
 		return false
 	}
 	if s.allowances == nil {
@@ -110,24 +149,27 @@ func (l *line[T]) useAllowance(origin taskctx.Origin, size int) bool {
 		s.pruneAt = 2 * (len(s.allowances) + 1)
 	}
 	a.used++
-	s.allowances[origin] = a
+	s.allowances[o.origin] = a
 	return true
 }
 
-// watchStall applies both rules to waiters for which there is no room, and adds those
+// watchStall applies both rules to any waiters for which there is no room, and adds those
 // that get in to woken.
 func (l *line[T]) watchStall(woken *waiter[T]) *waiter[T] {
 	s := l.stall
-	for n := s.owned.Front(); n != nil; {
-		w := n.Value
-		if n = n.Next(); l.useAllowance(w.origin, w.allowance) {
-			woken = l.finish(w, woken)
+	if s.owned.Len() > 0 && l.allowancesApply() {
+		for n := s.owned.Front(); n != nil; {
+			owned := n.Value
+			for n = n.Next(); owned.waiters.Len() > 0 && l.useAllowance(owned.owner); {
+				woken = l.finish(owned.waiters.Front().Value, woken)
+			}
 		}
 	}
-	if s.timing || l.waiters.Len() == 0 {
+	aboveBurst := int(l.extra.Load()) > s.added
+	if s.timing || l.waiters.Len() == 0 && !aboveBurst {
 		return woken
 	}
-	if stuck := l.space.usage().stuck(); stuck >= l.limit() || s.owned.Len() > 0 && !s.standstill {
+	if stuck := l.space.usage().stuck(); aboveBurst || stuck >= l.limit() || s.owned.Len() > 0 && !s.standstill {
 		s.timing, s.stuck, s.moved = true, stuck, false
 		s.timer = prim.AfterFunc(firstGrace<<s.doublings, l.endGrace)
 	}
@@ -139,6 +181,7 @@ func (l *line[T]) endGrace() {
 	defer l.space.unlock(false) // which fills the new places, or begins the next period
 	s, now := l.stall, l.space.usage()
 	s.timing = false
+	l.extra.Store(int32(s.added))
 	if l.waiters.Len() == 0 || s.moved || now.stuck() < s.stuck {
 		return
 	}
@@ -147,6 +190,7 @@ func (l *line[T]) endGrace() {
 	}
 	s.doublings = min(s.doublings+1, maxDoublings)
 	if l.env.Busy() {
+		s.added += l.waiters.Len()
 		l.extra.Store(int32(now.taken - l.size + l.waiters.Len()))
 	} else { // only timers and other runtimes hold the room
 		s.timing = prim.Exploring // whose timers take no time, and would follow each other for ever
@@ -163,6 +207,7 @@ func (l *line[T]) endStall() {
 		s.timing = false
 	}
 	s.allowances, s.pruneAt, s.doublings, s.moved, s.standstill = nil, 0, 0, true, false
+	s.added = 0
 	l.extra.Store(0)
 }
 
