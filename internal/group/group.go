@@ -81,7 +81,15 @@ func (g *Group) IsZero() bool { return g.queue == nil }
 // Context returns the members' context.
 func (g *Group) Context() context.Context {
 	ctx := g.lockWithContext()
+	for ; !ctx.HasChildren(); ctx = g.lockWithContext() {
+		g.mu.Unlock()
+		taskctx.ParentOf(ctx) // for MarkIfIdle, which would else call the user's context under mu
+	}
 	err, covered := g.failure.cause(), g.cleanup != nil
+	if g.pending() == 0 {
+		g.members.Emptied()
+	}
+	g.members.MarkIfIdle()
 	g.mu.Unlock()
 	if err != nil {
 		ctx.Cancel(context.Canceled, err)
@@ -114,6 +122,16 @@ func (g *Group) skipUnstarted(ctx *taskctx.Context) {
 
 // pending returns the number of members that have not left. It requires mu.
 func (g *Group) pending() int { return int(g.entered - g.left.Load()&^limited) }
+
+// noteIfEmpty requires mu. It reports whether no member is left, while something depends on the context.
+func (g *Group) noteIfEmpty() bool {
+	if g.ctx == nil || !g.ctx.HasChildren() || g.pending() > 0 {
+		return false
+	}
+	g.members.Emptied()
+	g.members.MarkIfIdle()
+	return true
+}
 
 // unlock releases mu. If no member is left, it returns those who wait for that.
 func (g *Group) unlock() (waiters future.Listeners) {
@@ -172,8 +190,11 @@ func (g *Group) Wait() error {
 // finish ends a round of use, and releases mu. A failed group keeps its context.
 func (g *Group) finish() error {
 	ctx, failed, errs := g.ctx, g.failure.cause() != nil, g.failure.errors()
-	if !failed {
+	if failed {
+		g.noteIfEmpty()
+	} else {
 		g.ctx = nil
+		g.members.Emptied()
 	}
 	if g.cleanup != nil {
 		g.cleanup.Stop()

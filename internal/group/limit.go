@@ -53,7 +53,7 @@ func (g *Group) leaveLimit(m *member) future.Listeners {
 	if m != nil {
 		ticket = m.ticket
 	}
-	if ctx := g.ctx; g.idle == nil && g.pending() == 0 && g.cleanup == nil && ctx != nil && ctx.HasChildren() {
+	if ctx := g.ctx; g.idle == nil && g.noteIfEmpty() && g.cleanup == nil {
 		defer g.finishWhenCollected(ctx)
 	}
 	return g.unlockLimit(g.limit.Leave(ticket))

@@ -129,7 +129,9 @@ func (g *Group) refused(m *member, err error, try bool) {
 
 // Call implements [job.Body].
 func (m *member) Call(w *sched.Worker) error {
-	m.group.Load().link(m).Apply() // before it can wait, though its Go may not have got so far
+	g := m.group.Load()
+	g.link(m).Apply() // before it can wait, though its Go may not have got so far
+	g.members.Starting()
 	return m.fn(w.Context())
 }
 
@@ -170,7 +172,7 @@ func (g *Group) leave(m *member) future.Listeners {
 		return g.unlock()
 	case at == 0 && ctx.HasChildren():
 		g.mu.Lock()
-		last := g.pending() == 0 && g.cleanup == nil
+		last := g.noteIfEmpty() && g.cleanup == nil
 		g.mu.Unlock()
 		if last {
 			g.finishWhenCollected(ctx)

@@ -4,6 +4,7 @@ package job
 
 import (
 	"context"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/pilfer/pilfer/internal/admit"
@@ -40,6 +41,8 @@ type Members struct {
 	ctx  prim.Pointer[taskctx.Context] // the group sets it while no member is left
 	node wait.Node
 	long bool // the lane was, at the last look; guarded by the group's lock
+
+	started atomic.Bool // a member has, since there last was none; members set it, the group clears it
 }
 
 // A Group is what its bare members need of a group.
@@ -59,6 +62,29 @@ func (m *Members) Init(q *Queue, g Group) {
 
 // SetContext sets the members' context.
 func (m *Members) SetContext(ctx *taskctx.Context) { m.ctx.Store(ctx) }
+
+// Starting precedes the call of a member's function. From then until no member is left, the
+// context is a [taskctx.Origin]. A count of those that run would cost each two contended writes.
+func (m *Members) Starting() {
+	if !m.started.Load() {
+		m.started.Store(true)
+	}
+	m.ctx.Load().SetBusy()
+}
+
+// Emptied says, under the group's lock, that no member is left.
+func (m *Members) Emptied() { m.started.Store(false) }
+
+// MarkIfIdle marks the context as idle unless a member has started. It requires the group's
+// lock. It writes the mark and then reads started, and Starting does the reverse, so no
+// mark outlasts a start.
+func (m *Members) MarkIfIdle() {
+	if ctx := m.ctx.Load(); !m.started.Load() {
+		if ctx.SetIdle(); m.started.Load() {
+			ctx.SetBusy()
+		}
+	}
+}
 
 // TryGo queues fn as a bare member of the main queue if it can without waiting, and
 // reports whether it has. n counts the group's members. It calls no code of the user's,
@@ -134,6 +160,7 @@ func (m *Members) run(w *sched.Worker, e Entry) {
 	q, ctx, fn := m.queue, m.ctx.Load(), e.memberFunc()
 	w.SetLabels(ctx.Labels().Context)
 	w.Begin(&m.task)
+	m.Starting()
 	if q.Runtime.Aborted.Load() { // w has shown m, so the shutdown has seen it or is seen here
 		m.Abort()
 	}

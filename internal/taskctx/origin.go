@@ -12,7 +12,7 @@ type Origin struct{ node weak.Pointer[node] }
 // OriginOf returns the Origin of ctx, however that has been derived or wrapped.
 func OriginOf(ctx context.Context) Origin {
 	if inner, ok := ctx.Value(innermost{}).(taskContext); ok {
-		return Origin{weak.Make(inner.forChildren().node)}
+		return inner.forChildren().node.origin()
 	}
 	return Origin{}
 }
@@ -20,9 +20,32 @@ func OriginOf(ctx context.Context) Origin {
 // OriginAbove returns the Origin of the context that c was made from.
 func (c *Context) OriginAbove() Origin {
 	if c.above != nil {
-		return Origin{weak.Make(c.above)}
+		return c.above.origin()
 	}
 	return OriginOf(c.values)
+}
+
+// origin returns n's Origin, or if n is idle the one above it.
+func (n *node) origin() Origin {
+	for n.idle.Load() {
+		up := n.up.Load()
+		if up == nil || up.anchor != nil {
+			return OriginOf(n.base)
+		}
+		n = up
+	}
+	return Origin{weak.Make(n)}
+}
+
+// SetIdle says that no task runs with c, which is a group's. Until SetBusy, what comes
+// from c has the Origin of the context that c was made from.
+func (c *Context) SetIdle() { c.node().idle.Store(true) }
+
+// SetBusy undoes SetIdle. Otherwise it writes nothing.
+func (c *Context) SetBusy() {
+	if n := c.own.Load(); n != nil && n.idle.Load() {
+		n.idle.Store(false)
+	}
 }
 
 // Unfinished reports whether o is a task that has not ended, or a group that is in use.

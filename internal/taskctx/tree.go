@@ -17,6 +17,7 @@ package taskctx
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/list"
@@ -42,6 +43,8 @@ type node struct {
 	// Written under mu, read by anyone.
 	ending   prim.Pointer[ending]
 	detached prim.Bool
+
+	idle atomic.Bool // see Context.SetIdle; anyone touches it
 
 	mu        prim.Mutex // guards all below; taken before anchorShard.mu and closing
 	finished  bool
