@@ -61,6 +61,7 @@ func (b *slicedBacklog) run(t *testing.T, rt *runtime.Runtime, n int, step func(
 }
 
 func TestTimeSlicingStartsFewOfABacklog(t *testing.T) {
+	useOneThread(t)
 	for name, option := range map[string]func(int) task.Option{
 		"plain":         func(int) task.Option { return task.Option{} },
 		"one tenant":    func(int) task.Option { return asFlooder },
