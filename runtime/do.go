@@ -70,7 +70,9 @@ func callWithContext(ctx context.Context, c *sched.Worker, fn func(*Worker) erro
 // WithLimit calls fn. At most n goroutines are ever inside fn's forks and loops at
 // once: the caller's, and also those that are in a nested fork, blocked or waiting.
 // With 1, fn's forks and loops run one at a time. A stream's source has a goroutine of
-// its own, which is not counted.
+// its own, which is not counted. Nor is the one goroutine of each parallel.Stage with items in
+// flight, since the caller or another stage may be waiting for it. So each such stage may run
+// one callback beyond the limit.
 //
 // Without a limit, a call's forks occupy about as many goroutines as there are workers.
 // But halves that are in [Blocking], or that wait for a future or a group, are then not

@@ -18,7 +18,8 @@ type Delegation struct {
 	labels goroutine.Labels
 
 	// limit is the width of the WithLimit that is in force, or nil. The other goroutine's forks
-	// take places there. It takes none itself, since it stands in for one who waits for it.
+	// take places there. It takes none itself: those who have the places may be waiting for it,
+	// and so may another delegate, as when one Stage pushes to the next.
 	limit *width
 }
 
