@@ -47,7 +47,8 @@ func (g *Group) KeepGoing() { g.made().KeepGoing() }
 //
 // At the limit Go waits for a place, and a task lends its worker meanwhile. But a
 // member of the group, or a task that a member waits for, might then wait for ever. For
-// those Go returns at once, and fn waits in line.
+// those, and for a task of the group's own queue if that has a MaxConcurrent, Go returns
+// at once, and fn waits in line.
 //
 // If the queue is full, Go does as [Submit] does.
 func (g *Group) Go(fn func(context.Context) error) { g.made().Go(fn, false) }

@@ -19,6 +19,7 @@ type Request struct {
 	Ctx     context.Context // ends the wait
 	MaxWait time.Duration
 	Door    *Door // of the queue that it submits to
+	Pass    *Pass // or nil
 
 	Member  bool // it adds to a group, and Ctx is that group's own context
 	Try     bool // refuse at once, even a task
@@ -179,7 +180,9 @@ func (l *line[T]) wait(w *waiter[T], r *Request) (err error) {
 		defer timer.Stop()
 		expired = timer.C
 	}
+	l.honour(r.Pass, w)
 	signalled := w.signal.WaitOrEither(r.Ctx.Done(), closed, expired)
+	r.Pass.setLetIn(nil)
 	switch {
 	case signalled:
 	case r.Ctx.Err() != nil:

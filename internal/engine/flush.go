@@ -38,6 +38,7 @@ func (q *Queue) Flush(ctx context.Context) error {
 		edge := &wait.Edge{Kind: wait.Lends}
 		from := future.Link(w, edge, q.Flushed())
 		defer func() { from.Unlink(edge).Apply() }()
+		from.Deadlocks(edge, q.Flushed()) // for the waits that must give way
 	}
 	return waitFor(ctx, w, done)
 }

@@ -14,6 +14,7 @@ import (
 type Producer struct {
 	Worker *sched.Worker   // of its goroutine, or nil
 	Ctx    context.Context // bounds its wait for room
+	Pass   *admit.Pass     // or nil
 	Try    bool
 	Member bool // it adds to a group, whose context Ctx is
 }
@@ -21,7 +22,7 @@ type Producer struct {
 // request says what p does if there is no room. opts may be nil.
 func (q *Queue) request(p *Producer, opts *spec.Spec) admit.Request {
 	r := admit.Request{
-		Ctx: p.Ctx, Try: p.Try, Door: q.Lanes.Door(), Member: p.Member, Force: q.cfg.Overflow == Unbounded,
+		Ctx: p.Ctx, Try: p.Try, Door: q.Lanes.Door(), Pass: p.Pass, Member: p.Member, Force: q.cfg.Overflow == Unbounded,
 		Inside: p.Worker.Inside(), Drained: p.Worker.Serves(q.engine.Sched),
 	}
 	if opts != nil && opts.HasMaxWait {
@@ -100,6 +101,7 @@ func (q *Queue) admit(p *Producer, j *job.Job) error {
 		if err := j.TakeKey(&r); err != nil {
 			return err
 		}
+		p.Pass = r.Pass
 	}
 	if j.Tenant() != nil {
 		if err := q.admitToTenant(p, j); err != nil {

@@ -24,6 +24,8 @@ type Set struct {
 	pool     *Waiters
 	lender   *wait.Node
 	lent     wait.Edge // from lender to the Set
+	witness  int       // see deadlocks
+	stuck    bool      // none that is left can ever resolve
 	returned int       // all members below this have been
 
 	mu       prim.Mutex // guards all below
@@ -57,6 +59,7 @@ func NewSet(cells []*Cell) *Set {
 	if w.Inside() {
 		s.lent.Kind = wait.Lends
 		s.lender = Link(w, &s.lent, s)
+		s.lender.Deadlocks(&s.lent, s) // for the waits that must give way
 	}
 	return s
 }
@@ -98,7 +101,11 @@ func (s *Set) Next(ctx context.Context) (int, error) {
 	for {
 		i, next := s.poll()
 		if next != nil {
-			switch err := next.Wait(ctx, sched.Current()); {
+			err := wait.ErrDeadlock
+			if !s.stuck {
+				err = next.Wait(ctx, sched.Current())
+			}
+			switch {
 			case err == nil:
 				continue
 			case !errors.Is(err, wait.ErrDeadlock):
@@ -114,6 +121,18 @@ func (s *Set) Next(ctx context.Context) (int, error) {
 			return i, nil
 		}
 	}
+}
+
+// deadlocks is [wait.Node.Deadlocks] for the wait e in Next. One member that may still
+// resolve is proof enough that there is none, so a Next need not search them all.
+func (s *Set) deadlocks(from *wait.Node, e *wait.Edge) bool {
+	for ; s.witness < len(s.members); s.witness++ {
+		if c := s.members[s.witness].cell; c != nil && !from.Deadlocks(e, c.Task) {
+			return false
+		}
+	}
+	s.witness, s.stuck = 0, from.Deadlocks(e, s) // some may have come free since they were passed over
+	return s.stuck
 }
 
 // poll returns the index of a Cell that has resolved, or else a Cell that resolves when one does.

@@ -20,14 +20,17 @@ type Waiter interface {
 	Level() int
 }
 
+// Source returns where the waits of the task that w works for start, and the task's own Claim.
+func Source(w *sched.Worker) (*wait.Node, wait.Claim) {
+	if waiter, ok := w.Task().Traits.(Waiter); ok {
+		return waiter.Node(), wait.At(waiter.Level())
+	}
+	return nil, wait.At(w.Task().Rank())
+}
+
 // Link links and applies e as a wait of the task that w works for, and returns its source.
 func Link(w *sched.Worker, e *wait.Edge, to wait.Target) (from *wait.Node) {
-	if waiter, ok := w.Task().Traits.(Waiter); ok {
-		from = waiter.Node()
-		e.Own = e.Own&wait.Gated | wait.At(waiter.Level())
-	} else {
-		e.Own = e.Own&wait.Gated | wait.At(w.Task().Rank())
-	}
+	from, e.Own = Source(w)
 	from.Link(e, to).Apply()
 	return from
 }
@@ -96,8 +99,8 @@ func (c *Cell) waitOnWorker(like *wait.Edge, until taskctx.Parent, w *sched.Work
 	}
 	var from *wait.Node
 	if w.Inside() {
-		ww.edge.Until, ww.edge.Own, ww.edge.Kind = like.Until, like.Own, like.Kind
-		if from = Link(w, &ww.edge, c.Task); from.Deadlocks(&ww.edge, c.Task) && like.Kind == wait.Needs {
+		ww.edge.Until, ww.edge.Kind = like.Until, like.Kind
+		if from = Link(w, &ww.edge, c.Task); c.deadlocks(from, &ww.edge) && like.Kind == wait.Needs {
 			err = wait.ErrDeadlock
 		}
 	}
@@ -111,7 +114,6 @@ func (c *Cell) waitOnWorker(like *wait.Edge, until taskctx.Parent, w *sched.Work
 	}
 
 	change := from.Unlink(&ww.edge)
-	ww.edge.Until = nil
 	// One of the two has been heard. If the context's was not that one and never will be,
 	// nobody touches ww again. Otherwise the Cell may still come to.
 	if ww.ended.Stop() {
@@ -122,6 +124,13 @@ func (c *Cell) waitOnWorker(like *wait.Edge, until taskctx.Parent, w *sched.Work
 	}
 	change.Apply()
 	return err
+}
+
+func (c *Cell) deadlocks(from *wait.Node, e *wait.Edge) bool {
+	if s, ok := c.Task.(*Set); ok {
+		return s.deadlocks(from, e)
+	}
+	return from.Deadlocks(e, c.Task)
 }
 
 // Waiters recycles what goroutines that are no Workers sleep on. Each runtime has

@@ -60,6 +60,9 @@ func New(passed int) *Gate { return &Gate{limit: -1, passed: passed} }
 // Limit returns the number of places, or a negative one if there is no limit.
 func (g *Gate) Limit() int { return g.limit }
 
+// HasLine reports whether anybody stands in line.
+func (g *Gate) HasLine() bool { return g.line.Len() > 0 }
+
 // HasPlace reports whether a place is free.
 func (g *Gate) HasPlace() bool { return g.limit < 0 || g.passed < g.limit }
 

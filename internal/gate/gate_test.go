@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -92,7 +93,7 @@ func lineUp(keys *gate.Keys, n int) ([]*owner, *[]string) {
 	for i := range owners {
 		o := &owner{passed: func(err error) { *heard = append(*heard, fmt.Sprint(i, " ", err)) }}
 		if owners[i], o.key = o, keys.Ticket("k", o); keys.TryEnter(o.key) != nil {
-			keys.Enter(o.key)
+			keys.Enter(context.Background(), o.key)
 		}
 	}
 	return owners, heard
@@ -145,7 +146,7 @@ func TestEachKeyHasOneHolder(t *testing.T) {
 			for i := range counts {
 				passed := make(chan struct{})
 				o := &owner{passed: func(error) { close(passed) }}
-				if o.key = keys.Ticket(fmt.Sprint(i), o); !keys.Enter(o.key) {
+				if o.key = keys.Ticket(fmt.Sprint(i), o); !keys.Enter(context.Background(), o.key) {
 					<-passed
 				}
 				counts[i]++

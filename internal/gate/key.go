@@ -7,6 +7,7 @@ package gate
 // holder. So what a running task needs of one in line, it needs of each holder in turn.
 
 import (
+	"context"
 	"hash/maphash"
 	"maps"
 
@@ -48,6 +49,9 @@ type KeyTicket struct {
 	task  Owner
 	shard *shard
 
+	// Pass is for the task's producer, if that has no other.
+	Pass admit.Pass
+
 	ticket Ticket
 	line   *line // that it is in, or that is behind it; or nil
 	toLine wait.Edge
@@ -87,13 +91,15 @@ func (k *Keys) TryEnter(t *KeyTicket) *admit.Bound {
 	return &l.room
 }
 
-// Enter makes t the holder of its key and returns true, or puts it in line.
-func (k *Keys) Enter(t *KeyTicket) bool {
+// Enter makes t the holder of its key and returns true, or puts it in line, where it
+// stays no longer than ctx lasts.
+func (k *Keys) Enter(ctx context.Context, t *KeyTicket) bool {
 	var onLine wait.Change
 	t.shard.mu.Lock()
 	l, onHolder := k.holdOrLine(t)
 	if t.line = l; l != nil {
 		l.Enter(&t.ticket, t.task)
+		t.toLine.Until = ctx
 		onLine = t.task.Node().Link(&t.toLine, l)
 	}
 	t.shard.mu.Unlock()

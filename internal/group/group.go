@@ -41,9 +41,10 @@ type Group struct {
 	members  job.Members
 
 	// Guarded by mu, and seldom written.
-	failure *failure         // nil until there is an error, or KeepGoing is called
-	cleanup *runtime.Cleanup // finishes ctx when the Group is collected; or nil
-	limit   *gate.Gate       // nil until a limit is set
+	failure  *failure                          // nil until there is an error, or KeepGoing is called
+	cleanup  *runtime.Cleanup                  // finishes ctx when the Group is collected; or nil
+	limit    *gate.Gate                        // nil until a limit is set
+	entering prim.Pointer[list.List[*entrant]] // nil until there has been one; anyone may load it
 
 	mu        prim.Mutex       // guards the fields down to firstIdle; taken before any other lock
 	ctx       *taskctx.Context // the members'; nil between a Wait and the next Go
@@ -135,12 +136,15 @@ func (g *Group) noteIfEmpty() bool {
 
 // unlock releases mu. If no member is left, it returns those who wait for that.
 func (g *Group) unlock() (waiters future.Listeners) {
-	idle := g.idle
+	idle, entrants := g.idle, g.letEntrantsIn()
 	if idle == nil {
 		g.mu.Unlock()
 		return waiters
 	}
-	g.setWakeAt(g.entered)
+	g.setWakeAt(g.entered - int64(entrants))
+	if entrants > 0 { // again, since wakeAt must be set before left is read
+		g.setWakeAt(g.entered - int64(g.letEntrantsIn()))
+	}
 	if g.pending() > 0 {
 		g.mu.Unlock()
 		return waiters
@@ -174,7 +178,7 @@ func (g *Group) Wait() error {
 		}
 		idle, ctx := g.idle, g.ctx
 		future.Tell(nil, g.unlock())
-		switch err := idle.WaitAs(wait.Edge{}, until, w); {
+		switch err := idle.WaitAs(wait.Edge{Until: ctx}, until, w); {
 		case err != nil && deadlocked: // a member that has started waits for the caller
 			return err
 		case err != nil:
@@ -225,8 +229,15 @@ func (g *Group) finishWhenCollected(ctx *taskctx.Context) {
 type awaitedGroup Group
 
 func (g *awaitedGroup) Node() *wait.Node         { return g.members.Node() }
-func (g *awaitedGroup) ClaimChanged()            { g.members.ClaimChanged() }
 func (g *awaitedGroup) Waiters() *future.Waiters { return &g.queue.Runtime.Waiters }
 
 // Watch is left to Group.Wait.
 func (*awaitedGroup) Watch(taskctx.Parent) {}
+
+func (g *awaitedGroup) ClaimChanged() {
+	if g.entering.Load() != nil {
+		g.mu.Lock()
+		future.Tell(nil, (*Group)(g).unlock())
+	}
+	g.members.ClaimChanged()
+}

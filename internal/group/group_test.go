@@ -125,3 +125,22 @@ func TestWhichErrorStands(t *testing.T) {
 		assert.Equal(t, c.endings[0].err, context.Cause(g.Context()), name)
 	}
 }
+
+// The race detector checks that passing a member on does not touch what its attempt writes.
+func TestMembersWithTimeoutsPassTheLimit(t *testing.T) {
+	g := newGroup(t, 4, task.WithTimeout(time.Hour))
+	g.SetLimit(3)
+	var ran atomic.Int32
+	var member job.MemberFunc
+	member = func(context.Context) error {
+		if ran.Add(1) <= 2000 {
+			g.Go(member, false)
+		}
+		return nil
+	}
+	for range 3 {
+		g.Go(member, false)
+	}
+	require.NoError(t, g.Wait())
+	assert.EqualValues(t, 2003, ran.Load())
+}

@@ -12,6 +12,8 @@ package group
 
 import (
 	"errors"
+	"math"
+	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
@@ -78,6 +80,59 @@ type caller struct {
 	listed  wait.Edge // see [job.Queue.Callers]
 	woken   prim.Bool // set by whoever resolves cell
 	cell    future.Cell
+	alone   placeTask
+}
+
+// A placeTask is the Task of a caller's Cell. It leads nowhere, since lend has the Edge to the group.
+type placeTask struct {
+	wait.Relay
+	pool *future.Waiters
+}
+
+func (*placeTask) Watch(taskctx.Parent)       {}
+func (t *placeTask) Waiters() *future.Waiters { return t.pool }
+
+const (
+	// A Claim takes up to a microsecond to reach each member and come back. Under a limit
+	// above lendAtOnce, a caller therefore first waits lendAfter for each place, which keeps
+	// that cost to a tenth of its wait. As a rule a place comes free sooner.
+	lendAtOnce = 32
+	lendAfter  = 10 * time.Microsecond
+)
+
+// lend has the task that w works for wait for the group in the graph, until end is called.
+func (c *caller) lend(w *sched.Worker, limit int) (end func()) {
+	var mu prim.Mutex // guards ended, and orders Link before Unlink
+	ended := false
+	from, own := future.Source(w)
+	edge := &wait.Edge{Own: own | wait.Gated, Kind: wait.Lends}
+	link := func() {
+		mu.Lock()
+		if ended {
+			mu.Unlock()
+			return
+		}
+		linked := from.Link(edge, c)
+		mu.Unlock()
+		linked.Apply()
+		from.Deadlocks(new(wait.Edge), c) // for GiveWay
+	}
+	var timer *prim.Timer
+	if limit <= lendAtOnce {
+		link()
+	} else {
+		timer = prim.AfterFunc(time.Duration(min(limit, math.MaxInt32))*lendAfter, link)
+	}
+	return func() {
+		if timer != nil {
+			timer.Stop()
+		}
+		mu.Lock()
+		ended = true
+		unlinked := from.Unlink(edge)
+		mu.Unlock()
+		unlinked.Apply()
+	}
 }
 
 func (c *caller) wake(err error) future.Listeners {
@@ -103,7 +158,7 @@ func (c *caller) Drain() {
 }
 
 // sleep returns nil once c has a place or has given way, or else why it is refused.
-func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context) error {
+func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context, limit int) error {
 	q := &c.queue.Queue
 	if c.drained { // which the closing of a named queue does not concern
 		q = q.Runtime.Main
@@ -113,7 +168,10 @@ func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context) error {
 	if prim.IsClosed(q.Lanes.Door().Closed()) {
 		c.Drain()
 	}
-	_ = c.cell.WaitAs(wait.Edge{Own: wait.Gated, Kind: wait.Lends}, ctx.Parent(), w)
+	if w.Inside() {
+		defer c.lend(w, limit)()
+	}
+	_ = c.cell.WaitAs(wait.Edge{Kind: wait.Lends}, ctx.Parent(), w)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -128,12 +186,13 @@ func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context) error {
 // to leave with. w is the calling Worker, or nil.
 func (g *Group) awaitPlace(w *sched.Worker, ctx *taskctx.Context) (ticket *gate.Ticket, err error) {
 	hasPlace := false
-	if !g.isMember(w) {
+	if !g.mustGiveWay(w) {
 		c := &caller{awaitedGroup: (*awaitedGroup)(g), drained: w.Serves(g.queue.Runtime.Sched)}
-		c.cell.Task = c
+		c.cell.Task, c.alone.pool = &c.alone, c.Waiters()
 		g.limit.Enter(&c.ticket, c)
+		limit := g.limit.Limit()
 		future.Tell(nil, g.unlockLimit(future.Listeners{}))
-		err = c.sleep(w, ctx)
+		err = c.sleep(w, ctx, limit)
 		g.mu.Lock()
 		if hasPlace = g.limit.Withdraw(&c.ticket); hasPlace {
 			err = nil
@@ -149,11 +208,18 @@ func (g *Group) awaitPlace(w *sched.Worker, ctx *taskctx.Context) (ticket *gate.
 	return ticket, err
 }
 
-// isMember reports whether w, which may be nil, works for a member of g. That spares a
-// group that feeds itself the search for a cycle.
-func (g *Group) isMember(w *sched.Worker) bool {
+// mustGiveWay reports whether w, which may be nil, works for a task that cannot wait for a
+// place. One is a member of g, which spares a group that feeds itself the search for a
+// cycle. Another holds one of the places of g's own queue under MaxConcurrent, which the
+// members may need. The wait graph does not follow those.
+func (g *Group) mustGiveWay(w *sched.Worker) bool {
 	if !w.Inside() {
 		return false
+	}
+	for t := w.Task(); t != nil && g.queue.Lanes.Limited(); t = job.CallerOf(t) {
+		if job.QueueOf(t) == &g.queue.Queue {
+			return true
+		}
 	}
 	m, ok := w.Task().Traits.(*member)
 	return ok && m.group.Load() == g || w.Task().Traits == &g.members
@@ -208,7 +274,7 @@ func (m *member) RequestPlace(by *sched.Worker) future.Listeners {
 	unlinked := g.members.Node().Unlink(&m.edge)
 	told := g.unlockLimit(future.Listeners{})
 	unlinked.Apply()
-	if ctx := m.Context(); ctx.Err() != nil { // skipUnstarted may have found it in neither place
+	if ctx := g.members.Context(); ctx.Err() != nil { // skipUnstarted may have found it in neither place
 		return future.Join(told, m.Placed(by, job.ContextError(ctx)))
 	}
 	return told
@@ -217,8 +283,8 @@ func (m *member) RequestPlace(by *sched.Worker) future.Listeners {
 // Passed implements [gate.Owner].
 func (m *member) Passed(by *sched.Worker, err error) future.Listeners {
 	if g := m.group.Load(); g != nil && err == nil {
-		g.link(m).Apply()
-		if ctx := m.Context(); ctx.Err() != nil { // as above
+		g.applyLink(m, g.link(m))
+		if ctx := g.members.Context(); ctx.Err() != nil { // as above
 			err = job.ContextError(ctx)
 		}
 	}

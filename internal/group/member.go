@@ -57,7 +57,6 @@ func (g *Group) Go(fn job.MemberFunc, try bool) bool {
 		!g.queue.TakesBareMembers(w) || !g.members.TryGo(w, fn, call, try) {
 		m := g.newMember(fn, call)
 		m.ticket = ticket
-		g.unlock() // m is left
 		return g.goAsJob(m, engine.Producer{Worker: w, Ctx: ctx, Try: try, Member: true}, err)
 	}
 	waited := g.idle != nil
@@ -68,10 +67,16 @@ func (g *Group) Go(fn job.MemberFunc, try bool) bool {
 	return true
 }
 
-// goAsJob submits m, unless its wait for a place has ended with err.
+// goAsJob releases mu and submits m, unless its wait for a place has ended with err.
 func (g *Group) goAsJob(m *member, p engine.Producer, err error) bool {
+	var e *entrant
+	if !p.Worker.Inside() && !p.Try { // and so it may wait for room
+		e = g.addEntrant()
+		p.Pass = &e.pass
+	}
+	g.unlock()     // m is left
 	defer func() { // deferred, since an observer may call Goexit once the job is accepted
-		if err == nil {
+		if g.removeEntrant(e); err == nil {
 			g.accepted(m)
 		} else {
 			g.refused(m, err, p.Try)
@@ -102,7 +107,7 @@ func (g *Group) accepted(m *member) {
 	}
 	mayHaveSkipped := g.failure.cause() != nil || g.idle != nil
 	g.mu.Unlock()
-	if linked.Apply(); mayHaveSkipped {
+	if g.applyLink(m, linked); mayHaveSkipped {
 		m.ContextEnded()
 	}
 }
@@ -118,6 +123,15 @@ func (g *Group) link(m *member) wait.Change {
 		return node.Unlink(&m.edge)
 	}
 	return linked
+}
+
+// applyLink applies the result of link. If m waits already, that may have closed a cycle
+// through a caller of Go, who must then give way.
+func (g *Group) applyLink(m *member, linked wait.Change) {
+	linked.Apply()
+	if node := g.members.Node(); node.Claim()&wait.Gated != 0 {
+		node.Deadlocks(new(wait.Edge), m)
+	}
 }
 
 func (g *Group) refused(m *member, err error, try bool) {

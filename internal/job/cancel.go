@@ -135,15 +135,17 @@ func (j *Job) Watch(covered taskctx.Parent) {
 	switch {
 	case first && !ctx.Parent().Listen(&rare.watch), ctx.ParentEnded():
 		j.ContextEnded()
-	case first && j.HasEnded(): // too early for stopWatching
+	case first && j.HasEnded(): // too early for releaseRare
 		rare.watch.Stop()
 	}
 }
 
-func (j *Job) stopWatching() {
+func (j *Job) releaseRare() {
 	j.state.Lock()
 	rare := j.rare
 	j.rare = nil
 	j.state.Unlock()
-	rare.watch.Stop()
+	if rare.watch.Stop(); rare.started != nil {
+		j.Queue().started.node.Unlink(rare.started)
+	}
 }

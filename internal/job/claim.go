@@ -24,6 +24,9 @@ func (j *Job) Node() *wait.Node { return &j.node }
 
 // ClaimChanged implements [wait.Target].
 func (j *Job) ClaimChanged() {
+	if p := j.plan; p != nil && p.entering.Load() && j.node.Claim().Awaited() {
+		p.pass.Grant()
+	}
 	if j.misplaced() {
 		j.reconsider(sched.Current())
 	}
@@ -107,6 +110,7 @@ func (j *Job) followLimit() {
 		rare := j.rareFields()
 		unlinked = j.node.Unlink(&rare.toAhead)
 		if rare.ahead = ahead; ahead != nil {
+			rare.toAhead.Until = j.ctx.Load()
 			linked = j.node.Link(&rare.toAhead, ahead)
 		}
 	}
@@ -150,14 +154,55 @@ func (l *line) ClaimChanged() {
 	q.applyPause()
 }
 
+// startedJobs is a queue's running jobs as a node of the wait graph. An Edge to each would
+// be a lock that all workers share. So there are Edges only while a Flush holds up a gate,
+// and one of those jobs may be what stands in line there. A job is shown by its worker and
+// then reads the Claim, and ClaimChanged does the reverse.
+type startedJobs struct {
+	node      wait.Node
+	queue     *Queue    // read-only
+	toStarted wait.Edge // from Queue.flushed
+}
+
+func (s *startedJobs) Node() *wait.Node { return &s.node }
+func (s *startedJobs) gated() bool      { return s.node.Claim()&wait.Gated != 0 }
+
+func (s *startedJobs) ClaimChanged() {
+	if !s.gated() {
+		return
+	}
+	for status := range s.queue.Runtime.Sched.Workers {
+		for t := status.Task; t != nil; t = CallerOf(t) {
+			if j := Of(t); j != nil && j.Queue() == s.queue {
+				s.add(j)
+			}
+		}
+	}
+}
+
+// add links j until it ends, if it is running.
+func (s *startedJobs) add(j *Job) {
+	var linked wait.Change
+	j.state.Lock()
+	if j.state.Load() == running && j.rareFields().started == nil {
+		j.rare.started = &wait.Edge{Kind: wait.Lends}
+		linked = s.node.Link(j.rare.started, j)
+	}
+	j.state.Unlock()
+	linked.Apply()
+}
+
 // initGraph links the nodes that stand for q:
 //
 //	flushed ──▶ each line ──▶ holder ──▶ the task that runs, if q is serial
 //	   ├──▶ the bare functions
+//	   ├──▶ started ──▶ each job that runs, while that matters
 //	   └──▶ each deferred job that is not periodic
 func (q *Queue) initGraph() {
 	q.toBare.Kind, q.toRunning.Own = wait.Lends, wait.Gated
 	q.flushed.Node().Link(&q.toBare, &q.bareWaits).Apply()
+	q.started.queue, q.started.toStarted.Kind = q, wait.Lends
+	q.flushed.Node().Link(&q.started.toStarted, &q.started).Apply()
 	for level := range q.lines {
 		l := &q.lines[level]
 		l.queue, l.level, l.toLine.Kind = q, level, wait.Lends

@@ -64,7 +64,7 @@ func (j *Job) Defer() {
 	j.state.Unlock()
 	p.firstDue = saturatingAdd(q.Runtime.Clock.Now(), max(p.delay, 0))
 	if p.key != nil {
-		if p.entering.Store(false); p.needsKey && q.Keys.Enter(p.key) {
+		if p.entering.Store(false); p.needsKey && q.Keys.Enter(j.ctx.Load(), p.key) {
 			j.Passed(nil, nil) // returns no listeners, since a preparing job does not end
 		}
 	}
@@ -89,7 +89,7 @@ type dependency struct {
 
 func (j *Job) dependOn(d *dependency) {
 	cell := d.cell
-	d.node.Value = d
+	d.node.Value, d.edge.Until = d, j.ctx.Load()
 	j.node.Link(&d.edge, cell.Task).Apply()
 	if cell.Listen(&d.node) {
 		cell.Task.Watch(taskctx.Parent{})

@@ -77,6 +77,7 @@ type rareFields struct {
 	watch     taskctx.Listener
 	ahead     wait.Target // what toAhead leads to, or nil: see followLimit
 	toAhead   wait.Edge
+	started   *wait.Edge // from Queue.started, or nil
 }
 
 // A Body embeds a Job, and adds its function and whoever is to hear of its end.
@@ -286,7 +287,7 @@ func (j *Job) resolve(w, by *sched.Worker, outcome task.Outcome, err, discarded 
 		j.followLimit()
 	}
 	if j.rare != nil { // nobody else writes it after ended
-		j.stopWatching()
+		j.releaseRare()
 	}
 	if j.plan == nil {
 		defer j.epoch.leave(w, 1)

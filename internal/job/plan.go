@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -21,6 +22,7 @@ type plan struct {
 	// Set before the job is shared.
 	tenant  *admit.Tenant[Entry] // or nil
 	key     *gate.KeyTicket      // or nil
+	pass    *admit.Pass          // its producer's, if it has a key
 	mayShed bool                 // MaxDelay applies
 
 	entering prim.Bool // it holds its key, but is not yet accepted; its producer writes it
@@ -140,8 +142,11 @@ func (j *Job) HasKey() bool { return j.plan != nil && j.plan.key != nil }
 // room in the key's line, which j joins when it is deferred.
 //
 // The key is taken before any other room, so that producers who wait for that keep their order.
+// If a running task then waits for one in line behind j, r.Pass, which TakeKey sets if need be, lets j in.
 func (j *Job) TakeKey(r *admit.Request) error {
 	p := j.plan
+	r.Pass = cmp.Or(r.Pass, &p.key.Pass)
+	p.pass = r.Pass
 	p.entering.Store(true)
 	room := j.Queue().Keys.TryEnter(p.key)
 	if room == nil {

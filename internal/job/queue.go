@@ -87,6 +87,7 @@ type Queue struct {
 
 	// The queue's part of the wait graph: see initGraph.
 	flushed, periodic, callers, holder, bareWaits wait.Relay
+	started                                       startedJobs
 	lines                                         [admit.Levels]line
 	toBare, toRunning                             wait.Edge
 

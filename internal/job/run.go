@@ -109,6 +109,9 @@ func (j *Job) start(w *sched.Worker, e Entry) {
 	j.served = int8(at.level())
 	w.SetLabels(j.Labels())
 	w.Begin(&j.task)
+	if q.started.gated() {
+		q.started.add(j)
+	}
 	if q.Lanes.Limited() {
 		j.followLimit()
 		defer q.takeLimit(w, j, j.Account())()

@@ -1,6 +1,9 @@
 package wait
 
-import "math/bits"
+import (
+	"math/bits"
+	"sync"
+)
 
 // A Claim is what running tasks need of a Node: the highest priority among those that
 // wait for it, directly or not, and whether it is Gated. The zero Claim is none.
@@ -27,38 +30,80 @@ func (c Claim) Level() int { return int(c&levelMask) - 1 }
 
 func (c Claim) with(d Claim) Claim { return max(c&levelMask, d&levelMask) | (c|d)&Gated }
 
-// A tally counts Claims in one word, so that one swap both changes a count and tells
-// whether the sum has changed. It has a field for each level and, above those, a short
-// one for Gated. A count that fills its field stays there. The Node then keeps that
-// Claim for life, which costs other work some precedence but holds nothing up.
-type tally uint64
-
+// A Node counts its Claims in one word, which keeps a job small and is read without a lock.
+// The word has a field for each level and, above those, one for Gated.
 const (
-	levelBits  = 15
-	gatedShift = levels * levelBits
+	fieldBits  = 12
+	fullField  = 1<<fieldBits - 1
+	gatedField = levels
 )
 
-func (t tally) add(c Claim, delta int) tally {
-	if c.Awaited() {
-		t = t.addToField(levelBits*c.Level(), levelBits, delta)
-	}
-	if c&Gated != 0 {
-		t = t.addToField(gatedShift, 64-gatedShift, delta)
-	}
-	return t
+// overflow has the rest of each count that has filled its field. A full field changes only under mu.
+var overflow struct {
+	mu     sync.Mutex // guards counts; nothing is locked under it
+	counts map[fieldOf]int
 }
 
-func (t tally) addToField(shift, width, delta int) tally {
-	if full := tally(1<<width-1) << shift; t&full == full {
-		return t
-	}
-	return t + tally(delta)<<shift
+type fieldOf struct {
+	node  *Node
+	field int
 }
 
-func (t tally) claim() Claim {
-	c := Claim((bits.Len64(uint64(t)&(1<<gatedShift-1)) + levelBits - 1) / levelBits)
-	if t>>gatedShift != 0 {
+// Claim returns what running tasks need of n. A nil Node has no Claim.
+func (n *Node) Claim() Claim {
+	if n == nil {
+		return 0
+	}
+	return claimOf(n.claims.Load())
+}
+
+func claimOf(word uint64) Claim {
+	c := Claim((bits.Len64(word&(1<<(gatedField*fieldBits)-1)) + fieldBits - 1) / fieldBits)
+	if word>>(gatedField*fieldBits) != 0 {
 		c |= Gated
 	}
 	return c
+}
+
+// count adds delta, which is 1 or -1, to the counts of c, and reports whether n's Claim has changed.
+func (n *Node) count(c Claim, delta int) (changed bool) {
+	if c.Awaited() {
+		changed = n.add(c.Level(), delta)
+	}
+	return c&Gated != 0 && n.add(gatedField, delta) || changed
+}
+
+func (n *Node) add(field, delta int) (changed bool) {
+	for shift := field * fieldBits; ; {
+		before := n.claims.Load()
+		after := before + uint64(delta)<<shift
+		if before>>shift&fullField == fullField {
+			if n.addToFull(field, delta) {
+				return false
+			}
+		} else if n.claims.CompareAndSwap(before, after) {
+			return claimOf(before) != claimOf(after)
+		}
+	}
+}
+
+// addToFull is add for a field that is full, and returns false if it no longer is.
+func (n *Node) addToFull(field, delta int) bool {
+	overflow.mu.Lock()
+	defer overflow.mu.Unlock()
+	shift, key := field*fieldBits, fieldOf{n, field}
+	if n.claims.Load()>>shift&fullField != fullField {
+		return false
+	}
+	switch rest := overflow.counts[key] + delta; {
+	case rest < 0:
+		n.claims.Add(uint64(delta) << shift)
+	case rest == 0:
+		delete(overflow.counts, key)
+	case overflow.counts == nil:
+		overflow.counts = map[fieldOf]int{key: rest}
+	default:
+		overflow.counts[key] = rest
+	}
+	return true
 }

@@ -53,7 +53,7 @@ func (n *Node) Deadlocks(e *Edge, to Target) bool {
 	if e.Until != nil {
 		s.deadline, _ = e.Until.Deadline()
 	}
-	return s.isStuck(to)
+	return s.isStuck(to, false)
 }
 
 // reachedFrom reports whether a path leads from start to n, and returns the Yielders that
@@ -95,7 +95,11 @@ type search struct {
 // The Edges of a path are read at different times, and so need never have existed
 // together. Each is therefore read again on the way back, when its target is known to
 // be stuck for good.
-func (s *search) isStuck(t Target) bool {
+//
+// Work that has not started may end at its deadline without ever running. That is a way out
+// only for a running task that waits for it, as viaTask says. To the waiter itself it would
+// bring nothing but a later error.
+func (s *search) isStuck(t Target, viaTask bool) bool {
 	n := t.Node()
 	if _, optional := t.(Yielder); optional || n == s.waiter {
 		return !optional
@@ -113,9 +117,12 @@ func (s *search) isStuck(t Target) bool {
 			needsAny = append(needsAny, *e)
 		}
 	}
-	holds := func(e Edge) bool { return s.outlasts(&e) && s.isStuck(e.to) && slices.Contains(n.Targets(), e.to) }
-	s.stuck[n] = slices.ContainsFunc(needs, holds) ||
-		len(needsAny) > 0 && !slices.ContainsFunc(needsAny, func(e Edge) bool { return !holds(e) })
+	holds := func(e Edge) bool {
+		ofTask := viaTask || e.Own.Awaited()
+		return (!ofTask || s.outlasts(&e)) && s.isStuck(e.to, ofTask)
+	}
+	s.stuck[n] = slices.ContainsFunc(needs, func(e Edge) bool { return holds(e) && slices.Contains(n.Targets(), e.to) }) ||
+		len(needsAny) > 0 && !slices.ContainsFunc(needsAny, func(e Edge) bool { return !holds(e) }) && len(n.Targets()) == len(needsAny)
 	return s.stuck[n]
 }
 

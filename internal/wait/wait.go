@@ -36,7 +36,7 @@ type Target interface {
 // A Node is the source of some Edges, and counts the Claims of those that lead to it.
 // The zero value has neither. Its methods are safe for concurrent use.
 type Node struct {
-	claims prim.Uint64        // a tally; anyone swaps
+	claims prim.Uint64        // counted as claim.go says; anyone swaps
 	first  prim.Pointer[Edge] // the oldest of a circle of Edges, or nil; written under mu
 	mu     prim.Mutex         // guards those Edges; nothing is locked under it
 }
@@ -55,7 +55,7 @@ const (
 
 // An Edge is one wait. Its owner sets the exported fields while it is not linked.
 type Edge struct {
-	// Until, unless nil, ends the wait at its deadline.
+	// Until, unless nil, ends the wait at its deadline. Unlink clears it.
 	Until context.Context
 	// Own is what the source adds to the Claim on itself.
 	Own  Claim
@@ -70,14 +70,6 @@ type Edge struct {
 // A Change is a change of a Claim that is still to be announced and passed on. That
 // calls Targets, so it is left until the caller has released its own locks.
 type Change struct{ of Target }
-
-// Claim returns what running tasks need of n. A nil Node has no Claim.
-func (n *Node) Claim() Claim {
-	if n == nil {
-		return 0
-	}
-	return tally(n.claims.Load()).claim()
-}
 
 // Link makes e lead from n to a Target, unless e is linked already. n is nil for a source
 // that nobody can wait for, whose Edges only their owner touches.
@@ -114,7 +106,7 @@ func (n *Node) Unlink(e *Edge) (change Change) {
 			n.remove(e)
 		}
 		change = e.carry(0)
-		e.to = nil
+		e.to, e.Until = nil, nil
 	}
 	if n != nil {
 		n.mu.Unlock()
@@ -139,17 +131,11 @@ func (e *Edge) carry(c Claim) Change {
 		return Change{}
 	}
 	e.claim = c
-	for claims := &e.to.Node().claims; ; {
-		before := tally(claims.Load())
-		after := before.add(old, -1).add(c, +1)
-		switch {
-		case !claims.CompareAndSwap(uint64(before), uint64(after)):
-		case before.claim() == after.claim():
-			return Change{}
-		default:
-			return Change{e.to}
-		}
+	to := e.to.Node()
+	if raised := to.count(c, +1); to.count(old, -1) || raised { // in this order, lest the Claim dip
+		return Change{e.to}
 	}
+	return Change{}
 }
 
 // edges yields n's Edges, the oldest first, under mu.

@@ -97,9 +97,9 @@ func TestClaimGoesDownAChainInALoop(t *testing.T) {
 	assert.Zero(t, chain[len(chain)-1].heard)
 }
 
-func TestACrowdOfWaitersNeverLosesItsClaim(t *testing.T) {
+func TestACrowdOfWaitersIsCountedExactly(t *testing.T) {
 	var n node
-	ends := make([]func(), 40_000) // more than a count holds
+	ends := make([]func(), 10_000) // more than a field holds
 	for i := range ends {
 		ends[i] = link(nil, &wait.Edge{Own: wait.At(1) | wait.Gated}, &n)
 	}
@@ -108,6 +108,8 @@ func TestACrowdOfWaitersNeverLosesItsClaim(t *testing.T) {
 	}
 	assert.Equal(t, wait.At(1)|wait.Gated, n.Node().Claim())
 	assert.Equal(t, 1, n.calls, "it never changed in between")
+	ends[0]()
+	assert.Zero(t, n.heard)
 }
 
 // Goroutines add and remove Edges of one acyclic graph. At rest, each Node must have been
@@ -166,6 +168,7 @@ func TestWhichCyclesAreDeadlocks(t *testing.T) {
 		return ctx
 	}
 	hour := within(time.Hour)
+	task := wait.At(1)
 	for name, c := range map[string]struct {
 		back, aside *wait.Edge // from the awaited Node: to the waiter, and to one that waits for nothing
 		want        bool
@@ -175,9 +178,10 @@ func TestWhichCyclesAreDeadlocks(t *testing.T) {
 		"it only lends":                   {back: &wait.Edge{Kind: wait.Lends}},
 		"another will do":                 {back: &wait.Edge{Kind: wait.NeedsAny}, aside: &wait.Edge{Kind: wait.NeedsAny}},
 		"no other is left":                {back: &wait.Edge{Kind: wait.NeedsAny}, want: true},
-		"it gives up before the waiter":   {back: &wait.Edge{Until: within(time.Minute)}},
-		"it gives up with the waiter":     {back: &wait.Edge{Until: hour}, want: true},
-		"it is about to find it has gone": {back: &wait.Edge{Until: within(0)}},
+		"it gives up before the waiter":   {back: &wait.Edge{Own: task, Until: within(time.Minute)}},
+		"it expires without ever running": {back: &wait.Edge{Until: within(time.Minute)}, want: true},
+		"it gives up with the waiter":     {back: &wait.Edge{Own: task, Until: hour}, want: true},
+		"it is about to find it has gone": {back: &wait.Edge{Own: task, Until: within(0)}},
 	} {
 		var waiter, awaited, other node
 		if c.back != nil {
