@@ -62,7 +62,7 @@ func TestFlushKnowsItsOwnTaskBeneathAnyCall(t *testing.T) {
 
 func TestCloseEndsMembersUnderALimitOfZero(t *testing.T) {
 	for name, add := range map[string]func(*testing.T, *runtime.Runtime, *runtime.Group, func()){
-		"a task waits in Go": func(t *testing.T, rt *runtime.Runtime, g *runtime.Group, shutAndAdd func()) {
+		"a task waits in Go": func(t *testing.T, rt *runtime.Runtime, _ *runtime.Group, shutAndAdd func()) {
 			require.NoError(t, rt.Go(background, shutAndAdd))
 		},
 		"a member has put one in line": func(_ *testing.T, _ *runtime.Runtime, g *runtime.Group, shutAndAdd func()) {
