@@ -78,7 +78,11 @@ func TestTimeSlicingStartsFewOfABacklog(t *testing.T) {
 					var b slicedBacklog
 					rt := newRuntime(t, runtime.Config{Workers: 2, Policy: policy})
 					b.run(t, rt, max(scaled(200), 24), func(w *runtime.Worker, _ int) { checkpoint(w) }, option)
-					assert.LessOrEqual(t, int(slices.Max(b.most.all())), 12)
+					limit := 12
+					if name == "two tenants" { // each has a budget of its own, which comes to 7 or 8
+						limit = 20
+					}
+					assert.LessOrEqual(t, int(slices.Max(b.most.all())), limit)
 				})
 			}
 		}
