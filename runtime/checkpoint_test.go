@@ -215,7 +215,7 @@ func TestLongJobLetsASuspendedTasksHalfRun(t *testing.T) {
 	})
 }
 
-func TestResumerOverdrawsOnlyUntilTheNextTaskBoundary(t *testing.T) {
+func TestResumerPassesTheCapOnlyUntilTheNextTaskBoundary(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rt := newRuntime(t, runtime.Config{Workers: 1})
 		wake, resumed, finish := make(chan struct{}), make(chan struct{}), make(chan struct{})
@@ -229,7 +229,7 @@ func TestResumerOverdrawsOnlyUntilTheNextTaskBoundary(t *testing.T) {
 
 		holder()
 		time.Sleep(time.Hour)
-		assert.Equal(t, task.Pending, next.Outcome(), "the freed slot pays off the overdraft")
+		assert.Equal(t, task.Pending, next.Outcome(), "the freed slot is withheld")
 		close(finish)
 		<-next.Done()
 	})
