@@ -105,7 +105,7 @@ func (s *Scheduler) Stats(snap *stats.Snapshot) {
 
 	s.mu.Lock()
 	defer s.unlock()
-	now := s.cfg.Clock.Now()
+	now := s.now()
 	snap.Workers = make([]stats.Worker, len(s.everyPosition))
 	for i, p := range s.everyPosition {
 		sl := p.slot.Load()
