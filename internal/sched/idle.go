@@ -112,11 +112,18 @@ func (s *Scheduler) wakeLocked() (woke bool) {
 }
 
 // wakeBeside is wake for a caller that goes on computing.
-//
-// Go keeps the goroutine that was woken last for the waker's P, and another P that wants it
-// first sleeps, for 50 µs or more on Linux. So an empty goroutine takes that place.
 func (s *Scheduler) wakeBeside() {
-	if s.wake() && !prim.Exploring {
+	if s.wake() {
+		shareWoken()
+	}
+}
+
+// shareWoken lets any core run the goroutine that the caller has just woken or started.
+//
+// Go keeps that one for the waker's P, and another P that wants it first sleeps, for 50 µs
+// or more on Linux. So an empty goroutine takes that place.
+func shareWoken() {
+	if !prim.Exploring {
 		go func() {}()
 	}
 }

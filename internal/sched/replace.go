@@ -109,10 +109,13 @@ func (s *Scheduler) replace(old *slot) {
 // chain, so the credit is spent only as fast as there are cores for it.
 func (s *Scheduler) spendCredit() {
 	s.mu.Lock()
-	defer s.unlock()
-	if s.replaced.credit.Load() > 0 && s.headroom() > 0 && s.backlogged() {
+	spends := s.replaced.credit.Load() > 0 && s.headroom() > 0 && s.backlogged()
+	if spends {
 		s.replaced.credit.Add(-1)
 		s.replaceQuietest()
+	}
+	if s.unlock(); spends {
+		shareWoken()
 	}
 }
 

@@ -159,6 +159,7 @@ func (s *Scheduler) unlock() {
 	s.mu.Unlock()
 	if startsStandby {
 		prim.Go(s.standBy)
+		shareWoken()
 	}
 	for w != nil {
 		next := w.nextWoken

@@ -38,6 +38,11 @@ const (
 	blockedPerCredit = 8
 	maxStandbyCredit = 32
 
+	// A yield of the standby that takes at most loneYield has run nothing else: it measures
+	// 200 to 400 ns. After loneYields of those in a row, its core is taken to be spare.
+	loneYield  = time.Microsecond
+	loneYields = 2
+
 	// bubbleLooks is how often the standby finds the cores busy before it replaces a Worker
 	// all the same, in a testing/synctest bubble. The bubble's clock stands still while the
 	// standby is runnable, so no stall would ever be noticed there.
@@ -98,15 +103,19 @@ func (s *Scheduler) standBy() {
 	defer standbys.Add(-1)
 
 	s.mu.Lock()
-	for looks, wasIdle := 0, false; s.keepsStandingBy(); looks++ {
+	for seen := (observations{}); s.keepsStandingBy(); seen.looks++ {
 		s.watchForStall()
 		s.unlock()
-		if looks > 0 {
+		if seen.looks > 0 {
+			began := s.cfg.Clock.Now()
 			prim.Yield()
+			if seen.aloneFor++; s.fakeClock || s.cfg.Clock.Now()-began > loneYield {
+				seen.aloneFor = 0
+			}
 		}
 		load := s.readLoad()
 		s.mu.Lock()
-		if !s.keepsStandingBy() || s.actOn(load, looks, &wasIdle) {
+		if !s.keepsStandingBy() || s.actOn(load, &seen) {
 			break
 		}
 	}
@@ -121,6 +130,13 @@ func (s *Scheduler) standBy() {
 	s.closePollerIfIdle()
 }
 
+// observations are what one standby has seen so far.
+type observations struct {
+	looks    int
+	idle     bool // its core was, at the last look
+	aloneFor int  // yields in a row during which nothing else ran
+}
+
 // keepsStandingBy requires mu.
 func (s *Scheduler) keepsStandingBy() bool {
 	s.passLent()
@@ -128,18 +144,20 @@ func (s *Scheduler) keepsStandingBy() bool {
 }
 
 // actOn replaces a Worker or begins a nap, and then returns true, unless another look is needed. It requires mu.
-func (s *Scheduler) actOn(load load, looks int, wasIdle *bool) (done bool) {
+func (s *Scheduler) actOn(load load, seen *observations) (done bool) {
 	b := &s.standby
-	spare := load.runnable == 0 // the standby's core has nothing else to run
+	// Goroutines that wait in another core's queue do not make this one busy. Go would move them
+	// here only if the standby were not runnable.
+	spare := load.runnable == 0 || seen.aloneFor >= loneYields
 	idle := spare && load.running < s.Slots() && (!load.marking || s.replaced.n < b.whileMarking)
 	// A wait for a contended lock is over by the next look. Where many are blocked, one look will do.
-	confirmed := idle && (*wasIdle || s.replaced.n >= s.Slots())
-	*wasIdle = idle
+	confirmed := idle && (seen.idle || s.replaced.n >= s.Slots())
+	seen.idle = idle
 
 	switch {
 	case load.syscalls >= maxSyscalls, spare && !idle && !s.fakeClock:
 		s.setAlarm(&b.nap, standbyNap, (*Scheduler).endNap)
-	case confirmed || prim.Exploring || s.fakeClock && looks >= bubbleLooks:
+	case confirmed || prim.Exploring || s.fakeClock && seen.looks >= bubbleLooks:
 		s.replaceQuietest()
 		s.replaced.credit.Store(max(s.replaced.credit.Load(), int32(min(s.replaced.n/blockedPerCredit, maxStandbyCredit))))
 		if !load.marking {
