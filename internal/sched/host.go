@@ -18,7 +18,13 @@ const (
 	// A yield takes a few microseconds, about 1% of this.
 	yieldInterval = 500 * time.Microsecond
 
-	// firstYield is that time for a slot that has just been idle, and for a caller of Visit.
+	// A yield that takes servedYield has run something of the host's. For servingFor after one,
+	// the interval is servingInterval, which halves an echo server's median reply for 1% more.
+	servedYield     = 15 * time.Microsecond
+	servingFor      = 20 * time.Millisecond
+	servingInterval = 200 * time.Microsecond
+
+	// firstYield is the interval for a slot that has just been idle, and for a caller of Visit.
 	// Most bursts are over by then, and the host runs anyway. It cuts to a third a task's
 	// median wait at 90% load, and the short loops that miss their second core.
 	firstYield = 4 * yieldInterval
@@ -60,7 +66,14 @@ func (s *Scheduler) yieldToGo(now time.Duration, next *time.Duration) time.Durat
 		poller.yield()
 		after = s.pace()
 	}
-	*next = after + min(max(yieldFactor*(after-now), yieldInterval), maxYieldInterval)
+	if after-now >= servedYield {
+		s.servingUntil.Store(int64(after + servingFor))
+	}
+	interval := yieldInterval
+	if int64(after) < s.servingUntil.Load() {
+		interval = servingInterval
+	}
+	*next = after + min(max(yieldFactor*(after-now), interval), maxYieldInterval)
 	return after
 }
 

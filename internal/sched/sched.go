@@ -92,8 +92,9 @@ type Scheduler struct {
 	allCharged atomic.Int64 // when all meters last were; anyone swaps
 	workerIDs  prim.Int64   // the last Worker's number; anyone adds
 
-	procsSeen  atomic.Int32 // see procs; anyone writes
-	procsAsked atomic.Int64
+	procsSeen    atomic.Int32 // see procs; anyone writes
+	procsAsked   atomic.Int64
+	servingUntil atomic.Int64 // see yieldToGo; anyone writes
 
 	_  prim.Pad
 	mu prim.Mutex // guards all below; release it with unlock
