@@ -18,7 +18,7 @@ const (
 	// A yield takes a few microseconds, about 1% of this.
 	yieldInterval = 500 * time.Microsecond
 
-	// A yield that takes servedYield has run something of the host's. For servingFor after one,
+	// A Gosched that takes servedYield has run something of the host's. For servingFor after one,
 	// the interval is servingInterval, which halves an echo server's median reply for 1% more.
 	servedYield     = 15 * time.Microsecond
 	servingFor      = 20 * time.Millisecond
@@ -63,11 +63,12 @@ func (s *Scheduler) yieldToGo(now time.Duration, next *time.Duration) time.Durat
 	}
 	after := now
 	if int(running.Load()) >= s.procs(now) {
-		poller.yield()
-		after = s.pace()
-	}
-	if after-now >= servedYield {
-		s.servingUntil.Store(int64(after + servingFor))
+		poller.poll()
+		polled := s.pace()
+		runtime.Gosched()
+		if after = s.pace(); after-polled >= servedYield {
+			s.servingUntil.Store(int64(after + servingFor))
+		}
 	}
 	interval := yieldInterval
 	if int64(after) < s.servingUntil.Load() {

@@ -3,7 +3,6 @@ package sched
 import (
 	"encoding/binary"
 	"os"
-	"runtime"
 	"sync/atomic"
 	"syscall"
 
@@ -16,7 +15,7 @@ import (
 // runnable, and a P polls the network only when nothing is. So the Worker waits
 // on an eventfd that it has just signalled. The poll that finds it ready finds
 // the host's sockets too, but Go runs the Worker first and only queues their
-// goroutines. A Gosched then lets those run, which in the benchmark of neighbours
+// goroutines. The caller's Gosched then lets those run, which in the benchmark of neighbours
 // cuts the median wait to a quarter.
 //
 // Its fields are guarded by pausing.
@@ -24,14 +23,15 @@ type netPoller struct {
 	isOpen atomic.Bool // file != nil, for anyone to read
 	file   *os.File    // nil until needed, and closed when a Scheduler is idle
 	conn   syscall.RawConn
-	read   func(fd uintptr) bool // p.signalOnce, bound once so that yield does not allocate
+	read   func(fd uintptr) bool // p.signalOnce, bound once so that poll does not allocate
 	signal bool
+	one    [8]byte // what is written; as a variable it would be allocated under the race detector
 }
 
 // poller serves all Schedulers, since one poll finds every socket.
 var poller netPoller
 
-func (p *netPoller) yield() {
+func (p *netPoller) poll() {
 	if pausing.TryLock() {
 		if p.file != nil || p.open() == nil { // out of descriptors, the host's goroutines are still served
 			p.signal = true
@@ -39,7 +39,6 @@ func (p *netPoller) yield() {
 		}
 		pausing.Unlock()
 	}
-	runtime.Gosched()
 }
 
 func (p *netPoller) open() error {
@@ -65,9 +64,8 @@ func (p *netPoller) signalOnce(fd uintptr) (done bool) {
 		return true
 	}
 	p.signal = false
-	var one [8]byte
-	binary.NativeEndian.PutUint64(one[:], 1)
-	_, err := unix.Write(int(fd), one[:])
+	binary.NativeEndian.PutUint64(p.one[:], 1)
+	_, err := unix.Write(int(fd), p.one[:])
 	return err != nil
 }
 
