@@ -109,7 +109,8 @@ func (s treeShape) mostStarted(t *testing.T, branch branching, workers, depth in
 		}
 		return branch(ctx, targets[depth%len(targets)], func(ctx context.Context) error { return visit(ctx, depth-1) }, opts)
 	}
-	require.NoError(t, visit(background, depth))
+	// From outside, the second child could find the queue full of the first one's descendants.
+	require.NoError(t, errOf(submit(t, rt, func(ctx context.Context) error { return visit(ctx, depth) })))
 	_, most := started.read()
 	return most
 }

@@ -24,16 +24,9 @@ func ID() uint64 {
 	return readHeader().id
 }
 
-// Hash returns a number by which goroutines can spread themselves over shards. It is
-// a hint, and always cheap: without the descriptor it changes when the stack moves.
-func Hash() uint32 {
-	address := uintptr(descriptor())
-	if address == 0 {
-		const stackBits = 13 // a stack seldom has more than 8 KiB
-		address = uintptr(unsafe.Pointer(&address)) >> stackBits
-	}
-	return spread(address)
-}
+// Hash returns a number by which goroutines can spread themselves over shards. It never
+// changes, and is always cheap: without the descriptor it is 0 for all.
+func Hash() uint32 { return spread(uintptr(descriptor())) }
 
 func spread(address uintptr) uint32 {
 	const golden = 0x9e3779b97f4a7c15 // 2^64 over the golden ratio, which spreads evenly spaced addresses

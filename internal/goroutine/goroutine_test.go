@@ -114,6 +114,9 @@ func TestLabelsMoveBetweenGoroutines(t *testing.T) {
 }
 
 func TestGoroutinesHashApart(t *testing.T) {
+	if descriptor() == nil {
+		t.Skip("there is nothing to hash")
+	}
 	const goroutines, shards = 256, 64
 	hashes, release := make(chan uint32), make(chan struct{})
 	defer close(release)

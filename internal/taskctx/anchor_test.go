@@ -7,10 +7,15 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/pilfer/pilfer/internal/goroutine"
 )
 
 // Two requests share a lock only if they share an anchor, or its shard.
 func TestGoroutinesUnderOneContextSeldomShareAnAnchor(t *testing.T) {
+	if goroutine.Hash() == 0 {
+		t.Skip("without the assembly, all goroutines share a shard")
+	}
 	const workers = 64
 	server, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -21,7 +26,7 @@ func TestGoroutinesUnderOneContextSeldomShareAnAnchor(t *testing.T) {
 		request.Init(ParentOf(server), &Labels{context.Background()})
 		go func() {
 			found <- request.node().up.Load().anchor
-			<-server.Done() // so that the next goroutine has another descriptor and stack
+			<-server.Done() // so that the next goroutine has another descriptor
 		}()
 		shards[(<-found).shard] = true
 		dones = append(dones, request.Done())

@@ -124,6 +124,7 @@ func TestAlarmsAreNeverEarlyAndSurviveCollections(t *testing.T) {
 
 func TestAlarmsThatNobodyWaitsForAreDropped(t *testing.T) {
 	const attempts = 50_000
+	taskctx.ForgetLeakProfile()
 	before := liveHeap()
 	for i := range attempts {
 		if leaveTimed(time.Now().Add(time.Hour)); i%1000 == 0 {
