@@ -181,8 +181,10 @@ func TestExploreTidy(t *testing.T) {
 	exploreStage(t, "a lane changes its level while a consumer looks", setting{}, func(s *stage) {
 		idle(s, s.producer(waitForRoom, 1))
 		s.producer(waitForRoom, 2)()
+		wakes, found := s.wakes.Load(), false
+		explore.Parallel(func() { found = s.set.Pending() }, func() { s.lane().Boost(Immediate, +1) })
+		explore.Assert(found || s.wakes.Load() != wakes, "a look has missed the lane, and nobody is woken")
 		s.consumer(0)
-		s.lane().Boost(Immediate, +1)
 	})
 }
 
