@@ -153,13 +153,13 @@ func TestPanicEndsTheProgramWithTheMembersStack(t *testing.T) {
 		_ = g.Wait()
 		os.Exit(0)
 	}
+	if testing.Short() {
+		t.Skip("it starts a process, which an emulator may not manage")
+	}
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^"+t.Name()+"$")
 	cmd.Env = append(os.Environ(), "ERRGROUP_PANIC=1")
 	output, err := cmd.CombinedOutput()
-	var exit *exec.ExitError
-	if !errors.As(err, &exit) && err != nil {
-		t.Skip("cannot run itself, as under an emulator:", err)
-	}
+	require.Error(t, err)
 	assert.Equal(t, 2, cmd.ProcessState.ExitCode())
 	assert.Contains(t, string(output), "panic: boom")
 	assert.Contains(t, string(output), "errgroup_test.panickingMember")

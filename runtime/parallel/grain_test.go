@@ -1,7 +1,6 @@
 package parallel
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -83,5 +82,5 @@ func TestGrainDoesNotOverflow(t *testing.T) {
 	for range 100 {
 		g.record(0)
 	}
-	assert.Equal(t, maxRange, g.next(math.MaxInt))
+	assert.Equal(t, maxRange, g.size)
 }

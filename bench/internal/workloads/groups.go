@@ -210,7 +210,7 @@ func pairs() *harness.Workload {
 }
 
 func million() *harness.Workload {
-	return flat{oneGroup, func() { churn(1, microsecond) }}.describe(&harness.Workload{
+	return flat{oneGroup, func() { spend(microsecond) }}.describe(&harness.Workload{
 		Name:    "tasks/million",
 		Title:   "One group of %s members of about 1 µs",
 		Sizes:   harness.Sizes{1e6, 1e5, 2000},
@@ -234,7 +234,7 @@ func sleeps() *harness.Workload {
 
 // mixed computes a fixed amount, and not until the clock says, since time spent off the CPU would count as work.
 func mixed() *harness.Workload {
-	return flat{oneGroup, func() { churn(1, 200*microsecond); time.Sleep(2 * time.Millisecond) }}.describe(&harness.Workload{
+	return flat{oneGroup, func() { spend(200*microsecond); time.Sleep(2 * time.Millisecond) }}.describe(&harness.Workload{
 		Name:    "tasks/mixed",
 		Title:   "One group of %s members that compute for about 0.2 ms and sleep 2 ms",
 		Sizes:   harness.Sizes{800, 400, 10},

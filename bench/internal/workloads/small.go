@@ -160,7 +160,7 @@ func doSplit() *harness.Workload {
 func costlySetup() *harness.Workload {
 	const items, setup = 20_000, 16_000 // steps of churn
 	body := func(counts []uint64, lo, hi int) {
-		churn(1, setup)
+		spend(setup)
 		addIndices(counts, lo, hi)
 	}
 	return &harness.Workload{

@@ -179,6 +179,9 @@ func churn(x uint64, steps int) uint64 {
 	return x
 }
 
+// spend is churn for a caller that wants only the work.
+func spend(steps int) { runtime.KeepAlive(churn(1, steps)) }
+
 // busy keeps the CPU for d by the clock.
 func busy(d time.Duration) {
 	for x, start := uint64(0), time.Now(); time.Since(start) < d; {
