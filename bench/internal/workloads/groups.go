@@ -234,7 +234,7 @@ func sleeps() *harness.Workload {
 
 // mixed computes a fixed amount, and not until the clock says, since time spent off the CPU would count as work.
 func mixed() *harness.Workload {
-	return flat{oneGroup, func() { spend(200*microsecond); time.Sleep(2 * time.Millisecond) }}.describe(&harness.Workload{
+	return flat{oneGroup, func() { spend(200 * microsecond); time.Sleep(2 * time.Millisecond) }}.describe(&harness.Workload{
 		Name:    "tasks/mixed",
 		Title:   "One group of %s members that compute for about 0.2 ms and sleep 2 ms",
 		Sizes:   harness.Sizes{800, 400, 10},
