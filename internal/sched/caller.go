@@ -32,9 +32,6 @@ func (w *Worker) RootIn(s *Scheduler) *Worker {
 	return nil
 }
 
-// Outer returns the Worker beneath w on its goroutine, or nil.
-func (w *Worker) Outer() *Worker { return w.outer }
-
 // Visit calls body on the calling goroutine, whose Worker so far is outer or nil,
 // with a Worker that has no slot and takes no tasks, but whose forks s steals.
 // The caller sees to it that s does not stop meanwhile.

@@ -85,9 +85,6 @@ func (s *Scheduler) Notify() {
 // NeedsWake reports whether Notify would do anything.
 func (s *Scheduler) NeedsWake() bool { return s.idle.needsWake() }
 
-// HasIdleSlot reports whether a slot is free.
-func (s *Scheduler) HasIdleSlot() bool { return s.idle.free() > 0 }
-
 // wake reports whether it has woken a Worker.
 func (s *Scheduler) wake() (woke bool) {
 	s.lockAtNow()

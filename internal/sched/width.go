@@ -152,9 +152,6 @@ func (w *Worker) WithLimit(n int, body func(*Worker)) {
 	})
 }
 
-// Limit returns the n of the WithLimit that is in force, or 0.
-func (w *Worker) Limit() int { return int(w.width.Load().limit) }
-
 // setWidth requires that w's deque is empty.
 func (w *Worker) setWidth(x *width) {
 	w.width.Store(x)
