@@ -33,13 +33,13 @@ const (
 	maxSyscalls = 5000
 
 	// Where many Workers are blocked, the next tasks will most likely block too. So a look allows one
-	// more replacement for each blockedPerCredit of them. A look and its standby cost as much as two
+	// more replacement for each blockedPerCredit of them. A look and its standby are estimated to cost two
 	// replacements, and so at maxStandbyCredit a sixteenth.
 	blockedPerCredit = 8
 	maxStandbyCredit = 32
 
-	// A yield of the standby that takes at most loneYield has run nothing else: it measures
-	// 200 to 400 ns. After loneYields of those in a row, its core is taken to be spare.
+	// A yield of the standby that takes at most loneYield has run nothing else: a lone one is
+	// estimated at a few hundred nanoseconds. After loneYields of those in a row, its core is taken to be spare.
 	loneYield  = time.Microsecond
 	loneYields = 2
 

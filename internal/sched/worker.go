@@ -192,7 +192,7 @@ func (w *Worker) main() {
 }
 
 // growStack has a new goroutine outgrow its first stack, as any task would make it. Go moves a
-// stack frame by frame, so now it takes a fifth of the time.
+// stack frame by frame, so that is cheapest now.
 //
 //go:noinline
 func growStack(i int) byte {
