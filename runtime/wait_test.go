@@ -103,7 +103,7 @@ func TestWaitsWorkOnLockedThreads(t *testing.T) {
 }
 
 func TestResumersStayNearTheWorkerCountWhileOthersCompute(t *testing.T) {
-	const tasks = 16
+	const tasks = 48
 	rt := newRuntime(t, runtime.Config{Workers: 2})
 	var computing fjPeak
 	var blocked sync.WaitGroup
@@ -119,7 +119,7 @@ func TestResumersStayNearTheWorkerCountWhileOthersCompute(t *testing.T) {
 	}
 	require.NoError(t, rt.Close())
 	_, most := computing.read()
-	assert.LessOrEqual(t, most, 10)
+	assert.LessOrEqual(t, most, tasks/2, "it is 7 if every guess is right, and a wrong one adds a few")
 }
 
 func TestLocksHolderDoesNotWaitBehindEveryResumer(t *testing.T) {

@@ -2,18 +2,23 @@ package sched
 
 import (
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
 )
 
-// A load is what the process's goroutines are doing, apart from the caller and the standbys.
+// A load is what the process's goroutines are doing, apart from those that read it.
 type load struct {
 	running, runnable, syscalls int
 	marking                     bool // the garbage collector is
 }
 
 func (l load) busy() int { return l.running + l.runnable }
+
+// loadReaders counts the goroutines, of all Schedulers, that exist to call readLoad. They must
+// not take each other for work.
+var loadReaders atomic.Int32
 
 // These are guarded by pausing.
 var (
@@ -37,7 +42,7 @@ func (s *Scheduler) readLoad() (l load) {
 	defer pausing.Unlock()
 	metrics.Read(loadSamples[:])
 	count := func(i int) int { return int(loadSamples[i].Value.Uint64()) }
-	l.running, l.runnable, l.syscalls = count(0)-1, max(count(1)-max(int(standbys.Load())-1, 0), 0), count(2)
+	l.running, l.runnable, l.syscalls = count(0)-1, max(count(1)-max(int(loadReaders.Load())-1, 0), 0), count(2)
 	if !s.fakeClock { // the watch needs the real one
 		var pauses uint64
 		for _, n := range loadSamples[4].Value.Float64Histogram().Counts {

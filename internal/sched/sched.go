@@ -159,6 +159,7 @@ func (s *Scheduler) unlock() {
 	s.woken, s.startsStandby, s.knowsNow = nil, false, false
 	s.mu.Unlock()
 	if startsStandby {
+		loadReaders.Add(1)
 		prim.Go(s.standBy)
 		shareWoken()
 	}

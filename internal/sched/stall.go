@@ -15,6 +15,7 @@ package sched
 // each other have met after a logarithmic number of rounds.
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
@@ -49,6 +50,10 @@ const (
 type stall struct {
 	alarm alarm
 	since time.Duration // when the alarm began to ring, or the last round did
+
+	// The last look at the load.
+	lookedAt   time.Duration
+	lookedBusy int
 
 	hurryUntil time.Duration
 	newestNext bool // every other time
@@ -103,6 +108,11 @@ func (s *Scheduler) checkForStall() {
 		return
 	}
 	load := s.loadUnlocked()
+	busy := load.busy()
+	if st.judged && now-st.lookedAt < 2*grace {
+		busy = min(busy, st.lookedBusy) // a timer, or a thread that looks for work, counts as busy too
+	}
+	st.lookedAt, st.lookedBusy = now, load.busy()
 	if !st.judged {
 		s.judge(load)
 		st.judged = true
@@ -122,8 +132,9 @@ func (s *Scheduler) checkForStall() {
 		return
 	}
 	st.since, st.at, st.wait, st.batch = now, now, wait, batch
-	st.busy, st.replaced, st.verdict, st.judged = load.busy(), s.replaced.n-len(s.replaced.withheld), unknown, false
-	if !prim.Exploring {
+	st.busy, st.replaced, st.verdict, st.judged = busy, s.replaced.n-len(s.replaced.withheld), unknown, false
+	if !prim.Exploring && load.busy() >= runtime.GOMAXPROCS(0) { // an idle P would run it before they have started
+		loadReaders.Add(1)
 		go s.judgeEarly()
 	}
 	s.replaceSome(batch)
@@ -160,6 +171,7 @@ func (s *Scheduler) nextRound(now time.Duration) (wait time.Duration, batch int)
 // judgeEarly is started just before a round's Workers, so Go runs it as soon as they have
 // all blocked. By the next ring they may have woken again, and look as if they computed.
 func (s *Scheduler) judgeEarly() {
+	defer loadReaders.Add(-1)
 	load := s.readLoad()
 	s.mu.Lock()
 	defer s.unlock()
@@ -172,6 +184,8 @@ func (s *Scheduler) judgeEarly() {
 func (s *Scheduler) loadUnlocked() load {
 	s.unlock()
 	defer s.mu.Lock()
+	loadReaders.Add(1)
+	defer loadReaders.Add(-1)
 	return s.readLoad()
 }
 

@@ -17,7 +17,6 @@ package sched
 import (
 	"context"
 	"runtime/pprof"
-	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
@@ -59,9 +58,6 @@ type standby struct {
 	whileMarking int
 }
 
-// standbys counts the runnable standbys of all Schedulers, which must not take each other for work.
-var standbys atomic.Int32
-
 // publishStandby says in idleState whether work calls for a standby. It requires mu.
 func (s *Scheduler) publishStandby() {
 	b := &s.standby
@@ -99,8 +95,7 @@ func (s *Scheduler) watchBacklog() {
 // standBy is the standby's goroutine. It ends once it has replaced a Worker, whose successor starts the next.
 func (s *Scheduler) standBy() {
 	pprof.SetGoroutineLabels(context.Background())
-	standbys.Add(1)
-	defer standbys.Add(-1)
+	defer loadReaders.Add(-1)
 
 	s.mu.Lock()
 	for seen := (observations{}); s.keepsStandingBy(); seen.looks++ {
