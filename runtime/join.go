@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
@@ -94,6 +95,7 @@ type frame[R any, H half[R]] struct {
 	sched.Frame
 	half   H
 	result R
+	_      [prim.LineSize / 2]byte // from the next frame, which may be another worker's
 }
 
 // Run implements sched.Body.
@@ -111,7 +113,7 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 	}
 	c := w.core()
 	frames := sched.StashOf[frame[R, H]](c)
-	f := frames.Take()
+	f := frames.Reuse()
 	if f.half = second; f.Body == nil {
 		f.Body = f
 	}

@@ -30,6 +30,7 @@ var apart = map[string][]string{
 	"admit.slotDeque": {outside, "queued suspended reserved mu tasks"},
 
 	"sched.Scheduler": {"cfg positions limit resuming urgent timeline metered", "idle", "slotless", "noSlot.*", "mu free sleepers resumers active"},
+	"sched.cell":      {outside, "worker", "stats.*"},
 	"sched.position":  {outside, "index slot", "stats.*"},
 	"sched.slot":      {outside, "position feed holder replaced", "pacer spares turn tasks alive lentBy meter"},
 	"sched.slotStats": {outside, "tasks.*", "forks.*", "steals.*", "failedSteals.*", "parks.*"},

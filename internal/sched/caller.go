@@ -68,7 +68,7 @@ func (s *Scheduler) takeCaller() *Worker {
 	w, _ := s.callers.Get().(*Worker)
 	if w == nil {
 		w = s.newWorker()
-		w.caller = true
+		w.caller, w.ownWidth.caller = true, true
 	}
 	return w
 }

@@ -91,12 +91,18 @@ func (s *Scheduler) requestCheckpoints() {
 
 // Poll counts a step of a loop that does not fork, and is a checkpoint if one is due.
 func (w *Worker) Poll() {
-	w.countdown--
-	w.counts.issued--
-	if w.due() {
-		w.checkpointInTask()
-	}
+	inline(func() {
+		w.countdown--
+		w.counts.issued--
+		if w.due() {
+			w.checkpointInTask()
+		}
+	})
 }
+
+// inline gets body compiled into the caller of its caller, although it is over the compiler's
+// budget for a function. A closure that is called once has a far larger one.
+func inline(body func()) { body() }
 
 func (w *Worker) due() bool { return w.countdown < 0 || w.threshold.Load() == checkpointNow }
 

@@ -30,10 +30,13 @@ type counts struct {
 }
 
 func (w *Worker) stats() *slotStats {
-	if w.slot == nil {
-		return &w.s.noSlot
+	switch {
+	case w.slot != nil:
+		return &w.slot.stats
+	case w.listing.cell != nil:
+		return &w.listing.cell.stats
 	}
-	return &w.slot.stats
+	return &w.s.noSlot
 }
 
 // PublishCounts publishes w's private counts.
@@ -96,6 +99,9 @@ func (s *Scheduler) Stats(snap *stats.Snapshot) {
 		snap.Busy += w.Busy
 	}
 	add(s.noSlot.read())
+	for _, c := range *s.slotless.cells.Load() {
+		add(c.stats.read())
+	}
 	snap.ActiveWorkers += int(s.slotless.overflow.Load())
 	for w := range s.slotless.running {
 		if !w.status.suspended.Load() {

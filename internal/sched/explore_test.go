@@ -3,6 +3,7 @@
 package sched
 
 import (
+	"slices"
 	"runtime"
 	"testing"
 	"time"
@@ -276,8 +277,8 @@ func TestExploreReplacement(t *testing.T) {
 func TestExploreWidth(t *testing.T) {
 	exploreEach(t, []model{
 		{name: "two thieves want the last place", slots: 1, play: func(r *rig) {
-			outer := &width{root: r.s.newWorker(), limit: 2}
-			inner := &width{root: outer.root, limit: 3, outer: outer}
+			outer := &width{s: r.s, limit: 2}
+			inner := &width{s: r.s, limit: 3, outer: outer}
 			var entered prim.Int32
 			enter := func(x *width) func() {
 				return func() {
@@ -337,9 +338,11 @@ func TestExploreSlotless(t *testing.T) {
 		}},
 		{name: "a caller finds no place among the running", slots: 1, long: true, play: func(r *rig) {
 			var stolen event
-			r.s.slotless.taken.Store(1<<64 - 1)
+			taken, none := new(cell), r.s.slotless.cells.Load()
+			taken.worker.Store(r.s.newWorker())
+			r.s.slotless.cells.Store(new(slices.Repeat([]*cell{taken}, maxCells)))
 			r.s.Visit(nil, r.newTask(), func(w *Worker) {
-				r.s.slotless.taken.Store(0)
+				r.s.slotless.cells.Store(none)
 				r.join(w, nothing, nothing)
 				r.join(w, stolen.waitOn, stolen.setOn)
 			})

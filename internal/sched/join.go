@@ -74,8 +74,10 @@ func (w *Worker) Offer(f *Frame) {
 	if w.offering.Offered() {
 		w.applyOffering()
 	}
-	f.owner, f.task, f.ctx, f.labels, f.narrow = w, w.task, w.ctx, goroutine.CurrentLabels(), w.narrow
-	w.forked = true
+	if labels := goroutine.CurrentLabels(); f.owner != w || f.ctx != w.ctx || f.labels != labels { // a recycled Frame seldom differs
+		f.owner, f.ctx, f.labels = w, w.ctx, labels
+	}
+	f.task, f.narrow, w.forked = w.task, w.narrow, true
 	w.forks.Push(f)
 	if w.blocking {
 		w.offeredWithinBlock()

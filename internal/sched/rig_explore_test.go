@@ -3,6 +3,7 @@
 package sched
 
 import (
+	"slices"
 	"context"
 	"time"
 
@@ -141,7 +142,7 @@ func (r *rig) checkAtRest() {
 	explore.Assert(r.unfinished == 0, "%d tasks are stuck, %d of them unstarted", r.unfinished, len(r.queued))
 	explore.Assert(s.active == 0 && r.suspended == 0, "%d Workers are active and %d suspended", s.active, r.suspended)
 	explore.Assert(s.resumers.n == 0 && s.resuming.Load() == 0, "a resumer is left")
-	explore.Assert(s.slotless.taken.Load() == 0 && s.slotless.findSuspended() == nil, "a Worker is left among the slotless")
+	explore.Assert(len(slices.Collect(s.slotless.running)) == 0 && s.slotless.findSuspended() == nil, "a Worker is left among the slotless")
 	explore.Assert(len(s.free) == int(s.limit.Load()), "%d slots are free", len(s.free))
 	explore.Assert(s.replaced.n == 0 && !s.standby.runnable.Load(), "%d slots are replaced, or the standby is left", s.replaced.n)
 	explore.Assert(s.idle.word.Load()&^wantsStandby == int64(len(s.free))*oneFree, "the idle state is %#x", s.idle.word.Load())

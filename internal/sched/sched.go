@@ -87,7 +87,7 @@ type Scheduler struct {
 
 	slotless   slotless
 	roster     roster
-	noSlot     slotStats    // counts the work done without a slot
+	noSlot     slotStats    // counts the work of those that have had neither a slot nor a cell
 	fakeTime   prim.Int64   // see pace; anyone adds
 	allCharged atomic.Int64 // when all meters last were; anyone swaps
 	workerIDs  prim.Int64   // the last Worker's number; anyone adds
@@ -127,6 +127,7 @@ func New(cfg Config) *Scheduler {
 	s.cores = min(runtime.GOMAXPROCS(0), runtime.NumCPU())
 	s.procsSeen.Store(int32(s.cores))
 	s.positions.Store(new([]*position))
+	s.slotless.cells.Store(new([]*cell))
 	s.following.Store(cfg.Follow != nil)
 	s.setLimit(cfg.Slots)
 	return s

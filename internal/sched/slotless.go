@@ -2,7 +2,6 @@ package sched
 
 import (
 	"maps"
-	"math/bits"
 	"slices"
 	"sync/atomic"
 
@@ -21,10 +20,8 @@ import (
 // Forks that move on in that order are added before they are removed, so it cannot
 // miss them. Those that move back count as new work: see Worker.adopt.
 type slotless struct {
-	// Anyone claims a bit of taken, and then alone writes that element of workers until it clears the bit.
-	taken   prim.Uint64
-	workers [64]prim.Pointer[Worker]
-	// overflow counts the running that found no bit. Most of so many are blocked, and would slow
+	cells prim.Pointer[[]*cell] // one for each of the most that have run at once; anyone appends, by a swap
+	// overflow counts the running that found no cell. Most of so many are blocked, and would slow
 	// down every look for work. So they join the suspended, whenever they offer a fork.
 	overflow atomic.Int32
 
@@ -34,11 +31,23 @@ type slotless struct {
 	hiding       map[*width]bool // those that have hidden Workers
 }
 
+// A cell shows one running Worker, and counts its work. A Worker comes back to the cell that it
+// had last, so calls of Do on different cores write to nothing that they share.
+type cell struct {
+	_      prim.Pad
+	worker prim.Pointer[Worker] // anyone sets it while it is nil; that Worker clears it
+	stats  slotStats
+}
+
+// maxCells keeps a look at all of them under 100 ns.
+const maxCells = 64
+
 // A listing is a Worker's place among the slotless.
 type listing struct {
-	bit       uint64 // of slotless.taken, or 0
-	overflow  bool   // it runs, but has no bit
-	suspended bool   // it has joined the suspended, and not left them by itself
+	cell      *cell // that it has or had last, or nil
+	running   bool  // it has that cell
+	overflow  bool  // it runs, but has no cell
+	suspended bool  // it has joined the suspended, and not left them by itself
 
 	// Written under slotless.mu.
 	node     list.Node[*Worker]
@@ -48,16 +57,29 @@ type listing struct {
 
 // addRunning, offered, suspend and remove are called by w's own goroutine.
 func (l *slotless) addRunning(w *Worker) {
-	for w.listing.bit == 0 && !w.listing.overflow {
-		taken := l.taken.Load()
-		if i := bits.TrailingZeros64(^taken); i == len(l.workers) {
+	if w.listing.running || w.listing.overflow || w.listing.cell != nil && w.listing.cell.take(w) {
+		return
+	}
+	for {
+		cells := l.cells.Load()
+		if slices.ContainsFunc(*cells, func(c *cell) bool { return c.take(w) }) {
+			return
+		}
+		if len(*cells) == maxCells {
 			w.listing.overflow = true
 			l.overflow.Add(1)
-		} else if l.taken.CompareAndSwap(taken, taken|1<<i) {
-			l.workers[i].Store(w)
-			w.listing.bit = 1 << i
+			return
 		}
+		l.cells.CompareAndSwap(cells, new(append(slices.Clip(*cells), new(cell))))
 	}
+}
+
+func (c *cell) take(w *Worker) bool {
+	if c.worker.Load() != nil || !c.worker.CompareAndSwap(nil, w) {
+		return false
+	}
+	w.listing.cell, w.listing.running = c, true
+	return true
 }
 
 // offered follows the push of a Worker in overflow. findSuspended takes the same two steps in opposite order.
@@ -88,7 +110,7 @@ func (l *slotless) addSuspended(w *Worker) bool {
 
 // remove reports whether w was listed.
 func (l *slotless) remove(w *Worker) bool {
-	listed := w.listing.bit != 0 || w.listing.suspended
+	listed := w.listing.running || w.listing.suspended
 	l.leaveRunning(w)
 	if w.listing.suspended {
 		w.listing.suspended = false
@@ -101,13 +123,12 @@ func (l *slotless) remove(w *Worker) bool {
 }
 
 func (l *slotless) leaveRunning(w *Worker) {
-	if bit := w.listing.bit; bit != 0 {
-		l.workers[bits.TrailingZeros64(bit)].Store(nil)
-		l.taken.And(^bit)
+	if w.listing.running {
+		w.listing.cell.worker.Store(nil)
 	} else if w.listing.overflow {
 		l.overflow.Add(-1)
 	}
-	w.listing.bit, w.listing.overflow = 0, false
+	w.listing.running, w.listing.overflow = false, false
 }
 
 // unlist takes w from the suspended or the hidden. It requires mu.
@@ -153,8 +174,8 @@ func (l *slotless) unhide(x *width) {
 
 // running yields the Workers that run without a slot, but for those in overflow.
 func (l *slotless) running(yield func(*Worker) bool) {
-	for taken := l.taken.Load(); taken != 0; taken &= taken - 1 {
-		if w := l.workers[bits.TrailingZeros64(taken)].Load(); w != nil && !yield(w) {
+	for _, c := range *l.cells.Load() {
+		if w := c.worker.Load(); w != nil && !yield(w) {
 			return
 		}
 	}

@@ -17,7 +17,8 @@ func TestEveryOfferOfASlotlessWorkerIsFound(t *testing.T) {
 	s.Resize(2) // so that a job has room for a thief
 	rapid.Check(t, func(t *rapid.T) {
 		var set slotless
-		bystanders := rapid.SampledFrom([]int{0, 62, 130}).Draw(t, "bystanders") // around the number of bits
+		set.cells.Store(new([]*cell))
+		bystanders := rapid.SampledFrom([]int{0, 62, 130}).Draw(t, "bystanders") // around the number of cells
 		for range bystanders {
 			set.addRunning(s.newWorker())
 		}

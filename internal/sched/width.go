@@ -24,10 +24,12 @@ import (
 )
 
 type width struct {
-	// Read-only.
-	root  *Worker // the one that began the job
-	limit int32   // of WithLimit, or 0 for a job's own width
-	outer *width  // of an enclosing WithLimit, whose places are taken as well
+	// Read-only. Every fork reads these, so none is reached through root, which writes its own fields as often.
+	s      *Scheduler
+	root   *Worker // the one that began the job
+	caller bool    // root is a caller of Visit
+	limit  int32   // of WithLimit, or 0 for a job's own width
+	outer  *width  // of an enclosing WithLimit, whose places are taken as well
 
 	// others is the goroutines that have a place, less one for whoever made the width. Anyone adds.
 	others prim.Int32
@@ -43,10 +45,10 @@ func (x *width) maxOthers() int32 {
 	switch {
 	case x.limit > 0:
 		return x.limit - 1
-	case x.root.caller:
-		return x.root.s.limit.Load()
+	case x.caller:
+		return x.s.limit.Load()
 	default:
-		return x.root.s.limit.Load() - 1
+		return x.s.limit.Load() - 1
 	}
 }
 
@@ -73,14 +75,14 @@ func (x *width) enter() bool {
 		return true
 	}
 	if x.giveBack() {
-		x.root.s.notifyIfWork()
+		x.s.notifyIfWork()
 	}
 	return false
 }
 
 // leave undoes enter.
 func (x *width) leave() {
-	s, madeRoom := x.root.s, false
+	s, madeRoom := x.s, false
 	for ; x != nil; x = x.outer {
 		madeRoom = x.giveBack() || madeRoom
 	}
@@ -93,7 +95,7 @@ func (x *width) leave() {
 func (x *width) giveBack() (wasFull bool) {
 	wasFull = x.others.Add(-1)+1 >= x.maxOthers()
 	if x.anyHidden.Load() {
-		x.root.s.slotless.unhide(x)
+		x.s.slotless.unhide(x)
 		return true
 	}
 	return wasFull
@@ -132,7 +134,7 @@ func (w *Worker) Narrow(body func()) {
 // WithLimit calls body with a Worker in whose forks at most n goroutines are at once, the caller included.
 func (w *Worker) WithLimit(n int, body func(*Worker)) {
 	present := w.width.Load()
-	x := &width{root: present.root, limit: int32(n)}
+	x := &width{s: present.s, root: present.root, limit: int32(n)}
 	if present.limit > 0 {
 		if present.limit <= x.limit {
 			body(w)

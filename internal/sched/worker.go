@@ -107,7 +107,7 @@ func (s *Scheduler) newWorker() *Worker {
 	id := s.workerIDs.Add(1)
 	w := &Worker{s: s, id: int(id), signal: prim.NewSignal(), victims: policy.NewVictims(uint64(id))}
 	w.root, w.resumer.node.Value, w.listing.node.Value = w, w, w
-	w.ownWidth.root = w
+	w.ownWidth.s, w.ownWidth.root = s, w
 	w.setWidth(&w.ownWidth)
 	w.applyOffering()
 	return w

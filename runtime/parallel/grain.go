@@ -17,6 +17,10 @@ const (
 	restShare       = 4
 	coarseRestShare = 2
 
+	// In a run of tiny jobs, a span of cheap indices ends with one range of up to tinyRest.
+	// The five ranges that it replaces would be a tenth of such a job.
+	tinyRest = 16
+
 	// One fast range proves little, so the next is at most maxGrowth times as long,
 	// or minGrown indices. The latter spares a short loop a clock reading.
 	maxGrowth = 8
@@ -56,6 +60,9 @@ type timing struct {
 
 // next returns the size of the next range, when so many indices are left.
 func (g *grain) next(left int) int {
+	if g.tiny && left <= tinyRest && g.size >= maxGrowth*tinyRest {
+		return left
+	}
 	if g.tiny || g.setup > rangeTime/setupShare {
 		return max(1, min(g.size, left/coarseRestShare))
 	}
