@@ -28,7 +28,7 @@ func Split[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
 // compiler's budget for a function, but a closure counts as small, and one that is
 // called once has a far larger budget of its own. A fork in place then needs no stack
 // frame, which in a small recursion is a quarter of its cost.
-func inline[R any](body func() (R, R)) (R, R) { return body() }
+func inline[L, R any](body func() (L, R)) (L, R) { return body() }
 
 // inPlace is not generic, so that its body is exported with this package and is
 // inlined wherever Split is instantiated. The check for misuse needs a frame.
@@ -36,23 +36,35 @@ func (w *Worker) inPlace() bool { return w.core().InPlace() && !build.Checked }
 
 func splitOffered[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
 	mustHave(fn != nil)
-	return fork[R, R](w, func(w *Worker) R { return fn(w, left) }, call[A, R]{fn, right}, nil)
+	l, r, unrun := fork[R, R](w, func(w *Worker) R { return fn(w, left) }, call[A, R]{fn, right}, nil)
+	if unrun {
+		r = fn(w, right)
+	}
+	return l, r
 }
 
 // Join returns the results of a and b, computed in parallel if a worker is free.
 // Unlike [Split] it always offers b to thieves, and b's closure is allocated.
 // Panics and locks are as for Split.
 func Join[A, B any](w *Worker, a func(*Worker) A, b func(*Worker) B) (A, B) {
-	mustHave(a != nil && b != nil)
-	w.core().CountFork()
-	return fork[A, B](w, a, thunk[B](b), nil)
+	return inline(func() (A, B) {
+		mustHave(a != nil && b != nil)
+		w.core().CountFork()
+		left, right, unrun := fork[A, B](w, a, thunk[B](b), nil)
+		if unrun {
+			right = b(w)
+		}
+		return left, right
+	})
 }
 
 // JoinVoid is [Join] for functions without results.
 func JoinVoid(w *Worker, a, b func(*Worker)) {
 	mustHave(a != nil && b != nil)
 	w.core().CountFork()
-	fork[struct{}, struct{}](w, func(w *Worker) struct{} { a(w); return struct{}{} }, action(b), nil)
+	if _, _, unrun := fork[struct{}, struct{}](w, func(w *Worker) struct{} { a(w); return struct{}{} }, action(b), nil); unrun {
+		b(w)
+	}
 }
 
 // JoinErr is [Join] for functions that can fail. It returns a's error, or else
@@ -60,9 +72,12 @@ func JoinVoid(w *Worker, a, b func(*Worker)) {
 func JoinErr(w *Worker, a, b func(*Worker) error) error {
 	mustHave(a != nil && b != nil)
 	w.core().CountFork()
-	errA, errB := fork[error, error](w, a, thunk[error](b), func(err error) bool { return err != nil })
-	if errA != nil {
+	errA, errB, unrun := fork[error, error](w, a, thunk[error](b), func(err error) bool { return err != nil })
+	switch {
+	case errA != nil:
 		return errA
+	case unrun:
+		return b(w)
 	}
 	return errB
 }
@@ -105,11 +120,15 @@ func (f *frame[R, H]) Run(thief *sched.Worker) {
 	f.result = f.half.run(w)
 }
 
-// fork offers second, calls first, and then runs second or waits for its thief.
+// fork offers second, calls first, and then takes second back or waits for its thief.
 // If skip is not nil and accepts first's result, an unstolen second is not run.
-func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip func(L) bool) (L, R) {
+//
+// As a rule it leaves an unstolen second to its caller, and returns unrun. The caller makes
+// a direct call from a shallower stack, which saves a small recursion 7% of its time.
+func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip func(L) bool) (_ L, _ R, unrun bool) {
 	if m := measure.Current(); m != nil {
-		return forkMeasured[L, R](m, w, first, second, skip)
+		left, right := forkMeasured[L, R](m, w, first, second, skip)
+		return left, right, false
 	}
 	c := w.core()
 	frames := sched.StashOf[frame[R, H]](c)
@@ -143,10 +162,13 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 		f.half = *new(H)
 		frames.Put(f)
 		if skip != nil && skip(left) {
-			return left, *new(R)
+			return left, *new(R), false
 		}
 		c.Poll() // a deep chain of forks does its work on the way back
-		return left, second.run(own)
+		if outermost || build.Checked { // what is deferred must follow second
+			return left, second.run(own), false
+		}
+		return left, *new(R), true
 	}
 	failure := c.Await(&f.Frame)
 	settled = true
@@ -154,7 +176,7 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 	f.half, f.result = *new(H), *new(R)
 	frames.Put(f)
 	c.Reraise(failure)
-	return left, right
+	return left, right, false
 }
 
 // forkMeasured is fork under workspan.Measure, which runs the halves in turn.
