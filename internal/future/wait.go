@@ -2,7 +2,6 @@ package future
 
 import (
 	"context"
-	"sync"
 
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
@@ -131,50 +130,4 @@ func (c *Cell) deadlocks(from *wait.Node, e *wait.Edge) bool {
 		return s.deadlocks(from, e)
 	}
 	return from.Deadlocks(e, c.Task)
-}
-
-// Waiters recycles what goroutines that are no Workers sleep on. Each runtime has
-// its own, since a channel may not leave the testing/synctest bubble that made it.
-type Waiters struct{ pool sync.Pool }
-
-type outsideWait struct {
-	node   list.Node[Listener]
-	signal prim.Signal
-}
-
-func (o *outsideWait) Resolved(by *sched.Worker) Listeners {
-	if by != nil {
-		by.WokeOutsider()
-	}
-	o.signal.Post()
-	return Listeners{}
-}
-
-// An outsideEnd closes its channel when a task's context ends.
-type outsideEnd struct {
-	taskctx.Listener
-	done chan struct{}
-}
-
-func (e *outsideEnd) ContextEnded() { close(e.done) }
-
-func (c *Cell) waitOutside(until taskctx.Parent) {
-	done, ok := until.Done()
-	if !ok {
-		end := &outsideEnd{done: make(chan struct{})}
-		if end.Notifier, done = end, end.done; !until.Listen(&end.Listener) {
-			return
-		}
-		defer end.Stop()
-	}
-	pool := &c.Task.Waiters().pool
-	o, ok := pool.Get().(*outsideWait)
-	if !ok {
-		o = &outsideWait{signal: prim.NewSignal()}
-		o.node.Value = o
-	}
-	if c.Listen(&o.node) && !o.signal.WaitOr(done, nil) && !c.Forget(&o.node) {
-		o.signal.Wait()
-	}
-	pool.Put(o)
 }

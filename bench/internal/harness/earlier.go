@@ -37,7 +37,7 @@ func AtCommit(commit string) *Program {
 				return nil, err
 			}
 			exe := tree + ".exe"
-			_, err = Output(exec.CommandContext(ctx, "go", "build", "-C", filepath.Join(tree, "bench"), "-buildvcs=false", "-o", exe, ContestantPackage))
+			_, err = Output(exec.CommandContext(ctx, "go", "build", "-C", filepath.Join(tree, "bench"), "-buildvcs=false", alignFunctions, "-o", exe, ContestantPackage))
 			return []string{exe}, err
 		},
 	}

@@ -65,12 +65,16 @@ func (p *Program) Command(ctx context.Context) ([]string, error) {
 	return p.argv, nil
 }
 
+// alignFunctions starts each function on a cache line. With Go's usual 32 bytes, a small loop
+// is up to a fifth slower in one program than in another, by where the linker has put it.
+const alignFunctions = "-ldflags=-funcalign=64"
+
 // GoProgram returns the program that go build makes of pkg with flags.
 func GoProgram(name, pkg string, flags ...string) *Program {
 	return &Program{Name: name, Build: func(ctx context.Context, dir string) ([]string, error) {
 		// Windows needs the suffix, and nothing else minds it.
 		exe := filepath.Join(dir, name+".exe")
-		args := append(append([]string{"build", "-o", exe}, flags...), pkg)
+		args := append(append([]string{"build", alignFunctions, "-o", exe}, flags...), pkg)
 		_, err := Output(exec.CommandContext(ctx, "go", args...))
 		return []string{exe}, err
 	}}

@@ -1,0 +1,90 @@
+package future
+
+// Waits on goroutines that are no Workers.
+//
+// The plain way to wait for a Cell or a context is a select, which locks the context's Done
+// channel twice. If all of a server's requests have one context, every core takes turns at that
+// lock. A [taskctx.Listener] has no such lock, but the first one on a context takes a
+// microsecond to set up. So a wait uses one only once its context has come back often.
+
+import (
+	"sync"
+
+	"github.com/pilfer/pilfer/internal/goroutine"
+	"github.com/pilfer/pilfer/internal/list"
+	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/taskctx"
+)
+
+// sharedAfter is how many selects cost, beyond plain receives, about what that set-up does.
+const sharedAfter = 16
+
+// Waiters recycles what such goroutines sleep on. Each runtime has its own, since a
+// channel may not leave the testing/synctest bubble that made it.
+type Waiters struct{ pool sync.Pool }
+
+type outsideWait struct {
+	node    list.Node[Listener]
+	ended   taskctx.Listener
+	signal  prim.Signal
+	listens bool      // ended is in use; set before the Cell is listened to
+	claimed prim.Bool // with listens, set by whoever posts the signal
+
+	// The waiter's alone.
+	lastDone <-chan struct{} // of the last wait's context
+	repeats  int             // the waits in a row that have had it
+}
+
+func (o *outsideWait) Resolved(by *sched.Worker) Listeners {
+	if by != nil {
+		by.WokeOutsider()
+	}
+	if !o.listens || !o.claimed.Swap(true) {
+		o.signal.Post()
+	}
+	return Listeners{}
+}
+
+func (o *outsideWait) ContextEnded() { o.Resolved(nil) }
+
+// shared reports whether many waits have lately had this Done channel. In a testing/synctest
+// bubble it never does, since a context from outside could not post the signal.
+func (o *outsideWait) shared(done <-chan struct{}) bool {
+	if done != o.lastDone {
+		o.lastDone, o.repeats = done, 0
+	}
+	o.repeats = min(o.repeats+1, sharedAfter)
+	return o.repeats == sharedAfter && done != nil && goroutine.Bubble() == 0
+}
+
+func (c *Cell) waitOutside(until taskctx.Parent) {
+	pool := &c.Task.Waiters().pool
+	o, ok := pool.Get().(*outsideWait)
+	if !ok {
+		o = &outsideWait{signal: prim.NewSignal()}
+		o.node.Value, o.ended.Notifier = o, o
+	}
+	done, plain := until.Done()
+	if o.listens = !plain || o.shared(done); !o.listens {
+		if c.Listen(&o.node) && !o.signal.WaitOr(done, nil) && !c.Forget(&o.node) {
+			o.signal.Wait()
+		}
+		pool.Put(o)
+		return
+	}
+
+	if !until.Listen(&o.ended) {
+		return
+	}
+	listening := c.Listen(&o.node)
+	if listening {
+		o.signal.Wait()
+	}
+	if o.ended.Stop() { // so nobody touches o again, as in waitOnWorker
+		o.claimed.Store(false)
+		pool.Put(o)
+	} else if listening {
+		c.Forget(&o.node)
+	}
+}
