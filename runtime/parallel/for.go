@@ -13,12 +13,27 @@ import (
 // of a few nanoseconds prefer [ForRange].
 func For(w *runtime.Worker, n int, body func(w *runtime.Worker, i int)) {
 	mustCount("For", n)
-	each(w, n, func(w *runtime.Worker, s *span) none {
-		for i := range s.singly(w) {
-			body(w, i)
-		}
-		return none{}
-	})
+	gatherPaced(w, n, itemBody(body), nil, nil)
+}
+
+// The bodies of For and ForRange are drainers themselves, which spares a short loop an allocation.
+type (
+	itemBody  func(w *runtime.Worker, i int)
+	rangeBody func(w *runtime.Worker, lo, hi int)
+)
+
+func (body itemBody) drain(w *runtime.Worker, s *span) none {
+	for i := range s.singly(w) {
+		body(w, i)
+	}
+	return none{}
+}
+
+func (body rangeBody) drain(w *runtime.Worker, s *span) none {
+	for lo, hi := range s.chunks(w) {
+		body(w, lo, hi)
+	}
+	return none{}
 }
 
 // ForRange calls body for non-empty, disjoint ranges [lo, hi) that together
@@ -34,12 +49,7 @@ func ForRange(w *runtime.Worker, n int, body func(w *runtime.Worker, lo, hi int)
 		measureForRange(m, w, n, body)
 		return
 	}
-	each(w, n, func(w *runtime.Worker, s *span) none {
-		for lo, hi := range s.chunks(w) {
-			body(w, lo, hi)
-		}
-		return none{}
-	})
+	gatherPaced(w, n, rangeBody(body), nil, nil)
 }
 
 // ForErr is [For] for a body that can fail. It starts no further iteration once

@@ -72,9 +72,13 @@ func (g *grain) next(left int) int {
 // record adapts g to the time that a range of g.size indices took.
 func (g *grain) record(took time.Duration) {
 	last := timing{g.size, took}
-	if took <= rangeTime/minGrown && g.size <= maxRange/maxGrowth {
+	if took <= rangeTime/minGrown && g.size <= maxRange/minGrown {
 		// The arithmetic below would come to the same, at a tenth of a short loop's time.
-		g.size, g.setup, g.base, g.patience = max(maxGrowth*g.size, minGrown), 0, last, refitAfter
+		growth := maxGrowth
+		if g.tiny {
+			growth = minGrown // which takes no more than rangeTime at this rate, and saves a reading
+		}
+		g.size, g.setup, g.base, g.patience = max(growth*g.size, minGrown), 0, last, refitAfter
 		return
 	}
 	switch {

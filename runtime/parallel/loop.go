@@ -20,10 +20,9 @@ import (
 // that nobody helps with costs a single fork. Spans halve as splitters nest,
 // which keeps the depth logarithmic.
 type loop[R any] struct {
-	// drain works through a span as its owner.
-	drain func(*runtime.Worker, *span) partial[R]
+	body drainer[R]
 
-	// combine joins the results of adjacent ranges. It may be nil if drain
+	// combine joins the results of adjacent ranges. It may be nil if body
 	// has no results.
 	combine func(R, R) R
 
@@ -34,6 +33,15 @@ type loop[R any] struct {
 	limit limit
 	whole offer[R] // the caller's span
 }
+
+// A drainer works through a span as its owner.
+type drainer[R any] interface {
+	drain(*runtime.Worker, *span) partial[R]
+}
+
+type drainFunc[R any] func(*runtime.Worker, *span) partial[R]
+
+func (f drainFunc[R]) drain(w *runtime.Worker, s *span) partial[R] { return f(w, s) }
 
 // A limit is the first index that a loop has no use for. Anyone lowers it, to 0
 // in order to abandon the loop. The zero limit admits every index.
@@ -70,20 +78,20 @@ func each(w *runtime.Worker, n int, drain func(*runtime.Worker, *span) none) {
 func gather[R any](w *runtime.Worker, n int,
 	drain func(*runtime.Worker, *span) partial[R], combine func(R, R) R,
 ) partial[R] {
-	return gatherPaced(w, n, drain, combine, nil)
+	return gatherPaced(w, n, drainFunc[R](drain), combine, nil)
 }
 
 // gatherPaced is gather for a loop in which a split is costly. See loop.beforeSplit.
 func gatherPaced[R any](w *runtime.Worker, n int,
-	drain func(*runtime.Worker, *span) partial[R], combine func(R, R) R, beforeSplit func(*runtime.Worker, *span),
+	body drainer[R], combine func(R, R) R, beforeSplit func(*runtime.Worker, *span),
 ) partial[R] {
 	if n == 0 {
 		return partial[R]{}
 	}
 	l := runtime.Borrow[loop[R]](w)
-	l.drain, l.combine, l.beforeSplit = drain, combine, beforeSplit
+	l.body, l.combine, l.beforeSplit = body, combine, beforeSplit
 	defer func() {
-		l.drain, l.combine, l.beforeSplit, l.limit = nil, nil, nil, limit{} // lest it keep the callbacks alive
+		l.body, l.combine, l.beforeSplit, l.limit = nil, nil, nil, limit{} // lest it keep the callbacks alive
 		runtime.Return(w, l)
 	}()
 	if m := measure.Current(); m != nil {
@@ -143,7 +151,7 @@ func (l *loop[R]) runStolen(w *runtime.Worker, lo, hi int) partial[R] {
 func (l *loop[R]) own(w *runtime.Worker, s *span) partial[R] {
 	returned := false
 	defer l.abandonUnless(&returned)
-	p := l.drain(w, s)
+	p := l.body.drain(w, s)
 	returned = true
 	return p
 }

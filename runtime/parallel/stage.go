@@ -199,6 +199,7 @@ func (s *Stage[E]) await(changed *signal, ready func() bool) error {
 // drive is d's goroutine. It ends when no item is in flight, or another driver has taken over.
 func (s *Stage[E]) drive(d *driver) {
 	defer s.drivers.Done()
+	growStack(0)
 	d.owner.Do(s.ctx, func(w *runtime.Worker) {
 		helpers.Run(w, func(w *runtime.Worker, set *helpers.Set) {
 			s.mu.Lock()
@@ -207,6 +208,15 @@ func (s *Stage[E]) drive(d *driver) {
 			s.consume(w, set, d, true)
 		}, func(w *runtime.Worker, set *helpers.Set) { s.consume(w, set, d, false) })
 	})
+}
+
+// growStack gives a new goroutine the largest stack that Go keeps ready, 16 KB. Go moves a stack
+// frame by frame, and doubling it from beneath the callbacks took a sixth of the time of a short item.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [12 << 10]byte
+	return room[i]
 }
 
 // consume processes the items that it can take for d. It keeps the rules of [helpers.Set].
