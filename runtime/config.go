@@ -183,12 +183,9 @@ func (c Config) resolve() (Config, error) {
 
 // engineConfig translates the result of resolve. listedCPUs is how many the user has listed.
 func (c Config) engineConfig(listedCPUs int) engine.Config {
-	workers := sched.Config{
-		Slots: c.Workers, MaxSlots: c.MaxWorkers, IdleTimeout: time.Duration(c.IdleTimeout), CPUs: c.CPUs,
-		Unpinned: func(cpu int, err error) { slog.Warn("pilfer: a worker runs unpinned", "cpu", cpu, "error", err) },
-	}
+	workers := sched.Config{Slots: c.Workers, MaxSlots: c.MaxWorkers, IdleTimeout: time.Duration(c.IdleTimeout)}
 	if c.Pin {
-		workers.Taken = takenFromNowOn()
+		workers.Pinning = sched.PinTo(c.CPUs, func(cpu int, err error) { slog.Warn("pilfer: a worker runs unpinned", "cpu", cpu, "error", err) })
 	}
 	if c.Workers == 0 {
 		workers.Follow = func() int { return min(cmp.Or(listedCPUs, runtime.GOMAXPROCS(0)), cmp.Or(c.MaxWorkers, maxWorkers)) }
@@ -221,18 +218,6 @@ func (c *Config) chooseCPUs(check *checker) []int {
 		check.field("CPUs", checkPermitted(c.CPUs)) // they may be set aside, as by isolcpus
 	}
 	return slices.Clone(c.CPUs)
-}
-
-// takenFromNowOn returns a check that a CPU has not left the process's set since this call.
-func takenFromNowOn() func(cpu int) error {
-	before, _ := affinity.Allowed() // chooseCPUs has reported any error
-	return func(cpu int) error {
-		now, err := affinity.Allowed()
-		if err == nil && slices.Contains(before, cpu) && !slices.Contains(now, cpu) {
-			return fmt.Errorf("CPU %d has been taken from the process", cpu)
-		}
-		return err
-	}
 }
 
 func checkPermitted(cpus []int) error {

@@ -164,7 +164,7 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 		if skip != nil && skip(left) {
 			return left, *new(R), false
 		}
-		c.Poll() // a deep chain of forks does its work on the way back
+		c.Poll()                        // a deep chain of forks does its work on the way back
 		if outermost || build.Checked { // what is deferred must follow second
 			return left, second.run(own), false
 		}

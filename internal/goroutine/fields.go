@@ -1,9 +1,7 @@
 package goroutine
 
 import (
-	"context"
 	"runtime"
-	"runtime/pprof"
 	"slices"
 	"strings"
 	"unsafe"
@@ -146,8 +144,8 @@ func findBubble() uintptr {
 		_      uintptr // a coroutine
 		bubble uintptr
 	}
-	labeled := pprof.WithLabels(context.Background(), pprof.Labels("pilfer", "start-up"))
-	labels := findWord(func() { pprof.SetGoroutineLabels(labeled) }, func() { SetLabels(Labels{}) })
+	empty := Labels{unsafe.Pointer(new([]struct{ key, value string }))} // as those releases keep labels
+	labels := findWord(func() { SetLabels(empty) }, func() { SetLabels(Labels{}) })
 	if labels == 0 {
 		return 0
 	}

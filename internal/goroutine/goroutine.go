@@ -33,9 +33,6 @@ func spread(address uintptr) uint32 {
 	return uint32(uint64(address) * golden >> 32)
 }
 
-// Locked reports whether the calling goroutine is locked to its thread.
-func Locked() bool { return Locks() > 0 }
-
 // Locks returns how many calls of [runtime.LockOSThread] the calling goroutine has
 // not yet undone. So a goroutine that holds a lock of its own, as a pinned one
 // does, can tell whether a function that it called has left another.

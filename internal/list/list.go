@@ -12,9 +12,6 @@ type Node[T any] struct {
 // Next returns the node after n, or nil.
 func (n *Node[T]) Next() *Node[T] { return n.next }
 
-// Prev returns the node before n, or nil.
-func (n *Node[T]) Prev() *Node[T] { return n.prev }
-
 // A List holds nodes in the order they were pushed. The zero value is empty.
 type List[T any] struct {
 	front, back *Node[T]
@@ -26,9 +23,6 @@ func (l *List[T]) Len() int { return l.len }
 
 // Front returns the oldest node, or nil.
 func (l *List[T]) Front() *Node[T] { return l.front }
-
-// Back returns the newest node, or nil.
-func (l *List[T]) Back() *Node[T] { return l.back }
 
 // Push appends n, which is in no list.
 func (l *List[T]) Push(n *Node[T]) {

@@ -51,7 +51,7 @@ func (d Delegation) Run(body func(*Worker)) bool {
 	}
 	w := s.newWorker()
 	w.started, w.task = true, d.task
-	w.goroutine.Store(goroutine.ID())
+	w.status.goroutine.Store(goroutine.ID())
 	w.status.since.Store(-1)
 	s.roster.add(w)
 	defer s.roster.remove(w)
@@ -92,7 +92,6 @@ func (d Delegation) visit(body func(*Worker)) bool {
 }
 
 func (d Delegation) call(w *Worker, body func(*Worker)) {
-	w.labels = d.task.Labels()
 	goroutine.SetLabels(d.labels)
 	if d.limit != nil {
 		w.setWidth(d.limit)

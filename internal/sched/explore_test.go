@@ -3,8 +3,8 @@
 package sched
 
 import (
-	"slices"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 

@@ -218,9 +218,8 @@ func (w *Worker) adopt() bool {
 		w.s.Notify()
 	}
 	if w.thread != nil && w.cpu != sl.cpu {
-		if w.cpu = sl.cpu; !w.cpuTaken() {
-			w.notePinning(w.thread.Move(w.cpu))
-		}
+		w.cpu = sl.cpu
+		w.s.cfg.Pinning.move(w)
 	}
 	return true
 }

@@ -263,7 +263,6 @@ func (w *Worker) stealFrom(victim *Worker) bool {
 	defer w.setWidth(&w.ownWidth)
 	w.slot.countdown--
 	w.begin(f.task, nil)
-	w.labels = f.task.Labels()
 	task, start := f.task, w.s.cfg.Clock.Now()-w.TimeSuspensions(+1)
 	w.jobs.credit = 0 // a series of small halves may be part of a large job
 	w.endQuiet()

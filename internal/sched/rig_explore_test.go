@@ -3,8 +3,8 @@
 package sched
 
 import (
-	"slices"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/explore"

@@ -19,6 +19,7 @@ type roster struct {
 type status struct {
 	task      prim.Pointer[Task] // the innermost whole task that it runs or has just run, or nil
 	since     atomic.Int64       // about when the outermost began; -1 if that is a stolen half
+	goroutine atomic.Uint64      // see Worker.Goroutine
 	suspended atomic.Bool
 	replaced  atomic.Bool // this one is written under Scheduler.mu
 	index     int

@@ -51,14 +51,9 @@ type Config struct {
 	// replacements or the Scheduler is Transient. Otherwise a few stay for good.
 	IdleTimeout time.Duration
 	Transient   bool
-	// CPUs, if not empty, are dealt to the slots in order, and Workers are pinned to them.
-	CPUs []int
+	Pinning     Pinning
 	// RanHalf, unless nil, is told for how long a stolen half has held a slot.
 	RanHalf func(*Task, time.Duration)
-	// Taken, unless nil, returns an error for one of the CPUs that the process has lost.
-	Taken func(cpu int) error
-	// Unpinned is told of each failure to pin a Worker, which goes on regardless.
-	Unpinned func(cpu int, err error)
 }
 
 // A Scheduler owns slots and Workers. It starts no goroutine until there is work.

@@ -30,7 +30,7 @@ func (s *Scheduler) takeSleeper(sl *slot) *Worker {
 // addSleeper makes w a sleeper and returns true, if one is wanted. It requires mu.
 func (s *Scheduler) addSleeper(w *Worker) bool {
 	// Where Workers are pinned, one that is not serves only to ride out a peak.
-	if w.pinned != (len(s.cfg.CPUs) > 0) || len(s.sleepers) >= s.Slots()+extraSleepers && !w.wasReplaced {
+	if w.pinned != (len(s.cfg.Pinning.cpus) > 0) || len(s.sleepers) >= s.Slots()+extraSleepers && !w.wasReplaced {
 		return false
 	}
 	if s.cfg.Transient && s.cfg.IdleTimeout == 0 {

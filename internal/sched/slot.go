@@ -72,7 +72,7 @@ type slot struct {
 
 func (s *Scheduler) newPosition(index int) *position {
 	p := &position{index: index, cpu: -1, retired: true}
-	if cpus := s.cfg.CPUs; len(cpus) > 0 {
+	if cpus := s.cfg.Pinning.cpus; len(cpus) > 0 {
 		p.cpu = cpus[index%len(cpus)]
 	}
 	s.slotFor(p)

@@ -3,7 +3,6 @@ package sched
 import (
 	"context"
 	"runtime/pprof"
-	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/affinity"
@@ -38,7 +37,6 @@ type Worker struct {
 	home      int   // the index of the last slot that it held
 	task      *Task
 	ctx       *context.Context // replaces the task's, unless nil
-	labels    context.Context  // what the goroutine's pprof labels were last set from
 	next      *Worker          // a waiter that it has readied, and will give its slot to
 	searching bool             // counted in idleState
 	isRunning bool             // it is a caller, and counted in running
@@ -76,8 +74,6 @@ type Worker struct {
 	locks     int // how often the goroutine is locked to its thread between tasks
 	lockProbe goroutine.LockProbe
 
-	goroutine atomic.Uint64 // anyone reads
-
 	forks    deque.Owner[Frame] // anyone steals
 	ownWidth width              // of the jobs that it begins
 
@@ -97,11 +93,6 @@ type Worker struct {
 
 // IDs is a range of task IDs to be used: those after Last, up to End.
 type IDs struct{ Last, End uint64 }
-
-// spareThreads is how many Workers beyond one for each slot may be pinned. A
-// pinned Worker keeps its thread while it is suspended, and Go ends a program
-// at 10,000 threads, so those started beyond this run unpinned.
-const spareThreads = 64
 
 func (s *Scheduler) newWorker() *Worker {
 	id := s.workerIDs.Add(1)
@@ -134,37 +125,10 @@ func (w *Worker) wake() {
 		return
 	}
 	w.started = true
-	if !w.pinned {
+	if w.pinned {
+		w.s.cfg.Pinning.start(w)
+	} else {
 		prim.Go(w.main)
-		return
-	}
-	affinity.Go(w.cpu, func(thread *affinity.Pinned, err error) {
-		if w.notePinning(err); err == nil && w.cpuTaken() {
-			if thread.Restore() == nil {
-				thread = nil
-			}
-		}
-		w.thread = thread
-		w.main()
-	})
-}
-
-// cpuTaken reports whether an operator has taken w's CPU from the process since the
-// runtime was made. The kernel would still let a thread pin itself there.
-func (w *Worker) cpuTaken() bool {
-	if w.s.cfg.Taken == nil {
-		return false
-	}
-	err := w.s.cfg.Taken(w.cpu)
-	w.notePinning(err)
-	return err != nil
-}
-
-// notePinning reports a failure to pin. The CPU was allowed when the runtime
-// was made, so the process has since been confined.
-func (w *Worker) notePinning(err error) {
-	if err != nil {
-		w.s.cfg.Unpinned(w.cpu, err)
 	}
 }
 
@@ -172,7 +136,7 @@ func (w *Worker) main() {
 	growStack(0)
 	s, returned := w.s, false
 	w.SetLabels(context.Background()) // not those of whoever woke it first
-	w.goroutine.Store(goroutine.ID())
+	w.status.goroutine.Store(goroutine.ID())
 	w.lockProbe, w.locks = goroutine.NewLockProbe(), goroutine.Locks()
 	s.roster.add(w)
 	defer func() {
@@ -382,11 +346,11 @@ func (w *Worker) forgetTask() {
 
 // Goroutine returns the number of w's goroutine. For a caller of Visit it is known
 // only where misuse is checked. Anyone may call it.
-func (w *Worker) Goroutine() uint64 { return w.goroutine.Load() }
+func (w *Worker) Goroutine() uint64 { return w.status.goroutine.Load() }
 
 func (w *Worker) noteCaller() {
 	if build.Checked {
-		w.goroutine.Store(goroutine.ID())
+		w.status.goroutine.Store(goroutine.ID())
 	}
 }
 
@@ -396,14 +360,10 @@ func (w *Worker) Task() *Task { return w.task }
 // Home returns the number of the slot that w's goroutine holds or held last.
 func (w *Worker) Home() int { return w.root.home }
 
-// Labels returns the argument of the last SetLabels.
-func (w *Worker) Labels() context.Context { return w.root.labels }
-
 // SetLabels sets the goroutine's pprof labels, unless it is borrowed: then they
 // are its owner's affair.
 func (w *Worker) SetLabels(labels context.Context) {
 	if !w.root.caller {
-		w.root.labels = labels
 		pprof.SetGoroutineLabels(labels)
 	}
 }

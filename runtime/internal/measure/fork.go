@@ -52,7 +52,7 @@ func (f *Fork) Join() {
 	m.chain, m.joined = f.end, nil
 	if m.work-f.work >= minPlaced {
 		m.joined = new(m.after())
-		m.watch.restart()
+		m.restart()
 	}
 }
 
@@ -66,7 +66,7 @@ func (m *Meter) Join(first, second func()) {
 
 // half describes a half of a fork. Which one it is matters only if the user wrote them.
 func (m *Meter) half(which string) Site {
-	call := m.stacks.caller()
+	call := m.caller()
 	if !strings.HasPrefix(call.What, "runtime.") {
 		return call.described("in")
 	}

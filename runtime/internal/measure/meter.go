@@ -37,7 +37,10 @@ func Current() *Meter {
 // A Meter is one measurement. Only the goroutine that called [Run] touches it.
 type Meter struct {
 	workers int
-	watch   stopwatch
+
+	// Every program that forks links the methods of Meter. Only one that calls Run links these.
+	lap    func() time.Duration // see stopwatch.lap
+	caller func() Site          // see stacks.caller
 
 	chain Chain         // leads to the present part
 	work  time.Duration // of the parts that have ended
@@ -46,7 +49,6 @@ type Meter struct {
 	// overhead is the time of an empty part, which is taken off every part.
 	overhead time.Duration
 
-	stacks  stacks
 	lookup  time.Duration // what work was when a part's site was last looked up
 	joined  *Site         // the fork that the present part follows, if it is known
 	entered Site          // the innermost call of Enter that has not ended
@@ -66,8 +68,9 @@ func Run(workers int, fn func()) (r Result) {
 	running.Add(1)
 	defer running.Add(-1)
 
-	m := &Meter{workers: workers, watch: newStopwatch()}
-	defer m.watch.close()
+	watch := newStopwatch()
+	defer watch.close()
+	m := &Meter{workers: workers, lap: watch.lap, caller: newStacks().caller}
 	meters.With(m, func() {
 		m.calibrate()
 		fn()
@@ -90,9 +93,12 @@ func (m *Meter) calibrate() {
 		}
 		overhead = min(overhead, m.work/time.Duration(m.parts))
 	}
-	*m = Meter{workers: m.workers, watch: m.watch, stacks: m.stacks, overhead: overhead}
-	m.watch.restart()
+	*m = Meter{workers: m.workers, lap: m.lap, caller: m.caller, overhead: overhead}
+	m.restart()
 }
+
+// restart begins a part, and counts the time since the last one began for nothing.
+func (m *Meter) restart() { m.lap() }
 
 // Workers returns the number of workers for which work is to be divided.
 func (m *Meter) Workers() int { return m.workers }
@@ -108,14 +114,14 @@ const minPlaced = 20 * time.Microsecond
 // has gathered enough time to be worth placing, so a short part's time goes to
 // the site of a later one.
 func (m *Meter) cut(where func() Site) {
-	took := m.watch.lap() - m.overhead
+	took := m.lap() - m.overhead
 	m.parts++
 	m.work += took // errors of either sign cancel out
 	m.chain.length += max(took, 0)
 	if m.chain.length-m.chain.placed >= minPlaced && m.work-m.lookup >= minPlaced {
 		m.chain.place(where())
 		m.lookup = m.work
-		m.watch.restart()
+		m.restart()
 	}
 }
 
@@ -130,14 +136,14 @@ func (m *Meter) last(branch func() Site) Site {
 
 // inside, before and after describe a part by the innermost call that the user's
 // code has made into pilfer.
-func (m *Meter) inside() Site { return m.stacks.caller().described("in") }
+func (m *Meter) inside() Site { return m.caller().described("in") }
 func (m *Meter) before() Site { return m.beside("before") }
 func (m *Meter) after() Site  { return m.beside("after") }
 
 // beside is for a part that lies before or after a fork. If the fork is one of
 // the steps of an entered call, the part is inside that call.
 func (m *Meter) beside(relation string) Site {
-	call := m.stacks.caller()
+	call := m.caller()
 	if call == m.entered {
 		relation = "in"
 	}
@@ -147,7 +153,7 @@ func (m *Meter) beside(relation string) Site {
 // Here returns the site of the parts inside the present call into pilfer.
 func (m *Meter) Here() Site {
 	m.cut(m.before)
-	defer m.watch.restart()
+	defer m.restart()
 	return m.inside()
 }
 
@@ -170,8 +176,8 @@ func Enter() Call {
 func (m *Meter) enter() Call {
 	m.cut(m.before)
 	c := Call{m, m.entered}
-	m.entered = m.stacks.caller()
-	m.watch.restart()
+	m.entered = m.caller()
+	m.restart()
 	return c
 }
 
@@ -190,7 +196,7 @@ func (m *Meter) leave(outer Site) {
 	}
 	after := call.described(relation)
 	m.entered, m.joined = outer, &after
-	m.watch.restart()
+	m.restart()
 }
 
 // Limit calls fn, whose parts run at most n at a time. They then take at least

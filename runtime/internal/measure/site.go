@@ -30,8 +30,14 @@ func siteOfFunc(fn any, what string) Site {
 
 // stacks reads the goroutine's stack. It remembers each frame that it has seen.
 type stacks struct {
+	module string // how the names of pilfer's files begin in this program
 	pcs    []uintptr
 	frames map[uintptr]frame
+}
+
+func newStacks() *stacks {
+	_, file, _, _ := runtime.Caller(0)
+	return &stacks{module: strings.TrimSuffix(path.Dir(file), "runtime/internal/measure"), frames: map[uintptr]frame{}}
 }
 
 type frame struct {
@@ -65,25 +71,16 @@ func (s *stacks) frame(pc uintptr) frame {
 	f, known := s.frames[pc]
 	if !known {
 		found, _ := runtime.CallersFrames([]uintptr{pc}).Next()
-		f = frame{Site{Function: shortName(found.Function), File: found.File, Line: found.Line}, ours(found.File)}
-		if s.frames == nil {
-			s.frames = make(map[uintptr]frame)
-		}
+		f = frame{Site{Function: shortName(found.Function), File: found.File, Line: found.Line}, s.ours(found.File)}
 		s.frames[pc] = f
 	}
 	return f
 }
 
-// module is how the names of pilfer's files begin in this program.
-var module = func() string {
-	_, file, _, _ := runtime.Caller(0)
-	return strings.TrimSuffix(path.Dir(file), "runtime/internal/measure")
-}()
-
 // ours reports whether a file is part of the runtime. The name of a function would
 // not tell: a closure of ours that is inlined into the user's code is named after that.
-func ours(file string) bool {
-	file, inModule := strings.CutPrefix(file, module)
+func (s *stacks) ours(file string) bool {
+	file, inModule := strings.CutPrefix(file, s.module)
 	return inModule && !strings.HasSuffix(file, "_test.go") &&
 		(strings.HasPrefix(file, "runtime/") || strings.HasPrefix(file, "internal/"))
 }

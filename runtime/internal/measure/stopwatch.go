@@ -63,9 +63,6 @@ func (s *stopwatch) lap() time.Duration {
 	return took
 }
 
-// restart begins a lap, and counts the time since the last one began for nothing.
-func (s *stopwatch) restart() { s.lap() }
-
 // synchronize reads the clock and the delay.
 func (s *stopwatch) synchronize() {
 	// The two readings must belong together, so they are repeated if the thread lost
