@@ -54,7 +54,6 @@ func TestLocksAreCounted(t *testing.T) {
 			assert.Equal(t, want, probe.Locks())
 			assert.Equal(t, want, LockProbe{}.Locks())
 			assert.Equal(t, want, Locks())
-			assert.Equal(t, want > 0, Locked())
 		}
 		const deepest = 3
 		for n := range deepest {

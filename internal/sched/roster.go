@@ -57,9 +57,16 @@ func (s *Scheduler) Workers(yield func(Status) bool) {
 	s.roster.mu.Lock()
 	workers := slices.Clone(s.roster.workers)
 	s.roster.mu.Unlock()
-	for _, w := range workers {
-		if !yield(Status{w.status.task.Load(), time.Duration(w.status.since.Load()), w.status.suspended.Load() || w.status.replaced.Load(), w.Goroutine()}) {
-			return
+	var batch [64]Status // read in a loop of their own, in which the cache misses overlap
+	for some := range slices.Chunk(workers, len(batch)) {
+		for i, w := range some {
+			st := &w.status
+			batch[i] = Status{st.task.Load(), time.Duration(st.since.Load()), st.suspended.Load() || st.replaced.Load(), st.goroutine.Load()}
+		}
+		for _, status := range batch[:len(some)] {
+			if !yield(status) {
+				return
+			}
 		}
 	}
 }
