@@ -150,7 +150,8 @@ func unit(m harness.Metric, item string) string {
 	return cmp.Or(map[harness.Metric]string{
 		harness.Time: "ns/op", harness.Each: "ns/" + item, harness.Allocs: "allocs/" + item,
 		harness.CPU: "cpu-ns/op", harness.CPUEach: "cpu-ns/" + item,
-		harness.P50: "p50-ns", harness.P95: "p95-ns", harness.P99: "p99-ns", harness.P99FromDue: "p99-from-due-ns",
+		harness.P50: "p50-ns", harness.P95: "p95-ns", harness.P99: "p99-ns",
+		harness.P50FromDue: "p50-from-due-ns", harness.P99FromDue: "p99-from-due-ns",
 		harness.HeapEach: "B/" + item, harness.Heap: "heap-B", harness.Growth: "growth-B",
 	}[m], strings.ReplaceAll(string(m), " ", "-"))
 }

@@ -162,7 +162,11 @@ func (w *Worker) checkpointBetweenTasks() {
 	if sl.checkpointDue.Load() {
 		sl.checkpointDue.Store(false)
 	}
-	w.s.retune(&sl.pacer, &sl.nextYield)
+	nextYield := &sl.nextYield
+	if sl.now < sl.burstEnd {
+		nextYield = new(sl.burstEnd)
+	}
+	w.s.retune(&sl.pacer, nextYield)
 	w.s.showAlive(sl, sl.now)
 	sl.feed.Checkpoint(sl.now, false)
 }

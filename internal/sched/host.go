@@ -25,9 +25,13 @@ const (
 	servingInterval = 200 * time.Microsecond
 
 	// firstYield is the interval for a slot that has just been idle, and for a caller of Visit.
-	// Most bursts are over by then, and the host runs anyway. It cuts to a third a task's
-	// median wait at 90% load, and the short loops that miss their second core.
+	// Most short jobs are over by then. It cuts to a third those that miss their second core.
 	firstYield = 4 * yieldInterval
+
+	// longestBurst takes its place between tasks, and is Go's own time slice. A slot that is idle
+	// more often than that lets the host run anyway. At 90% load, yielding sooner took so much of
+	// the spare time that a task's median wait rose from 0.1 ms to over 0.7.
+	longestBurst = 10 * time.Millisecond
 
 	// A long yield shows that the host has goroutines that run as long as they
 	// can. The next is then put off by yieldFactor times its length, up to Go's

@@ -56,6 +56,7 @@ type slot struct {
 	spares       []*Worker // asleep, without a task, the warmest last
 	turn         turn
 	nextLoan     time.Duration // tasks that do not outrank the holder's get no loan before this
+	burstEnd     time.Duration // see longestBurst
 	tasks        int           // started since publishCounts
 	wokeOutsider bool
 	cold         bool // it has run at most one task since it was idle for long
@@ -123,7 +124,7 @@ func (s *Scheduler) markUnheld(sl *slot) {
 
 // beginUse and endUse record the same of a slot.
 func (s *Scheduler) beginUse(sl *slot, now time.Duration) {
-	sl.turn, sl.nextYield, sl.used = turn{}, now+firstYield, false
+	sl.turn, sl.nextYield, sl.burstEnd, sl.used = turn{}, now+firstYield, now+longestBurst, false
 	sl.alive.Store(int64(now))
 	if !s.fakeClock {
 		// This reading serves as a checkpoint, so that the first task starts at once.

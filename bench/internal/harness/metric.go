@@ -22,6 +22,7 @@ const (
 	P99        Metric = "p99"
 	Reply      Metric = "p50 to the reply"
 	RoundTrip  Metric = "round trip"
+	P50FromDue Metric = "p50 from due"
 	P99FromDue Metric = "p99 from due"
 )
 
@@ -59,7 +60,7 @@ type Values map[Metric]float64
 
 // IsDuration reports whether m is in nanoseconds.
 func (m Metric) IsDuration() bool {
-	return slices.Contains([]Metric{Time, Each, Net, CPU, CPUEach, P50, P95, P99, P99FromDue, Reply, RoundTrip}, m)
+	return slices.Contains([]Metric{Time, Each, Net, CPU, CPUEach, P50, P95, P99, P50FromDue, P99FromDue, Reply, RoundTrip}, m)
 }
 
 // MoreIsBetter reports whether m is a gain, where most metrics are costs.

@@ -86,7 +86,7 @@ func underLoad(percent, producers int, targets ...harness.Target) *harness.Workl
 			percent, taskLength, count(producers, "producer")),
 		Sizes:   harness.Sizes{3000, 800, 40},
 		Want:    itself,
-		Columns: []harness.Metric{harness.P50, harness.P99, harness.P99FromDue},
+		Columns: []harness.Metric{harness.P50, harness.P99, harness.P50FromDue, harness.P99FromDue},
 		Contestants: pooled(func(t *harness.Trial, open opener) {
 			gap := float64(taskLength) * 100 / float64(percent) * float64(producers) / float64(t.Workers)
 			waits, sinceDue := make([]float64, t.Size), make([]float64, t.Size)
@@ -110,6 +110,7 @@ func underLoad(percent, producers int, targets ...harness.Target) *harness.Workl
 					p.drain()
 				})
 				t.ReportLatencies(waits)
+				t.Report(harness.P50FromDue, harness.Quantile(sinceDue, 0.5))
 				t.Report(harness.P99FromDue, harness.Quantile(sinceDue, 0.99))
 				t.Answer(ran.Load())
 			}

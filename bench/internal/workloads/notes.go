@@ -24,7 +24,7 @@ worker is free. gopool and plain goroutines have no bound. The time runs from th
 	"unrelated": `An operation should cost the same whatever else the runtime holds.`,
 
 	"latency": `Under load, tasks arrive on a Poisson schedule. A producer that gets no CPU submits late, which flatters
-the time from submission, so "p99 from due" counts from the schedule instead.`,
+the time from submission, so the figures "from due" count from the schedule instead.`,
 
 	"quiet": `The CPU time includes the producer's own sleeping and waking.`,
 
