@@ -181,9 +181,8 @@ func (l *Lane[T]) reserve(d *slotDeque[T], activate bool) {
 // setReserved requires the lock.
 func (l *Lane[T]) setReserved(d *slotDeque[T], n int64) {
 	old := d.reserved.Swap(n)
-	if users := *l.reserving.Load(); old == 0 && n > 0 {
-		users = append(users, d) // readers of the old slice never see the new element
-		l.reserving.Store(&users)
+	if old == 0 && n > 0 {
+		l.reserving.Store(new(append(*l.reserving.Load(), d))) // readers of the old slice never see the new element
 	}
 	l.reservedRoom.Add(n - old)
 }

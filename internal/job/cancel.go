@@ -55,7 +55,7 @@ func (j *Job) stop(err error, when StopWhen) (s stopping) {
 	switch {
 	case state == ended, j.rare != nil && j.rare.cancelErr != nil,
 		state == running && when != Always,
-		when == ifReady && j.plan.shedTimer == nil,
+		when == ifReady && j.plan().shedTimer == nil,
 		when == ifNotDue && (state != waiting || !j.notDue()):
 		j.state.Unlock()
 		return s
@@ -94,7 +94,7 @@ func (j *Job) endCanceled(err error) future.Listeners {
 	if err == ErrShutDown || err == ErrDropped || err == ErrShed {
 		discarded = err
 	}
-	return j.end(nil, nil, task.Canceled, j.plan.interrupted(err), discarded)
+	return j.end(nil, nil, task.Canceled, j.plan().interrupted(err), discarded)
 }
 
 // ContextCanEnd reports whether Watch could ever have an effect. It takes no lock.

@@ -24,7 +24,7 @@ func (j *Job) Node() *wait.Node { return &j.node }
 
 // ClaimChanged implements [wait.Target].
 func (j *Job) ClaimChanged() {
-	if p := j.plan; p != nil && p.entering.Load() && j.node.Claim().Awaited() {
+	if p := j.plan(); p != nil && p.entering.Load() && j.node.Claim().Awaited() {
 		p.pass.Grant()
 	}
 	if j.misplaced() {
@@ -34,7 +34,7 @@ func (j *Job) ClaimChanged() {
 
 // misplaced reports whether reconsider may have anything to do. It takes no lock.
 func (j *Job) misplaced() bool {
-	if j.plan != nil && j.plan.entering.Load() { // it is its producer's alone
+	if j.plan() != nil && j.plan().entering.Load() { // it is its producer's alone
 		return false
 	}
 	s := j.state.Load()

@@ -21,7 +21,7 @@ import (
 // Deferred returns the jobs of q that have waited outside the lanes and not ended: the
 // periodic ones, or the others. The oldest come first.
 func (q *Queue) Deferred(periodic bool) (jobs []*Job) {
-	for _, t := range q.lister(periodic).Targets() {
+	for t := range q.lister(periodic).EachTarget {
 		if j, ok := t.(*Job); ok {
 			jobs = append(jobs, j)
 		}
@@ -40,7 +40,7 @@ func (q *Queue) lister(periodic bool) *wait.Node {
 
 // joinDeferred adds j to the deferred jobs, unless it is one.
 func (j *Job) joinDeferred() {
-	if p, q := j.plan, j.Queue(); !p.held {
+	if p, q := j.plan(), j.Queue(); !p.held {
 		q.Runtime.Hold()
 		p.held, p.listed.Kind = true, wait.Lends
 		q.lister(j.Periodic()).Link(&p.listed, j).Apply()
@@ -48,7 +48,7 @@ func (j *Job) joinDeferred() {
 }
 
 func (j *Job) leaveDeferred() {
-	if p, q := j.plan, j.Queue(); p.held {
+	if p, q := j.plan(), j.Queue(); p.held {
 		q.lister(j.Periodic()).Unlink(&p.listed).Apply()
 		q.Runtime.Release()
 	}
@@ -56,7 +56,7 @@ func (j *Job) leaveDeferred() {
 
 // Defer has j, which has been accepted and has a place in Runtime.Room, wait for what it must.
 func (j *Job) Defer() {
-	p, q := j.plan, j.Queue()
+	p, q := j.plan(), j.Queue()
 	j.state.Lock()
 	j.state.Store(preparing)
 	p.hasRoom = true
@@ -122,13 +122,13 @@ func (d *dependency) Resolved(by *sched.Worker) future.Listeners {
 
 // releaseDependencies follows the end of j, which has been accepted.
 func (j *Job) releaseDependencies() {
-	for i := range j.plan.after {
-		d := &j.plan.after[i]
+	for i := range j.plan().after {
+		d := &j.plan().after[i]
 		if cell := d.release(); cell != nil {
 			cell.Forget(&d.node)
 		}
 	}
-	j.plan.after = nil
+	j.plan().after = nil
 }
 
 // setTimer makes the preparing job wait for d, if that is positive.
@@ -136,7 +136,7 @@ func (j *Job) setTimer(d time.Duration) {
 	if d <= 0 {
 		return
 	}
-	rt, p := j.Queue().Runtime, j.plan
+	rt, p := j.Queue().Runtime, j.plan()
 	j.state.Lock()
 	p.prerequisites++
 	p.due = saturatingAdd(rt.Clock.Now(), d)
@@ -165,8 +165,8 @@ func (j *Job) Placed(by *sched.Worker, err error) future.Listeners {
 // satisfy has note record, under the lock, that one of the things that j waits for has come.
 func (j *Job) satisfy(by *sched.Worker, note func(*plan)) future.Listeners {
 	j.state.Lock()
-	note(j.plan)
-	ready := j.plan.prerequisites == 0
+	note(j.plan())
+	ready := j.plan().prerequisites == 0
 	j.state.Unlock()
 	if !ready {
 		return future.Listeners{}
@@ -176,7 +176,7 @@ func (j *Job) satisfy(by *sched.Worker, note func(*plan)) future.Listeners {
 
 // waitAndUnlock has j wait for whatever comes next.
 func (j *Job) waitAndUnlock(by *sched.Worker) future.Listeners {
-	p := j.plan
+	p := j.plan()
 	j.state.Store(waiting)
 	ready := p.prerequisites == 0
 	request := ready && !p.needsKey && p.place == placeNeeded
@@ -198,10 +198,10 @@ func (p *plan) waits() bool {
 	return p != nil && (p.prerequisites > 0 || p.needsKey || p.place != placed)
 }
 
-func (j *Job) notDue() bool { return j.plan.due > j.Queue().Runtime.Clock.Now() }
+func (j *Job) notDue() bool { return j.plan().due > j.Queue().Runtime.Clock.Now() }
 
 func (j *Job) setInLine(inLine bool) {
-	if p := j.plan; inLine != p.inLine {
+	if p := j.plan(); inLine != p.inLine {
 		delta := int64(-1)
 		if p.inLine = inLine; inLine {
 			delta = +1
@@ -214,8 +214,10 @@ func (j *Job) setInLine(inLine bool) {
 // leaveLine sets the state of a job that no longer waits to start, and gives back all that
 // it had while it did.
 func (j *Job) leaveLine(s state) {
-	j.state.Store(s)
-	p := j.plan
+	if j.state.Store(s); j.extras != nil {
+		j.extras.tenantPlace.Release()
+	}
+	p := j.plan()
 	if p == nil {
 		return
 	}
@@ -232,5 +234,4 @@ func (j *Job) leaveLine(s state) {
 		p.keyRoom.Release()
 		p.keyRoom = nil
 	}
-	p.tenantPlace.Release()
 }

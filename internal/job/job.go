@@ -42,7 +42,7 @@ type Job struct {
 	task    sched.Task // its Traits is the Body
 	epoch   *epoch     // which leads to its Queue
 	opts    *spec.Spec // nil without options
-	plan    *plan      // nil for a job that only runs once, now
+	extras  *extras    // nil for most
 	id      task.ID
 	created time.Duration
 
@@ -137,7 +137,7 @@ func (q *Queue) Init(body Body, w *sched.Worker, opts *spec.Spec, ctx *taskctx.C
 	if q.MaxDelay > 0 && !w.Inside() {
 		j.makePlan().mayShed = true
 	}
-	if ownCtx || j.plan != nil || q.Runtime.Observed() {
+	if ownCtx || j.extras != nil || q.Runtime.Observed() {
 		j.created = q.Runtime.Clock.Now()
 	}
 }
@@ -174,7 +174,7 @@ func (j *Job) Announce(push func() error) (err error) {
 
 // Accepted follows the acceptance of j into a lane.
 func (j *Job) Accepted() {
-	p := j.plan
+	p := j.plan()
 	if p == nil {
 		return
 	}
@@ -197,9 +197,10 @@ func (j *Job) Refused() {
 	j.leaveLine(ended)
 	j.state.Unlock()
 	j.epoch.leave(nil, 1)
-	if j.plan != nil {
+	if j.plan() != nil {
 		future.Tell(nil, j.releasePlan(nil))
 	}
+	j.leaveTenant()
 }
 
 // endPreparing has j wait, be queued, or end canceled.
@@ -213,7 +214,7 @@ func (j *Job) advance(from state, by *sched.Worker) future.Listeners {
 		return future.Listeners{}
 	}
 	cancelErr := j.reasonToEnd()
-	if cancelErr == nil && j.plan.waits() {
+	if cancelErr == nil && j.plan().waits() {
 		return j.waitAndUnlock(by)
 	}
 	q, at, inLane := j.Queue(), laneID(j.Level()), j.inLane
@@ -228,7 +229,7 @@ func (j *Job) advance(from state, by *sched.Worker) future.Listeners {
 	}
 
 	j.state.Store(queuedAt(at))
-	if j.plan != nil {
+	if j.plan() != nil {
 		j.setInLine(false)
 		j.limitDelay()
 	}
@@ -246,7 +247,7 @@ func (j *Job) reasonToEnd() error {
 	switch q := j.Queue(); {
 	case j.rare != nil && j.rare.cancelErr != nil:
 		return j.rare.cancelErr
-	case j.plan.waits() && q.Runtime.Closing.Load() && j.notDue():
+	case j.plan().waits() && q.Runtime.Closing.Load() && j.notDue():
 		return ErrShutDown
 	case j.Periodic() && q.Closed.Load():
 		return q.ErrClosed
@@ -289,7 +290,7 @@ func (j *Job) resolve(w, by *sched.Worker, outcome task.Outcome, err, discarded 
 	if j.rare != nil { // nobody else writes it after ended
 		j.releaseRare()
 	}
-	if j.plan == nil {
+	if j.leaveTenant(); j.plan() == nil {
 		defer j.epoch.leave(w, 1)
 		return j.body().Ended(by, outcome, err)
 	}
@@ -344,10 +345,10 @@ func (j *Job) event(kind task.EventKind) task.Event {
 	}
 	switch {
 	case kind == task.Submitted || j.served == notServed:
-	case j.plan == nil:
+	case j.plan() == nil:
 		e.Attempt = 1
 	default:
-		e.Attempt = j.plan.attempts
+		e.Attempt = j.plan().attempts
 	}
 	return e
 }

@@ -16,14 +16,22 @@ import (
 	"github.com/pilfer/pilfer/timerwheel"
 )
 
-// A plan is whatever a job does besides running once, now. Any other job pays one nil
-// pointer for all of it. Unless a field says otherwise, it belongs to the job's owner.
+// extras are a job's tenant and its plan. A job with neither pays one nil pointer for both.
+type extras struct {
+	// Set before the job is shared.
+	tenant *admit.Tenant[Entry] // or nil
+	plan   *plan                // or nil
+
+	tenantPlace admit.Place // while it waits: see leaveLine
+}
+
+// A plan is whatever a job does besides running once, now. Unless a field says otherwise, it
+// belongs to the job's owner.
 type plan struct {
 	// Set before the job is shared.
-	tenant  *admit.Tenant[Entry] // or nil
-	key     *gate.KeyTicket      // or nil
-	pass    *admit.Pass          // its producer's, if it has a key
-	mayShed bool                 // MaxDelay applies
+	key     *gate.KeyTicket // or nil
+	pass    *admit.Pass     // its producer's, if it has a key
+	mayShed bool            // MaxDelay applies
 
 	entering prim.Bool // it holds its key, but is not yet accepted; its producer writes it
 	demoted  prim.Bool // the owner writes it, between attempts
@@ -47,12 +55,11 @@ type plan struct {
 	place         placeState
 
 	// What it has while it waits. Guarded by the job's lock: see leaveLine.
-	hasRoom     bool         // in Runtime.Room
-	inLine      bool         // it is counted as waiting at a gate
-	keyRoom     *admit.Bound // of its key's line, or nil
-	tenantPlace admit.Place
-	shedAt      time.Duration
-	shedTimer   *timerwheel.Timer // nil unless MaxDelay is running
+	hasRoom   bool         // in Runtime.Room
+	inLine    bool         // it is counted as waiting at a gate
+	keyRoom   *admit.Bound // of its key's line, or nil
+	shedAt    time.Duration
+	shedTimer *timerwheel.Timer // nil unless MaxDelay is running
 }
 
 // A placeState is how a member stands with its group's limit.
@@ -83,10 +90,26 @@ func Options(opts []task.Option) (*spec.Spec, error) {
 
 // makePlan returns the plan of a job that is not yet shared, making one if need be.
 func (j *Job) makePlan() *plan {
-	if j.plan == nil {
-		j.plan = new(plan)
+	x := j.makeExtras()
+	if x.plan == nil {
+		x.plan = new(plan)
 	}
-	return j.plan
+	return x.plan
+}
+
+func (j *Job) makeExtras() *extras {
+	if j.extras == nil {
+		j.extras = new(extras)
+	}
+	return j.extras
+}
+
+// plan returns nil for a job that only runs once, now.
+func (j *Job) plan() *plan {
+	if j.extras == nil {
+		return nil
+	}
+	return j.extras.plan
 }
 
 func (j *Job) applyOptions() {
@@ -119,24 +142,24 @@ func (j *Job) applyOptions() {
 }
 
 // SetTenant has j, which is not yet shared, run for t, and leave t when it ends.
-func (j *Job) SetTenant(t *admit.Tenant[Entry]) { j.makePlan().tenant = t }
+func (j *Job) SetTenant(t *admit.Tenant[Entry]) { j.makeExtras().tenant = t }
 
 // Tenant returns the argument of SetTenant, or nil.
 func (j *Job) Tenant() *admit.Tenant[Entry] {
-	if j.plan == nil {
+	if j.extras == nil {
 		return nil
 	}
-	return j.plan.tenant
+	return j.extras.tenant
 }
 
 // TenantPlace returns where j, which is not yet shared, keeps its place under its tenant's bounds.
-func (j *Job) TenantPlace() *admit.Place { return &j.plan.tenantPlace }
+func (j *Job) TenantPlace() *admit.Place { return &j.extras.tenantPlace }
 
 // NeedPlace has the [Member] j, which is not yet shared, request a place before it is queued.
 func (j *Job) NeedPlace() { j.makePlan().place = placeNeeded }
 
 // HasKey reports whether j has a key.
-func (j *Job) HasKey() bool { return j.plan != nil && j.plan.key != nil }
+func (j *Job) HasKey() bool { return j.plan() != nil && j.plan().key != nil }
 
 // TakeKey gives j, which is being submitted, its key if that is free. If not, it gets
 // room in the key's line, which j joins when it is deferred.
@@ -144,7 +167,7 @@ func (j *Job) HasKey() bool { return j.plan != nil && j.plan.key != nil }
 // The key is taken before any other room, so that producers who wait for that keep their order.
 // If a running task then waits for one in line behind j, r.Pass, which TakeKey sets if need be, lets j in.
 func (j *Job) TakeKey(r *admit.Request) error {
-	p := j.plan
+	p := j.plan()
 	r.Pass = cmp.Or(r.Pass, &p.key.Pass)
 	p.pass = r.Pass
 	p.entering.Store(true)
@@ -161,12 +184,12 @@ func (j *Job) TakeKey(r *admit.Request) error {
 
 // Defers reports whether j, which is not yet accepted, must wait before it is queued.
 func (j *Job) Defers() bool {
-	p := j.plan
+	p := j.plan()
 	return p != nil && (p.delay > 0 || len(p.after) > 0 || p.waits())
 }
 
 // Repeats reports whether j, which is not yet accepted, may be deferred after an attempt.
-func (j *Job) Repeats() bool { return j.plan != nil && (j.plan.retry != nil || j.Periodic()) }
+func (j *Job) Repeats() bool { return j.plan() != nil && (j.plan().retry != nil || j.Periodic()) }
 
 // Periodic reports whether j has a period.
 func (j *Job) Periodic() bool { return j.opts != nil && j.opts.Period != 0 }
@@ -179,11 +202,11 @@ func (p *plan) interrupted(err error) error {
 	return &interrupted{err, p.lastErr}
 }
 
-// releasePlan gives back the key and the tenant of a job that has ended, and lets go of all
+// releasePlan gives back the key of a job that has ended, and lets go of all
 // that it kept alive. It returns those behind it in the key's line that are to be told: the
 // next, or all of them if the runtime has discarded j, lest they run in its absence.
 func (j *Job) releasePlan(discarded error) (told future.Listeners) {
-	p := j.plan
+	p := j.plan()
 	if p.timer != nil {
 		p.timer.Stop()
 	}
@@ -191,8 +214,11 @@ func (j *Job) releasePlan(discarded error) (told future.Listeners) {
 	if p.key != nil {
 		told = p.key.Leave(discarded)
 	}
-	if p.tenant != nil {
-		p.tenant.Leave()
-	}
 	return told
+}
+
+func (j *Job) leaveTenant() {
+	if t := j.Tenant(); t != nil {
+		t.Leave()
+	}
 }

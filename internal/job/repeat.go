@@ -11,7 +11,7 @@ import (
 
 // repeat takes j, which its caller owns, through a pause to another attempt.
 func (j *Job) repeat(pause time.Duration) {
-	p := j.plan
+	p := j.plan()
 	member, _ := j.task.Traits.(Member)
 	released := member != nil && pause > 0 && member.ReleasePlace()
 	j.Queue().Runtime.Room.Force()
@@ -21,8 +21,8 @@ func (j *Job) repeat(pause time.Duration) {
 	if p.hasRoom = true; released {
 		p.place = placeNeeded
 	}
-	if p.tenant != nil {
-		p.tenant.Defer(&p.tenantPlace)
+	if t := j.Tenant(); t != nil {
+		t.Defer(j.TenantPlace())
 	}
 	j.state.Unlock()
 	j.joinDeferred()
@@ -35,7 +35,7 @@ func (j *Job) repeat(pause time.Duration) {
 // nextRetry records a failure and returns the backoff, if there is to be another attempt.
 // There is none that could only begin after the context's deadline.
 func (j *Job) nextRetry(err error) (backoff time.Duration, again bool) {
-	p := j.plan
+	p := j.plan()
 	if p.failures+1 >= p.retry.Attempts || j.ctx.Load().Err() != nil || is(err, context.Canceled) {
 		return 0, false
 	}
@@ -53,7 +53,7 @@ func (j *Job) nextRetry(err error) (backoff time.Duration, again bool) {
 
 // nextPeriod ends a run, and returns the time to the next period that has not begun.
 func (j *Job) nextPeriod() time.Duration {
-	p, period, now := j.plan, j.opts.Period, j.Queue().Runtime.Clock.Now()
+	p, period, now := j.plan(), j.opts.Period, j.Queue().Runtime.Clock.Now()
 	p.failures, p.lastErr = 0, nil
 	return period - max(now-max(p.firstDue, j.created), 0)%period
 }

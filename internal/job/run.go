@@ -90,7 +90,7 @@ func (q *Queue) takeLimit(w *sched.Worker, t wait.Target, account *share.Account
 // start makes an attempt of j, unless its Entry is dead, it is overdue, or its context has ended.
 func (j *Job) start(w *sched.Worker, e Entry) {
 	q, at := j.Queue(), e.laneID()
-	if j.plan != nil && j.plan.mayShed && j.overdue() {
+	if j.plan() != nil && j.plan().mayShed && j.overdue() {
 		w.BeginUncounted(&q.bare.task)
 		q.Discard(e, ErrShed)
 		return
@@ -105,7 +105,7 @@ func (j *Job) start(w *sched.Worker, e Entry) {
 	}
 	if unwanted {
 		w.BeginUncounted(&j.task)
-		j.endRunning(w, w, task.Canceled, j.plan.interrupted(ContextError(ctx)))
+		j.endRunning(w, w, task.Canceled, j.plan().interrupted(ContextError(ctx)))
 		return
 	}
 	j.served = int8(at.level())
@@ -123,7 +123,7 @@ func (j *Job) start(w *sched.Worker, e Entry) {
 
 // claim moves j to running, and reports whether its Entry in the given lane was live.
 func (j *Job) claim(at laneID) bool {
-	if j.plan == nil && j.state.TryMove(queuedAt(at), running) {
+	if j.extras == nil && j.state.TryMove(queuedAt(at), running) {
 		return true
 	}
 	j.state.Lock()
@@ -182,7 +182,7 @@ func (j *Job) attempt(w, by *sched.Worker, s metrics.Stamp, first task.EventKind
 // beginAttempt gives the attempt a context with a deadline, if it is to have one.
 // The result ends that, and reports whether the deadline has passed.
 func (j *Job) beginAttempt() (stopTimeout func() (passed bool)) {
-	p, q := j.plan, j.Queue()
+	p, q := j.plan(), j.Queue()
 	if p == nil {
 		return nil
 	}
@@ -227,7 +227,7 @@ func (j *Job) endAttempt(w, by *sched.Worker, err error, crashed, timedOut bool)
 			j.endRunning(w, by, outcome, err)
 		}
 	}()
-	switch p := j.plan; {
+	switch p := j.plan(); {
 	case p == nil || outcome == task.Canceled:
 	case outcome == task.Completed && j.Queue().Runtime.Closing.Load():
 		outcome, err = task.Canceled, ErrShutDown

@@ -6,7 +6,7 @@ package job
 
 // limitDelay starts the time of a job that is ready, unless it runs already. It requires the lock.
 func (j *Job) limitDelay() {
-	if p, q := j.plan, j.Queue(); p.mayShed && p.shedTimer == nil {
+	if p, q := j.plan(), j.Queue(); p.mayShed && p.shedTimer == nil {
 		p.shedAt = saturatingAdd(q.Runtime.Clock.Now(), q.MaxDelay)
 		p.shedTimer = q.Runtime.Timers.AfterFunc(q.MaxDelay, j.shedIfOverdue)
 	}
@@ -25,7 +25,7 @@ func (j *Job) shedIfOverdue() {
 // overdue reports whether j is to be shed. It is not while a running task waits for it,
 // or for somebody in its key's line, who might end with it.
 func (j *Job) overdue() bool {
-	p, q := j.plan, j.Queue()
+	p, q := j.plan(), j.Queue()
 	j.state.Lock()
 	late := p.shedTimer != nil && q.Runtime.Clock.Now() >= p.shedAt
 	j.state.Unlock()

@@ -65,7 +65,7 @@ func (j *Job) Name() string {
 
 // Level returns j's own priority: the one that it was submitted with, unless it is demoted.
 func (j *Job) Level() int {
-	if j.plan != nil && j.plan.demoted.Load() {
+	if j.plan() != nil && j.plan().demoted.Load() {
 		return max(int(j.level)-1, 0)
 	}
 	return int(j.level)
@@ -90,8 +90,8 @@ func (j *Job) Identity() (uint64, string, time.Time) {
 
 // Context implements [sched.Traits].
 func (j *Job) Context() context.Context {
-	if j.plan != nil && j.plan.timed != nil {
-		return j.plan.timed
+	if j.plan() != nil && j.plan().timed != nil {
+		return j.plan().timed
 	}
 	return j.ctx.Load()
 }

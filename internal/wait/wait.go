@@ -21,6 +21,7 @@ package wait
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pilfer/pilfer/internal/prim"
 )
@@ -151,13 +152,13 @@ func (n *Node) edges(yield func(*Edge) bool) {
 	}
 }
 
-// Targets returns what n waits for, the oldest wait first.
-func (n *Node) Targets() (targets []Target) {
-	for e := range n.edges {
-		targets = append(targets, e.to)
-	}
-	return targets
+// EachTarget yields what n waits for, the oldest wait first, under n's lock.
+func (n *Node) EachTarget(yield func(Target) bool) {
+	n.edges(func(e *Edge) bool { return yield(e.to) })
 }
+
+// Targets returns what EachTarget yields.
+func (n *Node) Targets() []Target { return slices.Collect(n.EachTarget) }
 
 // Apply tells the Target whose Claim has changed, and passes the change on to all that
 // the Target waits for. It needs no stack for a long chain.
