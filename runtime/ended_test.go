@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
@@ -114,7 +114,7 @@ func TestFlushesThatGiveUpLeaveNothing(t *testing.T) {
 }
 
 func TestGoStaysBareUnderTheFlightRecorder(t *testing.T) {
-	if build.Race {
+	if prim.Race {
 		t.Skip("the race detector allocates")
 	}
 	rt := newRuntime(t, runtime.Config{Workers: 1})

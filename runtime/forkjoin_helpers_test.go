@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 )
 
@@ -168,7 +168,7 @@ func fjSomeForks(w *runtime.Worker) { fjFib(w, 10) }
 
 // fjScale is scaled for sizes and answers that do not go by tenths.
 func fjScale(full, reduced int) int {
-	if testing.Short() || build.Race {
+	if testing.Short() || prim.Race {
 		return reduced
 	}
 	return full

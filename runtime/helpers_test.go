@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/stats"
 	"github.com/pilfer/pilfer/task"
@@ -59,7 +59,7 @@ func newRuntime(t testing.TB, cfg runtime.Config) *runtime.Runtime {
 
 func assertBalanced(t testing.TB, s stats.Snapshot) {
 	t.Helper()
-	if build.Stats {
+	if prim.KeepsStats {
 		assert.Equal(t, s.Submitted, s.Completed+s.Failed+s.Canceled+s.TimedOut, "submitted against ended")
 	}
 	assert.Zero(t, s.Depth, "depth at rest")
@@ -68,7 +68,7 @@ func assertBalanced(t testing.TB, s stats.Snapshot) {
 
 // needsStats skips a test of what the tag pilfer_nostats switches off.
 func needsStats(t *testing.T) {
-	if !build.Stats {
+	if !prim.KeepsStats {
 		t.Skip("the statistics are off")
 	}
 }
@@ -195,7 +195,7 @@ func async(fn func() error) <-chan error {
 
 // scaled returns full, or a tenth of it in a short or slow run.
 func scaled(full int) int {
-	if testing.Short() || build.Race {
+	if testing.Short() || prim.Race {
 		return full / 10
 	}
 	return full

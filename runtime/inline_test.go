@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 )
 
@@ -30,7 +30,7 @@ func tiny() map[string]bool { return inlinedCallers() }
 
 // A third of Split's cost depends on this, and a change in the compiler could end it unnoticed.
 func TestSplitIsCompiledIntoItsCaller(t *testing.T) {
-	if build.Race || testing.CoverMode() != "" || !tiny()["tiny"] {
+	if prim.Race || testing.CoverMode() != "" || !tiny()["tiny"] {
 		t.Skip("this build does not inline as a user's does")
 	}
 	runtime.Do(func(w *runtime.Worker) {

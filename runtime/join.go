@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
@@ -32,7 +31,7 @@ func inline[L, R any](body func() (L, R)) (L, R) { return body() }
 
 // inPlace is not generic, so that its body is exported with this package and is
 // inlined wherever Split is instantiated. The check for misuse needs a frame.
-func (w *Worker) inPlace() bool { return w.core().InPlace() && !build.Checked }
+func (w *Worker) inPlace() bool { return w.core().InPlace() && !prim.Checked }
 
 func splitOffered[A, R any](w *Worker, fn func(*Worker, A) R, left, right A) (R, R) {
 	mustHave(fn != nil)
@@ -138,7 +137,7 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 	}
 
 	outer, own := w, w
-	if build.Checked {
+	if prim.Checked {
 		defer outer.enterPhase(outer.enterPhase(inFirstHalf))
 		own = enterHalf(c)
 		defer own.leave()
@@ -164,8 +163,8 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 		if skip != nil && skip(left) {
 			return left, *new(R), false
 		}
-		c.Poll()                        // a deep chain of forks does its work on the way back
-		if outermost || build.Checked { // what is deferred must follow second
+		c.Poll()                       // a deep chain of forks does its work on the way back
+		if outermost || prim.Checked { // what is deferred must follow second
 			return left, second.run(own), false
 		}
 		return left, *new(R), true

@@ -12,14 +12,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
 
 // allocsOfBatch is testing.AllocsPerRun for each of the n operations in a batch.
 func allocsOfBatch(t *testing.T, n int, batch func()) float64 {
-	if build.Race {
+	if prim.Race {
 		t.Skip("the race detector allocates")
 	}
 	return testing.AllocsPerRun(20, batch) / float64(n)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
-	"github.com/pilfer/pilfer/internal/words"
+	"github.com/pilfer/pilfer/internal/spec"
 )
 
 // A Policy chooses which priority's task starts next. Within a priority, queues
@@ -29,7 +29,7 @@ const (
 	Fair = Policy(admit.Fair)
 )
 
-var policies = words.Of("policy", Weighted, "weighted", "strict", "round-robin", "ageing", "fair")
+var policies = spec.NewEnum("policy", Weighted, "weighted", "strict", "round-robin", "ageing", "fair")
 
 // String returns the policy's name.
 func (p Policy) String() string { return policies.Name(p) }
@@ -60,7 +60,7 @@ const (
 	Unbounded
 )
 
-var overflows = words.Of("overflow", Wait, "wait", "refuse", "drop-oldest", "unbounded")
+var overflows = spec.NewEnum("overflow", Wait, "wait", "refuse", "drop-oldest", "unbounded")
 
 // String returns the action's name.
 func (o Overflow) String() string { return overflows.Name(o) }

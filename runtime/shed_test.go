@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
@@ -42,7 +42,7 @@ func assertShedAt(t *testing.T, f job, due time.Time) {
 
 func assertShedCount(t *testing.T, rt *runtime.Runtime, want uint64) {
 	t.Helper()
-	if s := rt.Stats(); build.Stats {
+	if s := rt.Stats(); prim.KeepsStats {
 		assert.Equal(t, want, s.Shed)
 		assert.Equal(t, want, s.Queues[len(s.Queues)-1].Shed)
 		assert.Zero(t, s.Dropped+s.Expired+s.Rejected+s.TimedOut)

@@ -9,16 +9,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pilfer/pilfer/internal/meter"
+	"github.com/pilfer/pilfer/internal/metrics"
 	"github.com/pilfer/pilfer/stats"
 )
 
 func histogramOf(ds ...time.Duration) stats.Histogram {
-	var r meter.Recorder
+	var r metrics.Recorder
 	for _, d := range ds {
 		r.Record(d, 1)
 	}
-	return meter.Sum(&r)
+	return metrics.Sum(&r)
 }
 
 func TestQuantileInterpolatesWithinABucket(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/pilfer/pilfer/internal/words"
+	"github.com/pilfer/pilfer/internal/spec"
 )
 
 // An EventKind is a step in a task's life. A task's events come in order:
@@ -21,7 +21,7 @@ const (
 	Ended
 )
 
-var eventKinds = words.Of("event", Submitted, "submitted", "started", "retried", "ended")
+var eventKinds = spec.NewEnum("event", Submitted, "submitted", "started", "retried", "ended")
 
 // String returns the kind's name in lower case.
 func (k EventKind) String() string { return eventKinds.Name(k) }

@@ -9,7 +9,7 @@
 // and [AsCompleted] wait for several.
 package task
 
-import "github.com/pilfer/pilfer/internal/words"
+import "github.com/pilfer/pilfer/internal/spec"
 
 // An ID tells a task from every other in the process. No task has ID 0.
 type ID uint64
@@ -26,7 +26,7 @@ const (
 	Immediate
 )
 
-var priorities = words.Of("priority", Low, "low", "normal", "high", "immediate")
+var priorities = spec.NewEnum("priority", Low, "low", "normal", "high", "immediate")
 
 // String returns the priority's name in lower case.
 func (p Priority) String() string { return priorities.Name(p) }
@@ -54,7 +54,7 @@ const (
 	TimedOut
 )
 
-var outcomes = words.Of("outcome", Pending, "pending", "completed", "failed", "canceled", "timed out")
+var outcomes = spec.NewEnum("outcome", Pending, "pending", "completed", "failed", "canceled", "timed out")
 
 // String returns the outcome's name in lower case.
 func (o Outcome) String() string { return outcomes.Name(o) }

@@ -17,7 +17,7 @@ import (
 // Go queues fn at Normal priority. ctx bounds the wait for room.
 func (q *Queue) Go(ctx context.Context, fn func(), try bool) error {
 	w := sched.Current()
-	traced := trace.IsEnabled() && inTraceTask(ctx)
+	traced := trace.IsEnabled() && taskctx.HasTraceTask(ctx) // only a job can carry that to a worker
 	if w == nil && q.plainRing && !traced {
 		// The commonest case, with one call in place of five.
 		if ring := q.direct.FreeRing(); ring != nil {
@@ -72,25 +72,6 @@ func (q *Queue) needsJob(w *sched.Worker) bool {
 // TakesBareMembers reports whether a group's member that w adds may do without a job.
 func (q *Queue) TakesBareMembers(w *sched.Worker) bool { return q.direct != nil && !q.needsJob(w) }
 
-// inTraceTask reports whether ctx belongs to a task of package runtime/trace, which only a
-// job can carry to a worker. A flight recorder keeps tracing on for good, so the rest of
-// the calls must stay bare.
-func inTraceTask(ctx context.Context) bool { return ctx.Value(traceKey) != nil }
-
-// traceKey is the key under which package runtime/trace keeps a context's task.
-var traceKey = func() any {
-	var spy keySpy
-	trace.Log(&spy, "pilfer", "") // asks for the task before it finds that nobody traces
-	return spy.key
-}()
-
-type keySpy struct {
-	context.Context
-	key any
-}
-
-func (s *keySpy) Value(key any) any { s.key = key; return nil }
-
 type bareJob struct {
 	job.Job
 	ctx taskctx.Context
@@ -140,7 +121,7 @@ func (q *Queue) GoBatch(ctx context.Context, fns []func()) (int, error) {
 func (q *Queue) pushBatch(p *Producer, fns []func()) int {
 	lane := q.Lanes.Lane(admit.Normal)
 	ring := lane.FreeRing()
-	if ring == nil || q.needsJob(p.Worker) || trace.IsEnabled() && inTraceTask(p.Ctx) || p.Worker.RootIn(q.engine.Sched) != nil {
+	if ring == nil || q.needsJob(p.Worker) || trace.IsEnabled() && taskctx.HasTraceTask(p.Ctx) || p.Worker.RootIn(q.engine.Sched) != nil {
 		return 0
 	}
 	var space [batchSize]entry

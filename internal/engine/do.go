@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pilfer/pilfer/internal/clock"
 	"github.com/pilfer/pilfer/internal/goroutine"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/share"
 	"github.com/pilfer/pilfer/internal/timeline"
@@ -31,7 +31,7 @@ var shared atomic.Pointer[sched.Scheduler]
 func newStealers(idleTimeout time.Duration) *sched.Scheduler {
 	procs := func() int { return runtime.GOMAXPROCS(0) }
 	return sched.New(sched.Config{
-		Source: noTasks{}, Clock: clock.New(), Slots: procs(), Follow: procs, Transient: true, IdleTimeout: idleTimeout,
+		Source: noTasks{}, Clock: prim.NewClock(), Slots: procs(), Follow: procs, Transient: true, IdleTimeout: idleTimeout,
 	})
 }
 

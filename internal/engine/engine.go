@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
-	"github.com/pilfer/pilfer/internal/build"
-	"github.com/pilfer/pilfer/internal/clock"
 	"github.com/pilfer/pilfer/internal/job"
 	"github.com/pilfer/pilfer/internal/metrics"
 	"github.com/pilfer/pilfer/internal/prim"
@@ -73,7 +71,7 @@ func New(cfg Config) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{name: cfg.Name, policy: cfg.Policy}
-	e.Clock, e.Timers, e.OnPanic, e.Observer, e.Around = clock.New(), timers, cfg.OnPanic, cfg.Observer, cfg.Around
+	e.Clock, e.Timers, e.OnPanic, e.Observer, e.Around = prim.NewClock(), timers, cfg.OnPanic, cfg.Observer, cfg.Around
 	e.gone.Init(e.Clock, func(bool) int { return 0 }, 1)
 	e.bounds = admit.Env{
 		Wake:     func() { e.Sched.Notify() },
@@ -90,7 +88,7 @@ func New(cfg Config) (*Engine, error) {
 	e.Exempt = e.lanes.NewQueue(admit.QueueConfig{Size: exemptRing, RingSize: exemptRing, Weight: 1})
 
 	cfg.Sched.Source, cfg.Sched.Clock = source{e}, e.Clock
-	if build.Stats {
+	if prim.KeepsStats {
 		cfg.Sched.RanHalf = func(t *sched.Task, d time.Duration) {
 			if q := job.QueueOf(t); q != nil {
 				q.Stats.AddTime(d)

@@ -14,8 +14,8 @@ import (
 	"context"
 
 	"github.com/pilfer/pilfer/internal/admit"
-	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/internal/goroutine"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/share"
 	"github.com/pilfer/pilfer/internal/timeline"
@@ -64,7 +64,7 @@ func (b *bareFuncs) run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (ne
 		switch {
 		case crashed:
 			q.Stats.Count(nil, task.Failed)
-		case !build.Stats:
+		case !prim.KeepsStats:
 		case e.origin == nil:
 			w.Count(q.Stats.CompletedBy(w))
 		default: // at once, for Flush
@@ -86,7 +86,7 @@ func (b *bareFuncs) stream(w *sched.Worker, fn func(), more *admit.Picker[Entry]
 		if !ok || !next.streamable() {
 			return next, ok
 		}
-		if fn = next.fn; build.Stats {
+		if fn = next.fn; prim.KeepsStats {
 			w.Count(completed)
 		}
 		goroutine.SetLabels(labels) // in case the last task changed them

@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pilfer/pilfer/internal/admit"
-	"github.com/pilfer/pilfer/internal/clock"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/job"
 	"github.com/pilfer/pilfer/internal/prim"
@@ -46,7 +45,7 @@ func withRig(t *testing.T, test func(*rig)) {
 		defer timers.Close()
 		workers := schedtest.New(t, sched.Config{Slots: 1})
 		r := &rig{T: t, onSlot: func(fn func(*sched.Worker)) { workers.Start(fn) }}
-		r.rt.Sched, r.rt.Clock, r.rt.Timers, r.rt.OnPanic = workers.Scheduler, clock.New(), timers, func(*task.PanicError) { r.panics++ }
+		r.rt.Sched, r.rt.Clock, r.rt.Timers, r.rt.OnPanic = workers.Scheduler, prim.NewClock(), timers, func(*task.PanicError) { r.panics++ }
 		env := admit.Env{Wake: func() {}, Now: r.rt.Clock.Now, Slots: func() int { return 1 }}
 		lanes := admit.NewSet[job.Entry](env, admit.Strict, 0, nil)
 		r.rt.Room.Init(&env, 100, admit.ByDeferred)

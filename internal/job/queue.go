@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
-	"github.com/pilfer/pilfer/internal/clock"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/gate"
 	"github.com/pilfer/pilfer/internal/list"
@@ -23,7 +22,7 @@ import (
 type Runtime struct {
 	// Read-only.
 	Sched    *sched.Scheduler
-	Clock    clock.Clock
+	Clock    prim.Clock
 	Timers   *timerwheel.Driver
 	Exempt   *admit.Queue[Entry] // the jobs that have got past a pause; it is never paused
 	Main     *Queue

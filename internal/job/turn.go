@@ -8,7 +8,7 @@ package job
 
 import (
 	"github.com/pilfer/pilfer/internal/admit"
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/wait"
 )
@@ -81,7 +81,7 @@ func (t *Turn) GoesOn() bool { return t.stream.GoesOn(t.Worker) }
 // End follows the last member, and precedes the waking of those who wait for it.
 func (t *Turn) End() {
 	t.Worker.EndTask()
-	if stats := &t.turns.queue.Stats; build.Stats {
+	if stats := &t.turns.queue.Stats; prim.KeepsStats {
 		if t.members > 1 {
 			stats.Accepted.Add(t.members - 1)
 		}

@@ -7,7 +7,7 @@ package layout
 // is undone at once, like a Lock. The test copies all that a runtime is made of after
 // each operation, and names the fields that keep changing.
 //
-// It cannot see package-level variables (a Do also writes sched.running), nor a write
+// It cannot see package-level variables (a wake also writes sched.running), nor a write
 // outside package prim that is undone within the operation. A context's anchors are such
 // variables, and package taskctx tests that requests neither share nor renew them.
 
@@ -32,7 +32,7 @@ import (
 )
 
 // private are the types of which each slot or Worker has its own, with all that they lead to.
-var private = []string{"sched.slot", "sched.position", "sched.Worker", "admit.slotDeque", "job.stripe", "sync.Pool"}
+var private = []string{"sched.slot", "sched.position", "sched.Worker", "sched.cell", "admit.slotDeque", "job.stripe", "sync.Pool"}
 
 // A word is a field of a shared object.
 type word struct {
@@ -203,10 +203,7 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 		"a function from outside": {outside: true, lines: 2, op: func(e env) { _ = e.rt.Go(e.ctx, func() {}) }},
 		"Blocking":                {op: func(env) { runtime.Blocking(func() {}) }},
 		"DoContext in a task":     {op: func(e env) { _ = runtime.DoContext(e.ctx, func(*runtime.Worker) error { return nil }) }},
-		"the visit of a Do": {
-			outside: true, op: func(e env) { schedulerOf(e.rt).Visit(nil, nil, func(*sched.Worker) {}) },
-			lines: 1, fields: "sched.Scheduler.slotless.taken sched.Scheduler.slotless.workers[]",
-		},
+		"the visit of a Do":       {outside: true, op: func(e env) { schedulerOf(e.rt).Visit(nil, nil, func(*sched.Worker) {}) }},
 		"a task from outside and its wait": { // which wakes a worker
 			outside: true, op: func(e env) { roundTrip(e.ctx, e.rt) },
 			lines: 5, fields: "mpmc.Ring.cells[].stamp mpmc.Ring.head mpmc.Ring.tail sched.Scheduler.idle.word sched.Scheduler.mu",

@@ -6,8 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pilfer/pilfer/internal/clock"
-	"github.com/pilfer/pilfer/internal/meter"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/stats"
 	"github.com/pilfer/pilfer/task"
@@ -16,7 +15,7 @@ import (
 // Queue is a queue's statistics. Anyone adds to them.
 type Queue struct {
 	// Read-only.
-	clock     clock.Clock
+	clock     prim.Clock
 	depth     func(withChildren bool) int
 	completed []stats.Counter // striped by slot
 
@@ -30,12 +29,12 @@ type Queue struct {
 	failed, canceled, timedOut stats.Counter
 	peak, time                 atomic.Int64
 	sampler                    sampler
-	queueWait, runTime         meter.Recorder
+	queueWait, runTime         Recorder
 }
 
 // Init readies q for a queue whose depth the function returns. Up to stripes
 // workers, a power of two, count their completed tasks without sharing a line.
-func (q *Queue) Init(c clock.Clock, depth func(withChildren bool) int, stripes int) {
+func (q *Queue) Init(c prim.Clock, depth func(withChildren bool) int, stripes int) {
 	q.clock, q.depth, q.completed = c, depth, make([]stats.Counter, stripes)
 }
 
@@ -93,8 +92,8 @@ func (q *Queue) Read() stats.Queue {
 		InLine:    q.inLine(),
 		PeakDepth: int(q.peak.Load()),
 		Time:      time.Duration(q.time.Load()),
-		QueueWait: meter.Sum(&q.queueWait),
-		RunTime:   meter.Sum(&q.runTime),
+		QueueWait: Sum(&q.queueWait),
+		RunTime:   Sum(&q.runTime),
 	}
 	for i := range q.completed {
 		s.Completed += q.completed[i].Load()
@@ -139,9 +138,9 @@ func Add(s *stats.Snapshot, q stats.Queue) {
 
 // SumHistograms sets the histograms of s to the sums of those of queues.
 func SumHistograms(s *stats.Snapshot, queues []*Queue) {
-	var waits, runs []*meter.Recorder
+	var waits, runs []*Recorder
 	for _, q := range queues {
 		waits, runs = append(waits, &q.queueWait), append(runs, &q.runTime)
 	}
-	s.QueueWait, s.RunTime = meter.Sum(waits...), meter.Sum(runs...)
+	s.QueueWait, s.RunTime = Sum(waits...), Sum(runs...)
 }

@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/timeline"
@@ -34,7 +33,7 @@ const (
 	maxSampleShift = 10
 
 	// sampling is off under the explorer, whose runs must not depend on the clock.
-	sampling = build.Stats && !prim.Exploring
+	sampling = prim.KeepsStats && !prim.Exploring
 )
 
 // A Stamp is zero for a task whose time of queueing is not needed. Otherwise it is

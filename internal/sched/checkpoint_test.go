@@ -10,8 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/pilfer/pilfer/internal/clock"
-	"github.com/pilfer/pilfer/internal/policy"
+	"github.com/pilfer/pilfer/internal/prim"
 )
 
 // noTasks is a Source that never has any.
@@ -22,7 +21,7 @@ func (noTasks) Pending() bool    { return false }
 func (noTasks) Drained() bool    { return true }
 
 func idleScheduler(t *testing.T) *Scheduler {
-	s := New(Config{Slots: 1, Source: noTasks{}, Clock: clock.New()})
+	s := New(Config{Slots: 1, Source: noTasks{}, Clock: prim.NewClock()})
 	t.Cleanup(s.Close)
 	return s
 }
@@ -30,7 +29,7 @@ func idleScheduler(t *testing.T) *Scheduler {
 func TestForksRunInPlaceOnlyBehindEnoughOffers(t *testing.T) {
 	w := idleScheduler(t).newWorker()
 	w.countdown = math.MaxInt
-	for range policy.Keep {
+	for range Keep {
 		assert.False(t, w.InPlace())
 		w.forks.Push(new(Frame))
 	}
@@ -42,7 +41,7 @@ func TestForksRunInPlaceOnlyBehindEnoughOffers(t *testing.T) {
 
 	w.threshold.Store(checkpointNow)
 	assert.False(t, w.InPlace(), "after the alarm")
-	w.threshold.Store(policy.Keep)
+	w.threshold.Store(Keep)
 
 	w.countdown = 1
 	assert.True(t, w.InPlace())

@@ -1,7 +1,7 @@
 package sched
 
 import (
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/stats"
 )
 
@@ -42,7 +42,7 @@ func (w *Worker) stats() *slotStats {
 // PublishCounts publishes w's private counts.
 func (w *Worker) PublishCounts() {
 	c := &w.counts
-	if !build.Stats || c.issued == w.countdown && c.nested == 0 && c.failedSteals == 0 && c.counter == nil {
+	if !prim.KeepsStats || c.issued == w.countdown && c.nested == 0 && c.failedSteals == 0 && c.counter == nil {
 		return
 	}
 	t := w.stats()

@@ -23,7 +23,6 @@ import (
 	"runtime/trace"
 
 	"github.com/pilfer/pilfer/internal/goroutine"
-	"github.com/pilfer/pilfer/internal/policy"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/timeline"
 )
@@ -127,7 +126,7 @@ func (w *Worker) Await(f *Frame) *Failure {
 			misses = 0
 			continue
 		}
-		prim.Spin(policy.HelpPause)
+		prim.Spin(HelpPause)
 	}
 	return f.collect()
 }
@@ -160,9 +159,9 @@ func (w *Worker) missesBeforeWaiting() int {
 	case prim.Exploring || w.s.resuming.Load() != 0:
 		return 0
 	case w.thread != nil:
-		return 10 * policy.HelpMisses // waking a locked thread takes about ten times as long
+		return 10 * HelpMisses // waking a locked thread takes about ten times as long
 	default:
-		return policy.HelpMisses
+		return HelpMisses
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/pilfer/pilfer/internal/clock"
+	"github.com/pilfer/pilfer/internal/prim"
 )
 
 // A diary drives a Worker's record of its jobs by hand.
@@ -30,7 +30,7 @@ func (d diary) run(each, total time.Duration) {
 // withDiary calls test in a bubble, where a period lasts until the test sleeps.
 func withDiary(t *testing.T, test func(*testing.T, diary)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := New(Config{Source: idleSource{}, Clock: clock.New(), Slots: 1})
+		s := New(Config{Source: idleSource{}, Clock: prim.NewClock(), Slots: 1})
 		defer s.Close()
 		test(t, diary{s.newWorker()})
 	})

@@ -32,7 +32,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pilfer/pilfer/internal/clock"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/timeline"
 )
@@ -40,7 +39,7 @@ import (
 // Config is a Scheduler's settings, already validated.
 type Config struct {
 	Source Source
-	Clock  clock.Clock
+	Clock  prim.Clock
 	Slots  int
 	// Follow, unless nil, replaces Slots until Resize is called. It is asked now and then.
 	Follow func() int

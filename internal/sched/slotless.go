@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/pilfer/pilfer/internal/list"
-	"github.com/pilfer/pilfer/internal/policy"
 	"github.com/pilfer/pilfer/internal/prim"
 )
 
@@ -182,7 +181,7 @@ func (l *slotless) running(yield func(*Worker) bool) {
 }
 
 // find returns a Worker that can be robbed, or nil: any, or with victims a random one.
-func (l *slotless) find(victims *policy.Victims) (found *Worker) {
+func (l *slotless) find(victims *Victims) (found *Worker) {
 	candidates := 0
 	for w := range l.running {
 		if !w.canBeRobbed() {

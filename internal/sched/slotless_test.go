@@ -8,8 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
-
-	"github.com/pilfer/pilfer/internal/policy"
 )
 
 func TestEveryOfferOfASlotlessWorkerIsFound(t *testing.T) {
@@ -24,7 +22,7 @@ func TestEveryOfferOfASlotlessWorkerIsFound(t *testing.T) {
 		}
 		workers := []*Worker{s.newWorker(), s.newWorker(), s.newWorker(), s.newWorker()}
 		suspended := map[*Worker]bool{} // the model: who is slotless, and how
-		victims := policy.NewVictims(rapid.Uint64().Draw(t, "seed"))
+		victims := NewVictims(rapid.Uint64().Draw(t, "seed"))
 		with := func(action func(*Worker)) func(*rapid.T) {
 			return func(t *rapid.T) { action(workers[rapid.IntRange(0, len(workers)-1).Draw(t, "worker")]) }
 		}
@@ -63,4 +61,20 @@ func TestEveryOfferOfASlotlessWorkerIsFound(t *testing.T) {
 			},
 		})
 	})
+}
+
+func TestWorkersThatHaveRunTogetherKeepToCellsOfTheirOwn(t *testing.T) {
+	s := idleScheduler(t)
+	a, b := s.newWorker(), s.newWorker()
+	s.slotless.addRunning(a)
+	s.slotless.addRunning(b)
+	own := b.listing.cell
+	require.NotSame(t, a.listing.cell, own)
+	s.slotless.remove(a)
+	s.slotless.remove(b)
+
+	s.slotless.addRunning(b) // although the first cell is free
+	defer s.slotless.remove(b)
+	require.Same(t, own, b.listing.cell)
+	require.Len(t, *s.slotless.cells.Load(), 2)
 }

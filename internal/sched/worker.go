@@ -7,10 +7,8 @@ import (
 
 	"github.com/pilfer/pilfer/affinity"
 	"github.com/pilfer/pilfer/deque"
-	"github.com/pilfer/pilfer/internal/build"
 	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/local"
-	"github.com/pilfer/pilfer/internal/policy"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/timeline"
 )
@@ -60,8 +58,8 @@ type Worker struct {
 	Children local.Parent
 	IDs      IDs // for the Source too
 
-	offering policy.Offering
-	victims  policy.Victims
+	offering Offering
+	victims  Victims
 	counts   counts
 	spawns   spawns
 	jobs     jobs
@@ -96,7 +94,7 @@ type IDs struct{ Last, End uint64 }
 
 func (s *Scheduler) newWorker() *Worker {
 	id := s.workerIDs.Add(1)
-	w := &Worker{s: s, id: int(id), signal: prim.NewSignal(), victims: policy.NewVictims(uint64(id))}
+	w := &Worker{s: s, id: int(id), signal: prim.NewSignal(), victims: NewVictims(uint64(id))}
 	w.root, w.resumer.node.Value, w.listing.node.Value = w, w, w
 	w.ownWidth.s, w.ownWidth.root = s, w
 	w.setWidth(&w.ownWidth)
@@ -349,7 +347,7 @@ func (w *Worker) forgetTask() {
 func (w *Worker) Goroutine() uint64 { return w.status.goroutine.Load() }
 
 func (w *Worker) noteCaller() {
-	if build.Checked {
+	if prim.Checked {
 		w.status.goroutine.Store(goroutine.ID())
 	}
 }

@@ -1,5 +1,5 @@
-// Package spec is what task options add up to. Package task writes it and
-// package runtime reads it, and neither shows it to users.
+// Package spec is the inside of what users specify: the sum of a task's options, which
+// package task writes and the runtime reads, and the words for the values of a setting.
 package spec
 
 import (

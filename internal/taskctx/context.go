@@ -58,22 +58,6 @@ type taskContext interface {
 // innermost is the key under which Value finds the nearest taskContext.
 type innermost struct{}
 
-// causeKey is the key by which package context looks for a context of its own: to
-// read a cause from it, or to attach a derived context to it.
-var causeKey = func() any {
-	var spy keySpy
-	_ = context.Cause(&spy)
-	return spy.key
-}()
-
-type keySpy struct {
-	context.Context
-	key any
-}
-
-func (*keySpy) Err() error          { return context.Canceled }
-func (s *keySpy) Value(key any) any { s.key = key; return nil }
-
 func (c *Context) forChildren() Parent         { return Parent{c.values, c.node().forChildren(), c.done} }
 func (c *Context) forWaits() Parent            { return c.forChildren() }
 func (c *Context) userValues() context.Context { return c.values }

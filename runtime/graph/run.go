@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/runtime"
-	"github.com/pilfer/pilfer/runtime/internal/cause"
 	"github.com/pilfer/pilfer/runtime/internal/helpers"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
@@ -39,7 +38,7 @@ func (g *Graph) Run(w *runtime.Worker, mode Mode) (*Report, error) {
 	r := &run{
 		Graph:    g,
 		mode:     mode,
-		root:     cause.New(w.Context()),
+		root:     helpers.NewCause(w.Context()),
 		frontier: newFrontier(g),
 		records:  make([]record, g.size()),
 		began:    time.Now(),
@@ -57,7 +56,7 @@ type run struct {
 	*Graph
 	mode  Mode
 	began time.Time
-	root  *cause.Root
+	root  *helpers.Cause
 
 	frontier *frontier
 	records  []record // each is written by the worker that runs its node

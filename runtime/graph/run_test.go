@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/graph"
 	"github.com/pilfer/pilfer/runtime/parallel"
@@ -235,7 +235,7 @@ func TestLadderStaysParallelOnBoundedStacks(t *testing.T) {
 
 func TestLongChainNeedsNoDeepStack(t *testing.T) {
 	n := 1_000_000
-	if testing.Short() || build.Race {
+	if testing.Short() || prim.Race {
 		n = 20_000
 	}
 	var first error

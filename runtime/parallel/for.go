@@ -2,7 +2,7 @@ package parallel
 
 import (
 	"github.com/pilfer/pilfer/runtime"
-	"github.com/pilfer/pilfer/runtime/internal/cause"
+	"github.com/pilfer/pilfer/runtime/internal/helpers"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
@@ -62,7 +62,7 @@ func ForErr(w *runtime.Worker, n int, body func(w *runtime.Worker, i int) error)
 	if err := checkCount("ForErr", n); err != nil {
 		return err
 	}
-	root := cause.New(w.Context())
+	root := helpers.NewCause(w.Context())
 	each(w, n, func(w *runtime.Worker, s *span) none {
 		for i := range s.singly(w) {
 			if root.Canceled() || root.Failed(body(w, i)) {

@@ -10,8 +10,11 @@ import (
 )
 
 // rangeSizes returns the sizes of the ranges that one worker makes of [0, n), if each takes what cost says.
-func rangeSizes(n int, cost func(lo, hi int) time.Duration) (sizes []int) {
-	g := grain{size: 1}
+func rangeSizes(n int, cost func(lo, hi int) time.Duration) []int {
+	return sizesBy(grain{size: 1}, n, cost)
+}
+
+func sizesBy(g grain, n int, cost func(lo, hi int) time.Duration) (sizes []int) {
 	for lo := 0; lo < n; {
 		size := g.next(n - lo)
 		if size == g.size {
@@ -83,4 +86,12 @@ func TestGrainDoesNotOverflow(t *testing.T) {
 		g.record(0)
 	}
 	assert.Equal(t, maxRange, g.size)
+}
+
+func TestTinyLoopTakesFewRangesUnlessItsItemsAreCostly(t *testing.T) {
+	sizesOf := func(item time.Duration) []int {
+		return sizesBy(grain{size: 1, tiny: true}, 1000, func(lo, hi int) time.Duration { return time.Duration(hi-lo) * item })
+	}
+	assert.LessOrEqual(t, len(sizesOf(1)), 10)
+	assert.Equal(t, 2, slices.Max(sizesOf(time.Millisecond)))
 }

@@ -12,18 +12,18 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
 
 // brief cuts the tests down where each step is slow, or time is short.
-func brief() bool { return build.Race || testing.Short() }
+func brief() bool { return prim.Race || testing.Short() }
 
 func TestMain(m *testing.M) {
 	// Each property is checked on three runtimes. -rapid.checks asks for more.
 	checks := "60"
-	if build.Race {
+	if prim.Race {
 		checks = "15"
 	}
 	if err := flag.Set("rapid.checks", checks); err != nil {

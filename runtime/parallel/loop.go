@@ -5,7 +5,7 @@ import (
 	"math"
 	"sync/atomic"
 
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
@@ -97,7 +97,7 @@ func gatherPaced[R any](w *runtime.Worker, n int,
 	if m := measure.Current(); m != nil {
 		return l.measured(m, w, n)
 	}
-	if build.Race {
+	if prim.Race {
 		// Only a second half is barred from the outer Worker. As one, the loop
 		// catches a callback that uses it even if nothing is stolen.
 		_, p := runtime.Join(w,

@@ -2,7 +2,7 @@ package parallel
 
 import (
 	"github.com/pilfer/pilfer/runtime"
-	"github.com/pilfer/pilfer/runtime/internal/cause"
+	"github.com/pilfer/pilfer/runtime/internal/helpers"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
@@ -24,7 +24,7 @@ func Map[S ~[]E, E, R any](w *runtime.Worker, s S, fn func(w *runtime.Worker, e 
 func MapErr[S ~[]E, E, R any](w *runtime.Worker, s S, fn func(w *runtime.Worker, e E) (R, error)) ([]R, error) {
 	defer measure.Enter().Leave()
 	out := make([]R, len(s))
-	root := cause.New(w.Context())
+	root := helpers.NewCause(w.Context())
 	each(w, len(s), func(w *runtime.Worker, sp *span) none {
 		for i := range sp.batched(w) {
 			if root.Canceled() {

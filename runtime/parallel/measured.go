@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/runtime"
-	"github.com/pilfer/pilfer/runtime/internal/cause"
+	"github.com/pilfer/pilfer/runtime/internal/helpers"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
@@ -145,7 +145,7 @@ func measureSeq[E any](m *measure.Meter, seq iter.Seq[E], body func(E) (more boo
 
 // measurePipeline is [Pipeline]. The deliveries are a second chain, and the source
 // waits for them when limit items are in flight.
-func measurePipeline[E, R any](m *measure.Meter, w *runtime.Worker, root *cause.Root, seq iter.Seq[E], limit int,
+func measurePipeline[E, R any](m *measure.Meter, w *runtime.Worker, root *helpers.Cause, seq iter.Seq[E], limit int,
 	fn func(w *runtime.Worker, e E) (R, error), deliver func(w *runtime.Worker, r R) error,
 ) error {
 	step := streamSites(m)

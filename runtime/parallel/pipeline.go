@@ -4,7 +4,7 @@ import (
 	"iter"
 
 	"github.com/pilfer/pilfer/runtime"
-	"github.com/pilfer/pilfer/runtime/internal/cause"
+	"github.com/pilfer/pilfer/runtime/internal/helpers"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
@@ -26,7 +26,7 @@ func Pipeline[E, R any](w *runtime.Worker, seq iter.Seq[E], limit int,
 	if err := checkLimit("Pipeline", limit); err != nil {
 		return err
 	}
-	root := cause.New(w.Context())
+	root := helpers.NewCause(w.Context())
 	if root.Canceled() {
 		return root.Err()
 	}

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/pilfer/pilfer/runtime"
-	"github.com/pilfer/pilfer/runtime/internal/cause"
+	"github.com/pilfer/pilfer/runtime/internal/helpers"
 )
 
 // numbered is an item with its position in the sequence.
@@ -19,7 +19,7 @@ type numbered[E any] struct {
 // that follow it. An item that fails stays due, so nothing after it is delivered.
 type sequencer[E, R any] struct {
 	// These are read-only.
-	root      *cause.Root
+	root      *helpers.Cause
 	fn        func(*runtime.Worker, E) (R, error)
 	deliver   func(*runtime.Worker, R) error
 	delivered func() // frees an item's share of the limit
@@ -29,7 +29,7 @@ type sequencer[E, R any] struct {
 	early map[uint64]R // guarded by mu: results after due; a map, so that a generous limit costs nothing
 }
 
-func newSequencer[E, R any](root *cause.Root,
+func newSequencer[E, R any](root *helpers.Cause,
 	fn func(*runtime.Worker, E) (R, error), deliver func(*runtime.Worker, R) error, delivered func(),
 ) *sequencer[E, R] {
 	return &sequencer[E, R]{root: root, fn: fn, deliver: deliver, delivered: delivered, early: make(map[uint64]R)}

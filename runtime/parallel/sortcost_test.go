@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pilfer/pilfer/internal/build"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/runtime/parallel"
 )
@@ -102,7 +102,7 @@ func TestAlmostSortedInputCostsAboutOnePass(t *testing.T) {
 
 // copiesAllocated returns what fn allocates, as a multiple of the size of keys.
 func copiesAllocated(t *testing.T, keys []uint64, fn func(*runtime.Worker, []uint64)) float64 {
-	if build.Race {
+	if prim.Race {
 		t.Skip("the race detector allocates for its own checks")
 	}
 	p, s := newPool(t, 2), slices.Clone(keys)

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/pilfer/pilfer/runtime"
-	"github.com/pilfer/pilfer/runtime/internal/cause"
 	"github.com/pilfer/pilfer/runtime/internal/helpers"
 	"github.com/pilfer/pilfer/task"
 )
@@ -36,7 +35,7 @@ type Stage[E any] struct {
 	ctx     context.Context // the callbacks'
 	limit   uint64
 	process func(*runtime.Worker, numbered[E])
-	root    *cause.Root
+	root    *helpers.Cause
 
 	// stopped ends at the first failure, with ctx, or when Close returns.
 	stopped context.Context
@@ -86,7 +85,7 @@ func NewStage[E, R any](ctx context.Context, limit int,
 	if fn == nil || deliver == nil {
 		return nil, fmt.Errorf("parallel: NewStage: %w", runtime.ErrNilFunc)
 	}
-	s := &Stage[E]{ctx: ctx, limit: uint64(limit), root: cause.New(ctx)}
+	s := &Stage[E]{ctx: ctx, limit: uint64(limit), root: helpers.NewCause(ctx)}
 	s.stopped, s.stop = context.WithCancelCause(ctx)
 	results := newSequencer(s.root, fn, deliver, s.countDelivery)
 	s.process = func(w *runtime.Worker, item numbered[E]) {

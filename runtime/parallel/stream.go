@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/pilfer/pilfer/runtime"
-	"github.com/pilfer/pilfer/runtime/internal/cause"
 	"github.com/pilfer/pilfer/runtime/internal/helpers"
 	"github.com/pilfer/pilfer/runtime/internal/measure"
 	"github.com/pilfer/pilfer/task"
@@ -41,7 +40,7 @@ func ForSeq[E any](w *runtime.Worker, seq iter.Seq[E], body func(w *runtime.Work
 // derived from the task's, and that body cancels before it fails. Since the end
 // of the task's context cuts such a sequence short, the result is then never nil.
 func ForSeqErr[E any](w *runtime.Worker, seq iter.Seq[E], body func(w *runtime.Worker, e E) error) error {
-	root := cause.New(w.Context())
+	root := helpers.NewCause(w.Context())
 	if root.Canceled() {
 		return root.Err()
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pilfer/pilfer/internal/meter"
+	"github.com/pilfer/pilfer/internal/metrics"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/stats"
 	"github.com/pilfer/pilfer/stats/prom"
@@ -29,7 +29,7 @@ func (f fixed) Stats() stats.Snapshot { return stats.Snapshot(f) }
 
 // sample returns a source in which no two numbers are equal.
 func sample(name string) fixed {
-	var wait, run meter.Recorder
+	var wait, run metrics.Recorder
 	wait.Record(time.Second, 40)
 	run.Record(128, 2)
 	run.Record(129, 3)
@@ -41,7 +41,7 @@ func sample(name string) fixed {
 		Queues: []stats.Queue{{
 			Name: "q", Size: 12, Full: true, Submitted: 13, Completed: 14, Failed: 15, Canceled: 16,
 			TimedOut: 17, Rejected: 18, Retried: 19, Panicked: 20, Dropped: 21, Depth: 22, PeakDepth: 23,
-			QueueWait: meter.Sum(&wait), RunTime: meter.Sum(&run),
+			QueueWait: metrics.Sum(&wait), RunTime: metrics.Sum(&run),
 			InLine: 49, Shed: 31, Expired: 32, Producers: 33, Time: 34 * time.Second, Oldest: 35 * time.Second,
 			Levels: []stats.Level{{Priority: "low", Queued: 36, Suspended: 37, Producers: 38, Full: true}},
 		}},

@@ -16,7 +16,7 @@ import (
 	"container/heap"
 	"time"
 
-	"github.com/pilfer/pilfer/internal/policy"
+	"github.com/pilfer/pilfer/internal/sched"
 )
 
 // Costs are the times that the simulated machine takes.
@@ -37,7 +37,7 @@ const (
 	wakeCost    = 3 * time.Microsecond // until that thread runs
 
 	cyclesPerNanosecond = 3
-	helpPause           = policy.HelpPause / cyclesPerNanosecond * time.Nanosecond
+	helpPause           = sched.HelpPause / cyclesPerNanosecond * time.Nanosecond
 )
 
 // As in package sched.
@@ -118,7 +118,7 @@ func (m *machine) spare() *worker {
 		return pop(&m.spares)
 	}
 	m.seed++
-	return &worker{m: m, call: none, victims: policy.NewVictims(m.seed)}
+	return &worker{m: m, call: none, victims: sched.NewVictims(m.seed)}
 }
 
 // grant gives w a slot, from the given time on.

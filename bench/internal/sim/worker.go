@@ -3,7 +3,7 @@ package sim
 import (
 	"time"
 
-	"github.com/pilfer/pilfer/internal/policy"
+	"github.com/pilfer/pilfer/internal/sched"
 )
 
 // A job is a fork's second half, once it is on offer.
@@ -39,8 +39,8 @@ type worker struct {
 	stack []frame
 	deque []*job // oldest first
 
-	offering policy.Offering
-	victims  policy.Victims
+	offering sched.Offering
+	victims  sched.Victims
 
 	misses    int // looks at its thief, or rounds of the victims, that found nothing
 	searching bool
@@ -177,7 +177,7 @@ func (w *worker) help(j *job) {
 		if w.rob(&m.slots[j.thief.slot], j.thief) {
 			return
 		}
-		if w.misses++; w.misses <= policy.HelpMisses && len(m.resumers) == 0 {
+		if w.misses++; w.misses <= sched.HelpMisses && len(m.resumers) == 0 {
 			w.now += helpPause
 			return
 		}

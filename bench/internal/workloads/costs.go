@@ -6,7 +6,7 @@ import (
 
 	"github.com/pilfer/pilfer/bench/internal/harness"
 	"github.com/pilfer/pilfer/bench/internal/sim"
-	"github.com/pilfer/pilfer/internal/policy"
+	"github.com/pilfer/pilfer/internal/sched"
 	pilfer "github.com/pilfer/pilfer/runtime"
 )
 
@@ -23,7 +23,7 @@ func costs() *harness.Workload {
 		Columns: []harness.Metric{harness.Each},
 		Rounds:  harness.Many,
 		Contestants: []harness.Contestant{
-			{Name: "a fork in place", Run: forksBeneath(policy.Keep), Workers: 1},
+			{Name: "a fork in place", Run: forksBeneath(sched.Keep), Workers: 1},
 			{Name: "a fork offered and taken back", Run: forksBeneath(1), Workers: 1},
 			{Name: "a steal", Run: steals, Workers: 2, Procs: 2},
 			{Name: "a cache line to the other core", Run: lineTransfers, Procs: 2},

@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/pgzip"
@@ -82,6 +83,16 @@ func callEach(n int, body func(w *pilfer.Worker, i int)) {
 	}
 }
 
+// claimEach is callEach that publishes each index before it starts, as For must.
+//
+//go:noinline
+func claimEach(n int, claimed *atomic.Uint64, body func(w *pilfer.Worker, i int)) {
+	for i := range n {
+		claimed.Add(1)
+		body(nil, i)
+	}
+}
+
 func smallLoop(name string, items int, bar float64) *harness.Workload {
 	const byCalls = "serial, with For's calls"
 	return shortLoop(name, fmt.Sprintf("A loop over %d cheap items, %%s times, inside a task", items), items,
@@ -96,6 +107,9 @@ func smallLoop(name string, items int, bar float64) *harness.Workload {
 		})},
 		counting(byCalls, items, func(_ harness.Params, counts []uint64) {
 			callEach(items, func(_ *pilfer.Worker, i int) { counts[i] += uint64(i) })
+		}),
+		counting(byCalls+" and claims", items, func(_ harness.Params, counts []uint64) {
+			claimEach(items, new(atomic.Uint64), func(_ *pilfer.Worker, i int) { counts[i] += uint64(i) })
 		}))
 }
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pilfer/pilfer/internal/clock"
+	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/share"
 	"github.com/pilfer/pilfer/internal/timeline"
@@ -27,7 +27,7 @@ type Bench struct {
 // New returns a Bench that is closed when the test ends.
 func New(t testing.TB, cfg sched.Config) *Bench {
 	b := &Bench{tasks: make(source, 1000)}
-	cfg.Source, cfg.Clock = b.tasks, clock.New()
+	cfg.Source, cfg.Clock = b.tasks, prim.NewClock()
 	b.Scheduler = sched.New(cfg)
 	t.Cleanup(func() {
 		b.Close()

@@ -1,6 +1,6 @@
-// Package helpers gives the packages parallel and graph what they need of the
-// scheduler beyond the exported API. Chiefly it brings idle workers to work that
-// appears over time, such as the items of a stream or the ready nodes of a graph.
+// Package helpers is what the packages parallel and graph need beyond the exported API.
+// It brings idle workers to work that appears over time, such as the items of a stream or
+// the ready nodes of a graph, and picks the one error that such work returns.
 package helpers
 
 import (

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/pilfer/pilfer/internal/clock"
+	"github.com/pilfer/pilfer/internal/prim"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // spoil it. Linux says how long a thread has been ready without running, and that
 // time is left out. Elsewhere a lap is simply the time that has passed.
 type stopwatch struct {
-	clock clock.Clock
+	clock prim.Clock
 	began time.Duration // the present lap
 
 	schedstat *os.File      // nil if the kernel does not tell, or the clock is fake
@@ -34,7 +34,7 @@ type stopwatch struct {
 }
 
 func newStopwatch() stopwatch {
-	s := stopwatch{clock: clock.New()}
+	s := stopwatch{clock: prim.NewClock()}
 	if runtime.GOOS == "linux" && !s.clock.Fake() {
 		s.schedstat, _ = os.Open("/proc/thread-self/schedstat")
 	}

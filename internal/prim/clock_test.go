@@ -1,4 +1,4 @@
-package clock
+package prim
 
 import (
 	"testing"
@@ -11,7 +11,7 @@ import (
 func TestClockCountsFromItsCreation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Hour)
-		c := New()
+		c := NewClock()
 		assert.Zero(t, c.Now())
 		time.Sleep(time.Minute)
 		assert.Equal(t, time.Minute, c.Now())
@@ -20,10 +20,10 @@ func TestClockCountsFromItsCreation(t *testing.T) {
 }
 
 func TestClockIsFakeOnlyInABubble(t *testing.T) {
-	outside := New()
+	outside := NewClock()
 	assert.False(t, outside.Fake())
 	synctest.Test(t, func(t *testing.T) {
-		inside := New()
+		inside := NewClock()
 		assert.True(t, inside.Fake())
 	})
 }

@@ -1,7 +1,7 @@
-// Package policy holds the two decisions on which work stealing scales: when a
-// fork is offered to thieves, and whom a thief robs. It has no synchronization,
-// so that the simulation in bench/ can run the very code that the scheduler does.
-package policy
+package sched
+
+// The two decisions on which work stealing scales: when a fork is offered to thieves, and whom
+// a thief robs. Nothing here synchronizes, so that the simulation in bench/ can run this very code.
 
 import "math/bits"
 

@@ -1,5 +1,4 @@
-// Package words gives the values of an enumeration their names.
-package words
+package spec
 
 import (
 	"fmt"
@@ -14,8 +13,10 @@ type Enum[E ~int] struct {
 	names []string
 }
 
-// Of names first, first+1 and so on. Messages call such a value a what.
-func Of[E ~int](what string, first E, names ...string) Enum[E] { return Enum[E]{what, first, names} }
+// NewEnum names first, first+1 and so on. Messages call such a value a what.
+func NewEnum[E ~int](what string, first E, names ...string) Enum[E] {
+	return Enum[E]{what, first, names}
+}
 
 // Check returns an error if v has no name.
 func (e Enum[E]) Check(v E) error {

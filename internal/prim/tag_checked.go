@@ -1,6 +1,6 @@
 //go:build race && !pilfer_unchecked
 
-package build
+package prim
 
 // Checked reports whether each use of a Worker is checked for misuse.
 const Checked = true

@@ -1,8 +1,6 @@
-// Package meter records durations into the buckets of a [stats.Histogram].
-//
-// It uses sync/atomic directly, not package prim: no scheduling decision
-// depends on a measurement, so the explorer has nothing to find here.
-package meter
+package metrics
+
+// Recording durations into the buckets of a [stats.Histogram].
 
 import (
 	"math"

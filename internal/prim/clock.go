@@ -1,24 +1,20 @@
-// Package clock gives each runtime a monotonic time scale of its own. A
-// package-level epoch would not do: in a testing/synctest bubble it would lie
-// in the future.
-package clock
+package prim
 
 import (
 	"time"
-
-	"github.com/pilfer/pilfer/internal/prim"
 )
 
-// A Clock measures time from its creation.
+// A Clock measures monotonic time from its creation. Each runtime has its own, since in a
+// testing/synctest bubble a package-level epoch would lie in the future.
 type Clock struct{ epoch time.Time }
 
-// New starts a Clock.
-func New() Clock { return Clock{time.Now()} }
+// NewClock starts a Clock.
+func NewClock() Clock { return Clock{time.Now()} }
 
-// Now returns the time since New. It reads the monotonic clock alone, at half
+// Now returns the time since NewClock. It reads the monotonic clock alone, at half
 // the cost of [time.Now].
 func (c *Clock) Now() time.Duration {
-	if prim.Exploring { // whose runs must not depend on the clock
+	if Exploring { // whose runs must not depend on the clock
 		return 0
 	}
 	return time.Since(c.epoch)

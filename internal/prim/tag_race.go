@@ -1,6 +1,6 @@
-//go:build !race
+//go:build race
 
-package build
+package prim
 
 // Race reports whether the race detector is on.
-const Race = false
+const Race = true

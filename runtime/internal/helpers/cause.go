@@ -1,5 +1,4 @@
-// Package cause picks the root error of work that several goroutines share.
-package cause
+package helpers
 
 import (
 	"context"
@@ -8,14 +7,14 @@ import (
 	"sync"
 )
 
-// A Root keeps the error that explains why some work stopped: the first one
+// A Cause keeps the error that explains why some work stopped: the first one
 // recorded. An error that merely reports the end of the work's context stands
 // for the context's own cause, and yields to any other. So a callback that
 // cancels the context and then fails is not hidden by a sibling that noticed
 // the cancellation first.
 //
 // Its methods are safe for concurrent use.
-type Root struct {
+type Cause struct {
 	ctx context.Context
 
 	mu    sync.Mutex
@@ -23,45 +22,45 @@ type Root struct {
 	final bool // err is more than a report of the context's end
 }
 
-// New returns a Root for work that runs under ctx.
-func New(ctx context.Context) *Root { return &Root{ctx: ctx} }
+// NewCause returns a Cause for work that runs under ctx.
+func NewCause(ctx context.Context) *Cause { return &Cause{ctx: ctx} }
 
 // Failed records err and returns true, unless err is nil.
-func (r *Root) Failed(err error) bool {
+func (c *Cause) Failed(err error) bool {
 	if err != nil {
-		r.record(err)
+		c.record(err)
 	}
 	return err != nil
 }
 
 // Canceled records the context's end and returns true, if it has ended.
-func (r *Root) Canceled() bool {
-	return r.Failed(r.ctx.Err())
+func (c *Cause) Canceled() bool {
+	return c.Failed(c.ctx.Err())
 }
 
 // Err returns the root error, or nil if none was recorded.
-func (r *Root) Err() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.err
+func (c *Cause) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.err
 }
 
-func (r *Root) record(err error) {
-	ended := r.ctx.Err()
+func (c *Cause) record(err error) {
+	ended := c.ctx.Err()
 	final := ended == nil || !errors.Is(err, ended)
 	if !final {
-		err = of(r.ctx)
+		err = causeOf(c.ctx)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.err == nil || (final && !r.final) {
-		r.err, r.final = err, final
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err == nil || (final && !c.final) {
+		c.err, c.final = err, final
 	}
 }
 
-// of returns an error that matches both the Err and the [context.Cause] of a
+// causeOf returns an error that matches both the Err and the [context.Cause] of a
 // context that has ended.
-func of(ctx context.Context) error {
+func causeOf(ctx context.Context) error {
 	err, why := ctx.Err(), context.Cause(ctx)
 	if errors.Is(why, err) {
 		return why

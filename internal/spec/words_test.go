@@ -1,4 +1,4 @@
-package words
+package spec
 
 import (
 	"testing"
@@ -9,7 +9,7 @@ import (
 
 type gear int
 
-var gears = Of[gear]("gear", -1, "reverse", "neutral", "first-gear")
+var gears = NewEnum[gear]("gear", -1, "reverse", "neutral", "first-gear")
 
 const choices = " (want one of: reverse, neutral, first-gear)"
 
