@@ -66,7 +66,7 @@ func (c *Cell) waitOutside(until taskctx.Parent) {
 		o.node.Value, o.ended.Notifier = o, o
 	}
 	done, plain := until.Done()
-	if o.listens = !plain || o.shared(done); !o.listens {
+	if o.listens = !plain || o.shared(done) && until.Standard(); !o.listens {
 		if c.Listen(&o.node) && !o.signal.WaitOr(done, nil) && !c.Forget(&o.node) {
 			o.signal.Wait()
 		}

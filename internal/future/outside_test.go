@@ -73,3 +73,18 @@ func TestSharedContextFromOutsideABubbleEndsAWaitInIt(t *testing.T) {
 		assert.ErrorIs(t, err, context.Canceled)
 	})
 }
+
+// An ownContext ends by a channel of its own, and counts the calls of Done.
+type ownContext struct {
+	context.Context
+	done  chan struct{}
+	calls int // with no lock, since its owner may reuse it once a wait has returned
+}
+
+func (c *ownContext) Done() <-chan struct{} { c.calls++; return c.done }
+
+func TestSharedContextOfAnotherKindIsOnlyUsedByItsWaiter(t *testing.T) {
+	ctx := &ownContext{Context: context.Background(), done: make(chan struct{})}
+	waitOften(ctx, t, new(fakeTask))
+	assert.LessOrEqual(t, ctx.calls, manyWaits)
+}

@@ -61,6 +61,13 @@ func unwrap(ctx context.Context) (taskContext, <-chan struct{}) {
 // context: then it takes a Listener to find out.
 func (p Parent) Done() (<-chan struct{}, bool) { return p.done, p.node == nil }
 
+// Standard reports whether p, which has no task's context, ends by a context of package context.
+// A Listener on any other costs a goroutine, which may call that context after Stop.
+func (p Parent) Standard() bool {
+	_, standard := withoutWrappers(p.values)
+	return standard
+}
+
 // CanEnd reports whether p can ever end. The zero Parent cannot.
 func (p Parent) CanEnd() bool { return p.node != nil || p.done != nil }
 

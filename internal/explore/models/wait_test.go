@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pilfer/pilfer/internal/explore"
+	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
@@ -91,6 +92,17 @@ func TestExploreCancellation(t *testing.T) {
 			f := r.start(&end, nil)
 			ctx, cancel := context.WithCancel(background)
 			explore.Go(func() { end.Set(); explore.Step("cancel"); cancel() })
+			_, err := f.Wait(ctx)
+			explore.Assert(err == nil || errors.Is(err, context.Canceled), "Wait: %v", err)
+			explore.Coast()
+			await(r.submit(nil)) // on the recycled signal
+		}},
+		{name: "of a listening wait from outside against the result", play: func(r *rig) {
+			var end explore.Event
+			f := r.start(&end, nil)
+			ctx := new(taskctx.Context) // a task's, on which every wait listens
+			ctx.Init(taskctx.ParentOf(background), &taskctx.Labels{Context: background})
+			explore.Go(func() { end.Set(); ctx.Cancel(context.Canceled, nil) })
 			_, err := f.Wait(ctx)
 			explore.Assert(err == nil || errors.Is(err, context.Canceled), "Wait: %v", err)
 			explore.Coast()
