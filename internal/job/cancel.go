@@ -82,6 +82,13 @@ func (j *Job) stop(err error, when StopWhen) (s stopping) {
 	return s
 }
 
+// canceledTooLate reports whether stop has found j running, and so has told its caller that j has started.
+func (j *Job) canceledTooLate() bool {
+	j.state.Lock()
+	defer j.state.Unlock()
+	return j.rare != nil && j.rare.cancelErr != nil
+}
+
 // endCanceled is end for a job that is not running.
 //
 //nolint:errorlint // Only the runtime passes these very values.

@@ -95,15 +95,13 @@ func (j *Job) start(w *sched.Worker, e Entry) {
 		q.Discard(e, ErrShed)
 		return
 	}
-	ctx := j.ctx.Load()
-	unwanted := ctx.Err() != nil // before the claim, since a Cancel that comes after it reports that j has started
 	if !j.claim(at) {
 		return
 	}
 	if at&exempt != 0 {
 		q.exempted.Add(-1)
 	}
-	if unwanted {
+	if ctx := j.ctx.Load(); ctx.Err() != nil && (ctx.ParentEnded() || !j.canceledTooLate()) {
 		w.BeginUncounted(&j.task)
 		j.endRunning(w, w, task.Canceled, j.plan().interrupted(ContextError(ctx)))
 		return
