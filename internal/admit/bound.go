@@ -120,9 +120,9 @@ func (b *Bound) usage() usage {
 		taken := int(b.taken.Load() - b.exempt.Load())
 		return usage{taken: taken, held: taken}
 	}
-	env, children := b.line.env, int(b.children.Load())
+	env, children, taken := b.line.env, int(b.children.Load()), b.Len() // before suspended, as in a lane
 	u := usage{held: env.charged(b.suspended.Load()), children: b.excuse.charged(children, b.line.size, env)}
-	u.taken = b.Len() - children + u.stuck()
+	u.taken = taken - children + u.stuck()
 	return u
 }
 

@@ -185,12 +185,15 @@ func (l *Lane[T]) hasRoom() bool {
 	return l.sharedLen()+int(l.reservedRoom.Load()) < l.queue.size || l.usage().taken < l.line.limit()
 }
 
+// usage reads the counts in the order in which tasks pass through them. Any other would miss
+// all that started and were suspended meanwhile.
 func (l *Lane[T]) usage() usage {
 	children, dead := l.children(), int(max(l.dead.Load(), 0))
+	shared := l.sharedLen()
 	live := max(children-dead, 0) // as if all the dead were children
 	suspended := l.allSuspended()
 	u := usage{held: l.line.env.charged(suspended), children: l.excuse.charged(live, l.queue.size, l.line.env)}
-	u.taken = max(l.sharedLen()+children-dead-live-int(l.excess.Load()), 0) + u.stuck()
+	u.taken = max(shared+children-dead-live-int(l.excess.Load()), 0) + u.stuck()
 	if suspended > 0 && l.paused.Load() { // which must not hold up what a started task waits for
 		u.held, u.children = u.taken, 0
 	}
