@@ -50,10 +50,6 @@ type tenants[T any] struct {
 	idle    list.List[*Tenant[T]] // those without tasks, the longest so first
 	leaders [rankings][]*Tenant[T]
 	vacancy bool // a leader has been forgotten
-
-	// A task is charged only after it has left its tenant, so the tenant is ranked a little later.
-	unranked [16]*Tenant[T]
-	left     uint
 }
 
 // A record is what a queue notes about a tenant.
@@ -106,15 +102,12 @@ func (q *Queue[T]) newTenant(name string) *Tenant[T] {
 	return t
 }
 
-// Leave undoes Join, once the task has ended or been refused.
+// Leave undoes Join, once the task has been refused, or has ended and been charged.
 func (t *Tenant[T]) Leave() {
 	ts, env := &t.queue.tenants, &t.queue.set.env
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	ts.left++
-	slot := &ts.unranked[ts.left%uint(len(ts.unranked))]
-	ts.rank(*slot)
-	*slot = t
+	ts.rank(t)
 	if t.record.tasks--; t.record.tasks > 0 {
 		return
 	}
@@ -182,9 +175,9 @@ func (t *Tenant[T]) used() (sum time.Duration) {
 
 // The methods of tenants require mu.
 
-// rank brings t's place in the ranking by time up to date. t may be nil.
+// rank brings t's place in the ranking by time up to date.
 func (ts *tenants[T]) rank(t *Tenant[T]) {
-	if t != nil && !t.record.forgotten {
+	if !t.record.forgotten {
 		t.record.score[byTime] = float64(t.used())
 		ts.offer(t, byTime)
 	}
@@ -257,9 +250,6 @@ func (q *Queue[T]) AppendLeaders(rows []Leader, name string) []Leader {
 			ts.rank(t)
 			ts.offer(t, byRefusals)
 		}
-	}
-	for _, t := range ts.unranked {
-		ts.rank(t)
 	}
 	for by, leaders := range ts.leaders {
 		for _, t := range leaders {

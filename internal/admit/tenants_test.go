@@ -32,10 +32,10 @@ func TestNextBusiestTenantsAreListedWhenTheLeadersAreForgotten(t *testing.T) {
 		tenant := q.Join(fmt.Sprint(i), 1)
 		var meter share.Meter
 		meter.Switch(tenant.Account(admit.Normal), 0)
-		if i >= 50 {
-			tenant.Leave() // before it is charged, as a task does
-		}
 		meter.Switch(nil, time.Duration(i)*time.Second)
+		if i >= 50 {
+			tenant.Leave()
+		}
 	}
 	for _, busiest := range []int{99, 49} {
 		rows := admit.Overall(q.AppendLeaders(nil, "q"))

@@ -9,6 +9,7 @@ import (
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/gate"
 	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/spec"
 	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/internal/wait"
@@ -217,8 +218,10 @@ func (j *Job) releasePlan(discarded error) (told future.Listeners) {
 	return told
 }
 
-func (j *Job) leaveTenant() {
+// leaveTenant follows the end of j, on w if that is not nil.
+func (j *Job) leaveTenant(w *sched.Worker) {
 	if t := j.Tenant(); t != nil {
+		w.ChargeSoFar()
 		t.Leave()
 	}
 }

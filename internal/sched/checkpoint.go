@@ -162,11 +162,10 @@ func (w *Worker) checkpointBetweenTasks() {
 	if sl.checkpointDue.Load() {
 		sl.checkpointDue.Store(false)
 	}
-	nextYield := &sl.nextYield
-	if sl.now < sl.burstEnd {
-		nextYield = new(sl.burstEnd)
+	nextYield := max(sl.nextYield, sl.burstEnd)
+	if w.s.retune(&sl.pacer, &nextYield); nextYield > sl.burstEnd {
+		sl.nextYield = nextYield
 	}
-	w.s.retune(&sl.pacer, nextYield)
 	w.s.showAlive(sl, sl.now)
 	sl.feed.Checkpoint(sl.now, false)
 }

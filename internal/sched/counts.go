@@ -5,7 +5,7 @@ import (
 	"github.com/pilfer/pilfer/stats"
 )
 
-// slotStats counts the work done on a slot. The holder adds; anyone reads.
+// slotStats counts the work done on a slot, or in a cell. As a rule only its holder adds; anyone reads.
 type slotStats struct {
 	tasks, forks, steals, failedSteals, parks stats.Counter
 }

@@ -17,7 +17,8 @@ type load struct {
 func (l load) busy() int { return l.running + l.runnable }
 
 // loadReaders counts the goroutines, of all Schedulers, that exist to call readLoad. They must
-// not take each other for work.
+// not take each other for work. One that waits for a lock is left out all the same, and may so
+// hide a goroutine that is runnable. At worst that is a wrong guess, which is harmless.
 var loadReaders atomic.Int32
 
 // These are guarded by pausing.

@@ -22,7 +22,8 @@ const (
 	tinyRest = 16
 
 	// One fast range proves little, so the next is at most maxGrowth times as long,
-	// or minGrown indices. The latter spares a short loop a clock reading.
+	// or minGrown indices. The latter spares a short loop a clock reading. In a run of tiny
+	// jobs, a very fast range may grow minGrown times.
 	maxGrowth = 8
 	minGrown  = 32
 
@@ -73,7 +74,7 @@ func (g *grain) next(left int) int {
 func (g *grain) record(took time.Duration) {
 	last := timing{g.size, took}
 	if took <= rangeTime/minGrown && g.size <= maxRange/minGrown {
-		// The arithmetic below would come to the same, at a tenth of a short loop's time.
+		// The range may grow as fast as any. The arithmetic below would take a tenth of a short loop's time.
 		growth := maxGrowth
 		if g.tiny {
 			growth = minGrown // which takes no more than rangeTime at this rate, and saves a reading

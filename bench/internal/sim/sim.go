@@ -1,8 +1,8 @@
 // Package sim is a discrete-event simulation of work stealing on many cores.
 //
 // When a fork is offered, whom a thief robs and how long a joiner keeps trying
-// are decided by package policy, the code that the scheduler runs. The rest
-// mirrors package sched: a joiner helps only its thief, then parks and passes
+// are decided by policy.go of package sched, which the scheduler runs too. The
+// rest mirrors that package: a joiner helps only its thief, then parks and passes
 // its slot on; a thief with nothing else to do gives a parked joiner its own
 // slot; and a sleeper is woken only while nobody searches.
 //
