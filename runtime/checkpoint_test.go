@@ -121,15 +121,18 @@ func TestTasksAreServedWhileAWorkerTakesBackItsOwnForks(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { // where slices are counted in forks
 				rt := newRuntime(t, runtime.Config{Workers: 1})
 				var ran atomic.Int64
-				servedAfter := make(chan int64, 1)
+				var served atomic.Bool
 				fjRun(t, rt, func(w *runtime.Worker) {
 					job(w, func(*runtime.Worker) {
-						if ran.Add(1) == 1 {
-							assert.NoError(t, rt.TryGo(func() { servedAfter <- ran.Load() }))
+						switch ran.Add(1) {
+						case 1:
+							assert.NoError(t, rt.TryGo(func() { served.Store(true) }))
+						case leaves:
+							synctest.Wait() // keeps the only worker, but lets a task that has started go on
+							assert.True(t, served.Load())
 						}
 					})
 				})
-				assert.Less(t, <-servedAfter, int64(leaves))
 			})
 		})
 	}

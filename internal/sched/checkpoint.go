@@ -67,16 +67,26 @@ func (s *Scheduler) retune(p *pacer, nextYield *time.Duration) {
 	p.stride = int(min(steps*int64(checkpointPeriod)/int64(elapsed), 4*steps, maxStride))
 	if s.fakeClock {
 		p.stride = fakeStride
-	} else if p.stride > firstStride && !s.checkpointAlarmSet.Load() && !s.checkpointAlarmSet.Swap(true) {
-		s.mu.Lock()
-		s.setAlarm(&s.checkpointAlarm, forceCheckpointAfter, (*Scheduler).requestCheckpoints)
-		s.unlock()
+	} else if p.stride > firstStride {
+		s.setCheckpointAlarm()
 	}
 	p.countdown, p.now = p.stride, s.yieldToGo(now, nextYield)
 }
 
+func (s *Scheduler) setCheckpointAlarm() {
+	if !s.checkpointAlarmSet.Load() && !s.checkpointAlarmSet.Swap(true) {
+		s.mu.Lock()
+		s.setAlarm(&s.checkpointAlarm, forceCheckpointAfter, (*Scheduler).requestCheckpoints)
+		s.unlock()
+	}
+}
+
+// requestCheckpoints also follows GOMAXPROCS, in case no holder reaches one. It requires mu.
 func (s *Scheduler) requestCheckpoints() {
 	s.checkpointAlarmSet.Store(false)
+	if s.follow(); s.idle.needsWake() && s.hasWork() {
+		s.wakeLocked()
+	}
 	for _, p := range *s.positions.Load() {
 		sl := p.slot.Load()
 		sl.checkpointDue.Store(true)

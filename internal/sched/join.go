@@ -258,6 +258,9 @@ func (w *Worker) stealFrom(victim *Worker) bool {
 	if f == nil {
 		return false
 	}
+	if w.s.following.Load() && !w.s.fakeClock {
+		w.s.setCheckpointAlarm() // x may be full now, and its forks then wake nobody who would ask for GOMAXPROCS
+	}
 	w.setWidth(x)
 	defer w.setWidth(&w.ownWidth)
 	w.slot.countdown--

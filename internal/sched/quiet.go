@@ -135,8 +135,5 @@ func (w *Worker) endQuiet() {
 // endPeriod requires mu.
 func (s *Scheduler) endPeriod() {
 	s.period.Add(1)
-	s.requestCheckpoints() // at which the quiet offer as usual again, or stay quiet
-	if s.idle.needsWake() && s.hasForks() {
-		s.wakeLocked()
-	}
+	s.requestCheckpoints() // looks for work. At those checkpoints the quiet offer as usual again, or stay quiet
 }

@@ -39,6 +39,7 @@ func withDiary(t *testing.T, test func(*testing.T, diary)) {
 type idleSource struct{ Source }
 
 func (idleSource) NewFeed(int) Feed { return nil }
+func (idleSource) Pending() bool    { return false }
 func (idleSource) Drained() bool    { return true }
 
 func TestOnlyARunOfTinyJobsMakesAWorkerQuiet(t *testing.T) {
