@@ -91,18 +91,16 @@ func Options(opts []task.Option) (*spec.Spec, error) {
 
 // makePlan returns the plan of a job that is not yet shared, making one if need be.
 func (j *Job) makePlan() *plan {
-	x := j.makeExtras()
-	if x.plan == nil {
-		x.plan = new(plan)
-	}
-	return x.plan
-}
-
-func (j *Job) makeExtras() *extras {
 	if j.extras == nil {
-		j.extras = new(extras)
+		both := new(struct {
+			extras
+			plan
+		})
+		j.extras, both.extras.plan = &both.extras, &both.plan
+	} else if j.extras.plan == nil {
+		j.extras.plan = new(plan)
 	}
-	return j.extras
+	return j.extras.plan
 }
 
 // plan returns nil for a job that only runs once, now.
@@ -143,7 +141,12 @@ func (j *Job) applyOptions() {
 }
 
 // SetTenant has j, which is not yet shared, run for t, and leave t when it ends.
-func (j *Job) SetTenant(t *admit.Tenant[Entry]) { j.makeExtras().tenant = t }
+func (j *Job) SetTenant(t *admit.Tenant[Entry]) {
+	if j.extras == nil {
+		j.extras = new(extras)
+	}
+	j.extras.tenant = t
+}
 
 // Tenant returns the argument of SetTenant, or nil.
 func (j *Job) Tenant() *admit.Tenant[Entry] {
