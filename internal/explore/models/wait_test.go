@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/pilfer/pilfer/internal/explore"
-	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
