@@ -115,7 +115,9 @@ func TestTaskThatGoesOnForEverLeavesNothingBehind(t *testing.T) {
 					runtime.GC() // which frees the channels
 				}
 			}
-			assert.Less(t, liveHeap()-before, int64(16*generations), "%s, beneath %v", name, parent)
+			// The end of the last root may still be on its way down, and hold memory meanwhile.
+			assert.Eventually(t, func() bool { return liveHeap()-before < 16*generations }, 10*time.Second, 10*time.Millisecond,
+				"%s, beneath %v", name, parent)
 			assert.NoError(t, c.Err())
 		}
 		cancel()
