@@ -80,7 +80,7 @@ func (f *folding[A]) newAccumulator() A {
 	return acc
 }
 
-func (f *folding[A]) drain(w *runtime.Worker, s *span) none {
+func (f *folding[A]) Drain(w *runtime.Worker, s *span) none {
 	own := folded[A]{lo: s.lo, hi: s.lo}
 	for lo, hi := range s.chunks(w) {
 		switch lo {

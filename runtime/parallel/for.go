@@ -22,14 +22,14 @@ type (
 	rangeBody func(w *runtime.Worker, lo, hi int)
 )
 
-func (body itemBody) drain(w *runtime.Worker, s *span) none {
+func (body itemBody) Drain(w *runtime.Worker, s *span) none {
 	for i := range s.singly(w) {
 		body(w, i)
 	}
 	return none{}
 }
 
-func (body rangeBody) drain(w *runtime.Worker, s *span) none {
+func (body rangeBody) Drain(w *runtime.Worker, s *span) none {
 	for lo, hi := range s.chunks(w) {
 		body(w, lo, hi)
 	}

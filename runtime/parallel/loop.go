@@ -36,12 +36,12 @@ type loop[R any] struct {
 
 // A drainer works through a span as its owner.
 type drainer[R any] interface {
-	drain(*runtime.Worker, *span) partial[R]
+	Drain(*runtime.Worker, *span) partial[R]
 }
 
 type drainFunc[R any] func(*runtime.Worker, *span) partial[R]
 
-func (f drainFunc[R]) drain(w *runtime.Worker, s *span) partial[R] { return f(w, s) }
+func (f drainFunc[R]) Drain(w *runtime.Worker, s *span) partial[R] { return f(w, s) }
 
 // A limit is the first index that a loop has no use for. Anyone lowers it, to 0
 // in order to abandon the loop. The zero limit admits every index.
@@ -151,7 +151,7 @@ func (l *loop[R]) runStolen(w *runtime.Worker, lo, hi int) partial[R] {
 func (l *loop[R]) own(w *runtime.Worker, s *span) partial[R] {
 	returned := false
 	defer l.abandonUnless(&returned)
-	p := l.body.drain(w, s)
+	p := l.body.Drain(w, s)
 	returned = true
 	return p
 }
