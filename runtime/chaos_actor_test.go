@@ -40,7 +40,8 @@ func (a *chaosActor) child(ctx context.Context, p *chaosProbe) *chaosActor {
 		mayBlock: p.to.owner.replaces,
 	}
 	p.keyless = child.limited && allKeyless(p.after)
-	p.unsheddable = (a.depth > 0 || !p.to.sheds) && ctx == background && p.after == nil
+	// A child with a key ends with a task ahead of it in line that is shed.
+	p.unsheddable = (a.depth > 0 && p.key == nil || !p.to.sheds) && ctx == background && p.after == nil
 	return child
 }
 

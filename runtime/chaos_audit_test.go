@@ -265,7 +265,7 @@ func (p *chaosProbe) check() []task.Outcome {
 	outcome := p.future.Outcome()
 	assert.Contains(t, outcomes, outcome, "with error %v", err)
 	if p.unsheddable {
-		assert.NotErrorIs(t, err, task.ErrShed)
+		assert.NotErrorIs(t, err, task.ErrShed, "with a key: %v", p.key != nil)
 	}
 	switch {
 	case outcome == task.Completed:
