@@ -335,7 +335,7 @@ func TestTaskThatLeavesItsThreadLockedEndsItsGoroutine(t *testing.T) {
 			var locked uint64
 			run(rt, func() { goruntime.LockOSThread(); locked = goroutine.ID() })
 			for range 100 {
-				require.NoError(t, rt.Go(background, func() { assert.False(t, goroutine.Locks() > 0) }))
+				require.NoError(t, rt.Go(background, func() { assert.Zero(t, goroutine.Locks()) }))
 			}
 			hold.open()
 			require.NoError(t, errOf(submit(t, rt, succeed)))

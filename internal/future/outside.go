@@ -17,7 +17,8 @@ import (
 	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
-// sharedAfter is how many selects cost, beyond plain receives, about what that set-up does.
+// sharedAfter is how many waits in a row must have one Done channel before it counts as
+// shared. It is an estimate of how many selects cost as much as listening to a context.
 const sharedAfter = 16
 
 // Waiters recycles what such goroutines sleep on. Each runtime has its own, since a

@@ -156,7 +156,7 @@ func (j *Job) Tenant() *admit.Tenant[Entry] {
 	return j.extras.tenant
 }
 
-// TenantPlace returns where j, which is not yet shared, keeps its place under its tenant's bounds.
+// TenantPlace returns where j keeps its place under its tenant's bounds.
 func (j *Job) TenantPlace() *admit.Place { return &j.extras.tenantPlace }
 
 // NeedPlace has the [Member] j, which is not yet shared, request a place before it is queued.

@@ -1,8 +1,6 @@
 package prim
 
-import (
-	"time"
-)
+import "time"
 
 // A Clock measures monotonic time from its creation. Each runtime has its own, since in a
 // testing/synctest bubble a package-level epoch would lie in the future.

@@ -81,7 +81,8 @@ func (s *Scheduler) setCheckpointAlarm() {
 	}
 }
 
-// requestCheckpoints also follows GOMAXPROCS, in case no holder reaches one. It requires mu.
+// requestCheckpoints asks each running Worker for a checkpoint. All of them may be blocked, so
+// it also applies a change of GOMAXPROCS itself, and wakes a Worker if there is work. It requires mu.
 func (s *Scheduler) requestCheckpoints() {
 	s.checkpointAlarmSet.Store(false)
 	if s.follow(); s.idle.needsWake() && s.hasWork() {

@@ -29,8 +29,8 @@ const (
 	firstYield = 4 * yieldInterval
 
 	// longestBurst takes its place between tasks, and is Go's own time slice. A slot that is idle
-	// more often than that lets the host run anyway. At 90% load, yielding sooner took so much of
-	// the spare time that a task's median wait rose from 0.1 ms to over 0.7.
+	// more often than that lets the host run anyway. At 90% load, yielding sooner takes so much of
+	// the spare time that a task's median wait rises from 0.1 ms to over 0.7.
 	longestBurst = 10 * time.Millisecond
 
 	// A long yield shows that the host has goroutines that run as long as they

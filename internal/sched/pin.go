@@ -26,27 +26,30 @@ type Pinning struct {
 // PinTo deals cpus to the positions in order. unpinned is told of each failure to pin a
 // Worker, which goes on regardless.
 func PinTo(cpus []int, unpinned func(cpu int, err error)) Pinning {
-	before, _ := affinity.Allowed() // its caller has chosen cpus from those
-	succeeded := func(w *Worker, err error) bool {
-		if err != nil {
-			unpinned(w.cpu, err)
-		}
-		return err == nil
-	}
+	before, _ := affinity.Allowed() // if this fails, no CPU counts as taken
 	return Pinning{
 		cpus: cpus,
 		start: func(w *Worker) {
 			affinity.Go(w.cpu, func(thread *affinity.Pinned, err error) {
-				if succeeded(w, err) && !succeeded(w, checkNotTaken(w.cpu, before)) && thread.Restore() == nil {
-					thread = nil
+				if err != nil {
+					unpinned(w.cpu, err)
+				} else if err := checkNotTaken(w.cpu, before); err != nil {
+					unpinned(w.cpu, err)
+					if thread.Restore() == nil {
+						thread = nil
+					}
 				}
 				w.thread = thread
 				w.main()
 			})
 		},
 		move: func(w *Worker) {
-			if succeeded(w, checkNotTaken(w.cpu, before)) {
-				succeeded(w, w.thread.Move(w.cpu))
+			err := checkNotTaken(w.cpu, before)
+			if err == nil {
+				err = w.thread.Move(w.cpu)
+			}
+			if err != nil {
+				unpinned(w.cpu, err)
 			}
 		},
 	}

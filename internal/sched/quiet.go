@@ -132,8 +132,9 @@ func (w *Worker) endQuiet() {
 	}
 }
 
-// endPeriod requires mu.
+// endPeriod has each quiet Worker decide, at its next checkpoint, whether to stay quiet.
+// It requires mu.
 func (s *Scheduler) endPeriod() {
 	s.period.Add(1)
-	s.requestCheckpoints() // looks for work. At those checkpoints the quiet offer as usual again, or stay quiet
+	s.requestCheckpoints()
 }

@@ -30,17 +30,11 @@ func (d diary) run(each, total time.Duration) {
 // withDiary calls test in a bubble, where a period lasts until the test sleeps.
 func withDiary(t *testing.T, test func(*testing.T, diary)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := New(Config{Source: idleSource{}, Clock: prim.NewClock(), Slots: 1})
+		s := New(Config{Source: noTasks{}, Clock: prim.NewClock(), Slots: 1})
 		defer s.Close()
 		test(t, diary{s.newWorker()})
 	})
 }
-
-type idleSource struct{ Source }
-
-func (idleSource) NewFeed(int) Feed { return nil }
-func (idleSource) Pending() bool    { return false }
-func (idleSource) Drained() bool    { return true }
 
 func TestOnlyARunOfTinyJobsMakesAWorkerQuiet(t *testing.T) {
 	withDiary(t, func(t *testing.T, d diary) {

@@ -19,7 +19,7 @@ import (
 // Forks that move on in that order are added before they are removed, so it cannot
 // miss them. Those that move back count as new work: see Worker.adopt.
 type slotless struct {
-	cells prim.Pointer[[]*cell] // one for each of the most that have run at once; anyone appends, by a swap
+	cells prim.Pointer[[]*cell] // grows when all are in use, up to maxCells; anyone appends, by a swap
 	// overflow counts the running that found no cell. Most of so many are blocked, and would slow
 	// down every look for work. So they join the suspended, whenever they offer a fork.
 	overflow atomic.Int32
@@ -38,7 +38,8 @@ type cell struct {
 	stats  slotStats
 }
 
-// maxCells keeps a look at all of them under 100 ns.
+// maxCells bounds the cells that a thief reads in one search. It is a guess, at one for
+// each core of a large machine.
 const maxCells = 64
 
 // A listing is a Worker's place among the slotless.

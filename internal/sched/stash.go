@@ -10,7 +10,7 @@ const maxStashed = 8192
 // nor its array may share a cache line with another Worker's.
 type Stash[T any] struct {
 	_     prim.Pad
-	n     int  // how many of spare are
+	n     int  // the values in spare[:n] are free
 	spare []*T // those from n on are nil, or were given out by Reuse
 	_     prim.Pad
 }

@@ -32,5 +32,5 @@ func (*keySpy) Err() error          { return context.Canceled }
 func (s *keySpy) Value(key any) any { s.key = key; return nil }
 
 // HasTraceTask reports whether ctx belongs to a task of package runtime/trace. A flight
-// recorder keeps tracing on for good, so that alone says nothing of a call.
+// recorder keeps tracing on for good, so trace.IsEnabled does not show that a call is traced.
 func HasTraceTask(ctx context.Context) bool { return ctx.Value(traceKey) != nil }

@@ -130,7 +130,7 @@ func TestGoexitIsASuccessAndALockedThreadIsNotReused(t *testing.T) {
 	var g errgroup.Group
 	for i := range 300 {
 		g.Go(func() error {
-			assert.False(t, goroutine.Locks() > 0)
+			assert.Zero(t, goroutine.Locks())
 			assert.False(t, debug.SetPanicOnFault(true))
 			switch i % 100 {
 			case 50:

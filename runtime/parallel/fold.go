@@ -44,7 +44,7 @@ func foldWide[A any](w *runtime.Worker, n int, start func() A,
 		return f.measured(m, w, n)
 	}
 	f.first = f.newAccumulator() // before any thief can come, who needs to know its cost
-	gatherPaced(w, n, f, nil, f.cost.awaitWorthSplitting)
+	runLoop(w, n, f, nil, f.cost.awaitWorthSplitting)
 	return f.finished[0].acc
 }
 

@@ -13,7 +13,7 @@ import (
 // of a few nanoseconds prefer [ForRange].
 func For(w *runtime.Worker, n int, body func(w *runtime.Worker, i int)) {
 	mustCount("For", n)
-	gatherPaced(w, n, itemBody(body), nil, nil)
+	runLoop(w, n, itemBody(body), nil, nil)
 }
 
 // The bodies of For and ForRange are drainers themselves, which spares a short loop an allocation.
@@ -49,7 +49,7 @@ func ForRange(w *runtime.Worker, n int, body func(w *runtime.Worker, lo, hi int)
 		measureForRange(m, w, n, body)
 		return
 	}
-	gatherPaced(w, n, rangeBody(body), nil, nil)
+	runLoop(w, n, rangeBody(body), nil, nil)
 }
 
 // ForErr is [For] for a body that can fail. It starts no further iteration once

@@ -18,7 +18,7 @@ const (
 	coarseRestShare = 2
 
 	// In a run of tiny jobs, a span of cheap indices ends with one range of up to tinyRest.
-	// The five ranges that it replaces would be a tenth of such a job.
+	// That is an estimate of where the five ranges that it replaces begin to matter.
 	tinyRest = 16
 
 	// One fast range proves little, so the next is at most maxGrowth times as long,

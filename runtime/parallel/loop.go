@@ -78,11 +78,12 @@ func each(w *runtime.Worker, n int, drain func(*runtime.Worker, *span) none) {
 func gather[R any](w *runtime.Worker, n int,
 	drain func(*runtime.Worker, *span) partial[R], combine func(R, R) R,
 ) partial[R] {
-	return gatherPaced(w, n, drainFunc[R](drain), combine, nil)
+	return runLoop(w, n, drainFunc[R](drain), combine, nil)
 }
 
-// gatherPaced is gather for a loop in which a split is costly. See loop.beforeSplit.
-func gatherPaced[R any](w *runtime.Worker, n int,
+// runLoop has body work through [0, n). combine is nil for a loop without results, and
+// beforeSplit is nil unless a split is costly. See loop.beforeSplit.
+func runLoop[R any](w *runtime.Worker, n int,
 	body drainer[R], combine func(R, R) R, beforeSplit func(*runtime.Worker, *span),
 ) partial[R] {
 	if n == 0 {

@@ -210,7 +210,7 @@ func (s *Stage[E]) drive(d *driver) {
 }
 
 // growStack gives a new goroutine the largest stack that Go keeps ready, 16 KB. Go moves a stack
-// frame by frame, and doubling it from beneath the callbacks took a sixth of the time of a short item.
+// frame by frame, and doubling it from beneath the callbacks takes a sixth of the time of a short item.
 //
 //go:noinline
 func growStack(i int) byte {
