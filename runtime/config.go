@@ -96,7 +96,7 @@ type Config struct {
 
 const (
 	// maxWorkers keeps a pinned runtime well within Go's 10,000 threads.
-	maxWorkers = 4096
+	maxWorkers = sched.MostSlots
 
 	// A queued task takes 32 bytes or more, so the limit is at least 512 MB.
 	defaultQueueSize = 4096

@@ -242,16 +242,18 @@ func TestTimelineShowsWhoRanWhatWithStealsWaitsAndParks(t *testing.T) {
 		tl, err := p.StartTimeline(1000)
 		require.NoError(t, err)
 		id := p.forking(context.Background(), func() {}, func() { time.Sleep(3 * time.Millisecond) })
-		time.Sleep(time.Second)
-		p.bare(func() {})
+		for range 2 { // the first may start a worker
+			time.Sleep(time.Second)
+			p.bare(func() {})
+		}
 		synctest.Wait()
 
 		events, dropped := readTimeline(t, tl)
 		assert.Zero(t, dropped)
-		require.Len(t, events["task"], 2)
+		require.Len(t, events["task"], 3)
 		require.Len(t, events["half"], 1)
 		require.Len(t, events["steal"], 1)
-		resize, bare, half, steal := events["task"][0], events["task"][1], events["half"][0], events["steal"][0]
+		resize, bare, half, steal := events["task"][0], events["task"][2], events["half"][0], events["steal"][0]
 
 		for _, e := range []chromeEvent{resize, half} {
 			assert.Equal(t, "resize", e.Name)

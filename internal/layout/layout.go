@@ -36,7 +36,9 @@ func Hot() ([]Struct, error) {
 	defer rt.Close()
 	// A slot's feed is behind an interface, so only a value reveals its type.
 	scheduler := reflect.ValueOf(rt).Elem().FieldByName("engine").Elem().FieldByName("Sched").Elem()
-	feed := scheduler.FieldByName("free").Index(0).Elem().FieldByName("feed").Elem()
+	slot := scheduler.FieldByName("everyPosition").Index(0).Elem().FieldByName("slot")
+	load, _ := reflect.PointerTo(slot.Type()).MethodByName("Load")
+	feed := reflect.NewAt(load.Type.Out(0).Elem(), slot.FieldByName("v").UnsafePointer()).Elem().FieldByName("feed").Elem()
 
 	seen := map[reflect.Type]bool{}
 	reach(reflect.TypeOf(rt), seen)

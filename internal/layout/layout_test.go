@@ -29,7 +29,7 @@ var apart = map[string][]string{
 	"admit.Queue":     {outside + " limit lanes", "running"},
 	"admit.slotDeque": {outside, "queued suspended reserved mu tasks"},
 
-	"sched.Scheduler": {"cfg positions limit resuming urgent timeline metered", "idle", "slotless", "noSlot.*", "mu free sleepers resumers active"},
+	"sched.Scheduler": {"cfg positions limit resuming urgent timeline metered", "idle", "slotless", "noSlot.*", "mu sleepers resumers active"},
 	"sched.cell":      {outside, "worker", "stats.*"},
 	"sched.position":  {outside, "index slot", "stats.*"},
 	"sched.slot":      {outside, "position feed holder replaced", "pacer spares turn tasks alive lentBy meter"},

@@ -196,7 +196,7 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 			first, _ := runtime.Submit(e.ctx, e.rt, nothing)
 			roundTrip(e.ctx, e.rt, task.After(first))
 		}},
-		"a steal that wakes a worker": {workers: 2, lines: 2, fields: "sched.Scheduler.idle.word sched.Scheduler.mu", op: func(e env) {
+		"a steal that wakes a worker": {workers: 2, lines: 1, fields: "sched.Scheduler.idle.sets[].free sched.Scheduler.idle.word", op: func(e env) {
 			stolen := prim.NewSignal()
 			runtime.JoinVoid(e.w, func(*runtime.Worker) { stolen.Wait() }, func(*runtime.Worker) { stolen.Post() })
 		}},
@@ -206,7 +206,7 @@ func TestExploreSharedWritesOfEachOperation(t *testing.T) {
 		"the visit of a Do":       {outside: true, op: func(e env) { schedulerOf(e.rt).Visit(nil, nil, func(*sched.Worker) {}) }},
 		"a task from outside and its wait": { // which wakes a worker
 			outside: true, op: func(e env) { roundTrip(e.ctx, e.rt) },
-			lines: 5, fields: "mpmc.Ring.cells[].stamp mpmc.Ring.head mpmc.Ring.tail sched.Scheduler.idle.word sched.Scheduler.mu",
+			lines: 4, fields: "mpmc.Ring.cells[].stamp mpmc.Ring.head mpmc.Ring.tail sched.Scheduler.idle.sets[].free sched.Scheduler.idle.word",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

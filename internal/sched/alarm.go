@@ -10,16 +10,16 @@ import (
 // sets its alarm again only while it has a reason to, so nothing ticks when idle.
 type alarm struct {
 	timer *prim.Timer
-	set   bool
+	set   prim.Bool // anyone reads
 }
 
 // setAlarm requires mu. Unless a is set already, ring will be called under mu
 // after d. An alarm always gets the same ring.
 func (s *Scheduler) setAlarm(a *alarm, d time.Duration, ring func(*Scheduler)) {
-	if a.set || s.stopped {
+	if a.set.Load() || s.stopped {
 		return
 	}
-	a.set = true
+	a.set.Store(true)
 	if a.timer != nil {
 		a.timer.Reset(d)
 		return
@@ -27,16 +27,23 @@ func (s *Scheduler) setAlarm(a *alarm, d time.Duration, ring func(*Scheduler)) {
 	a.timer = prim.AfterFunc(d, func() {
 		s.mu.Lock()
 		defer s.unlock()
-		if a.set {
-			a.set = false
+		if a.set.Swap(false) {
 			ring(s)
 		}
 	})
 }
 
+// ensureAlarm is setAlarm for a caller without mu, which it takes only if a is not set.
+func (s *Scheduler) ensureAlarm(a *alarm, d time.Duration, ring func(*Scheduler)) {
+	if !a.set.Load() {
+		s.mu.Lock()
+		s.setAlarm(a, d, ring)
+		s.unlock()
+	}
+}
+
 func (a *alarm) stop() {
-	if a.set {
-		a.set = false
+	if a.set.Swap(false) {
 		a.timer.Stop()
 	}
 }

@@ -74,20 +74,14 @@ func (s *Scheduler) retune(p *pacer, nextYield *time.Duration) {
 }
 
 func (s *Scheduler) setCheckpointAlarm() {
-	if !s.checkpointAlarmSet.Load() && !s.checkpointAlarmSet.Swap(true) {
-		s.mu.Lock()
-		s.setAlarm(&s.checkpointAlarm, forceCheckpointAfter, (*Scheduler).requestCheckpoints)
-		s.unlock()
-	}
+	s.ensureAlarm(&s.checkpointAlarm, forceCheckpointAfter, (*Scheduler).requestCheckpoints)
 }
 
 // requestCheckpoints asks each running Worker for a checkpoint. All of them may be blocked, so
 // it also applies a change of GOMAXPROCS itself, and wakes a Worker if there is work. It requires mu.
 func (s *Scheduler) requestCheckpoints() {
-	s.checkpointAlarmSet.Store(false)
-	if s.follow(); s.idle.needsWake() && s.hasWork() {
-		s.wakeLocked()
-	}
+	s.followLocked()
+	s.looksForWork = true
 	for _, p := range *s.positions.Load() {
 		sl := p.slot.Load()
 		sl.checkpointDue.Store(true)

@@ -1,6 +1,8 @@
 package sched
 
 import (
+	"time"
+
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/stats"
 )
@@ -111,18 +113,19 @@ func (s *Scheduler) Stats(snap *stats.Snapshot) {
 
 	s.mu.Lock()
 	defer s.unlock()
-	now := s.now()
 	snap.Workers = make([]stats.Worker, len(s.everyPosition))
+	snap.IdleWorkers, snap.BlockedWorkers = -len(s.replaced.withheld), s.replaced.n
 	for i, p := range s.everyPosition {
-		sl := p.slot.Load()
-		w := sl.stats.read()
-		w.CPU, w.Retired, w.Busy = sl.cpu, sl.retired, sl.busy
-		if w.Active = sl.holder.Load() != nil; w.Active {
-			w.Busy += now - sl.since
+		w, busy := p.stats.read(), p.busy.Load()
+		w.CPU, w.Retired, w.Busy = p.cpu, p.retired, time.Duration(busy>>1)
+		if w.Active = busy&1 != 0; w.Active {
+			w.Busy += s.cfg.Clock.Now()
 			snap.ActiveWorkers++
+		} else if !p.retired {
+			snap.IdleWorkers++
 		}
-		snap.Workers[i] = w
+		w.Busy = max(w.Busy, p.shownBusy) // a holder may have read the clock before the last snapshot did
+		snap.Workers[i], p.shownBusy = w, w.Busy
 		add(w)
 	}
-	snap.IdleWorkers, snap.BlockedWorkers = len(s.free), s.replaced.n
 }

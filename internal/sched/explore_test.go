@@ -53,6 +53,50 @@ func TestExploreSleepAndWake(t *testing.T) {
 	})
 }
 
+func TestExploreFreeSlots(t *testing.T) {
+	exploreEach(t, []model{
+		{name: "a task resumes as the slot comes free", slots: 1, play: func(r *rig) {
+			var res result
+			explore.SetUp(func() { r.submit(func(w *Worker) { r.await(w, &res) }) })
+			r.submit(nothing)
+			res.resolve(nil)
+		}},
+		{name: "a resize meets two that go to sleep", slots: 2, long: true, play: func(r *rig) {
+			var ready event
+			explore.SetUp(func() { r.submit(ready.waitOn); r.submit(ready.waitOn) })
+			ready.Set()
+			r.s.Resize(1)
+		}},
+		{name: "a task arrives while a resize has the free slots", slots: 2, long: true, play: func(r *rig) {
+			explore.SetUp(func() { r.submit(nothing) })
+			explore.Parallel(func() { r.submit(nothing) }, func() { r.s.Resize(1) })
+		}},
+		{name: "two take the two free slots", slots: 2, long: true, play: func(r *rig) {
+			var a, b result
+			explore.SetUp(func() {
+				r.submit(func(w *Worker) { r.await(w, &a) })
+				r.submit(func(w *Worker) { r.await(w, &b) })
+			})
+			explore.Parallel(func() { a.resolve(nil) }, func() { b.resolve(nil) })
+		}},
+		{name: "a task arrives as a resumer takes the last slot", slots: 1, maxSlots: 2, long: true, play: func(r *rig) {
+			var res result
+			var ran event
+			explore.SetUp(func() { r.submit(func(w *Worker) { r.await(w, &res); ran.Wait() }) })
+			explore.Parallel(func() { res.resolve(nil) }, func() { r.submit(ran.setOn) })
+		}},
+		{name: "a slot is replaced as it comes free", slots: 1, maxSlots: 2, play: func(r *rig) {
+			var ready event
+			explore.SetUp(func() { r.submit(ready.waitOn) })
+			ready.Set()
+			r.s.mu.Lock()
+			r.s.replaceQuietest()
+			r.s.unlock()
+			r.submit(nothing)
+		}},
+	})
+}
+
 func TestExploreJoin(t *testing.T) {
 	exploreEach(t, []model{
 		{name: "nested joins", slots: 2, long: true, play: func(r *rig) {
@@ -289,6 +333,19 @@ func TestExploreWidth(t *testing.T) {
 			}
 			explore.Parallel(enter(outer), enter(inner))
 			explore.Assert(entered.Load() == 1 && outer.others.Load() == 1, "%d thieves have the one place", entered.Load())
+		}},
+		{name: "a thief turns to a task that waits for another steal", slots: 2, long: true, play: func(r *rig) {
+			var first, begun, second event
+			r.s.Visit(nil, r.newTask(), func(w *Worker) {
+				w.WithLimit(2, func(w *Worker) {
+					explore.SetUp(func() { r.submit(first.waitOn) }) // so that only the thief can take the next task
+					r.join(w, begun.waitOn, func(*Worker) {
+						r.submit(func(*Worker) { first.Set(); second.Wait() })
+						begun.Set()
+					})
+					r.join(w, second.waitOn, second.setOn)
+				})
+			})
 		}},
 		{name: "a joiner under a limit is woken to help", slots: 1, play: func(r *rig) {
 			var stolen, helped event

@@ -17,9 +17,15 @@ type Census struct {
 func (s *Scheduler) Census() Census {
 	s.mu.Lock()
 	defer s.unlock()
+	sleepers, free := len(s.sleepers), s.idle.free()
+	if free == s.Slots() { // and so nobody touches the spares, unless the test submits meanwhile
+		for _, p := range *s.positions.Load() {
+			sleepers += len(p.slot.Load().spares)
+		}
+	}
 	return Census{
-		s.live, len(s.sleepers), len(s.free), s.replaced.n,
-		s.stall.alarm.set || s.standby.nap.set || s.checkpointAlarm.set || s.idleAlarm.set,
+		s.live, sleepers, free, s.replaced.n,
+		s.stall.alarm.set.Load() || s.standby.nap.set.Load() || s.checkpointAlarm.set.Load() || s.idleAlarm.set.Load(),
 	}
 }
 

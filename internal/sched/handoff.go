@@ -16,9 +16,9 @@ package sched
 // exactly once for each wait, and gets exactly one signal for that.
 //
 // A slot and its spares belong to its holder, and the signal orders one holder
-// after another. All else goes through Scheduler.mu: a slot with nothing to do is
-// freed (pass), and a waiter that is readied by somebody with no slot to give, or
-// out of its turn, joins the resumers (resume.go).
+// after another. A slot with nothing to do is freed (free.go). A waiter that is readied by
+// somebody with no slot to give, or out of its turn, takes a free one, or else joins
+// the resumers (resume.go).
 
 import (
 	"time"
@@ -81,9 +81,16 @@ func (w *Worker) Ready(by *Worker) {
 		by.next = w
 		return
 	}
-	w.s.mu.Lock()
-	w.s.resume(w, false)
-	w.s.unlock()
+	s := w.s
+	if sl := s.takeFree(0); sl != nil {
+		w.give(s.markHeld(sl))
+		w.wake()
+		s.notifyIfWork()
+		return
+	}
+	s.mu.Lock()
+	s.resume(w, false)
+	s.unlock()
 }
 
 // giveUpSlot hands w's slot to a spare if there is work for one, and else passes it.
@@ -99,9 +106,11 @@ func (w *Worker) giveUpSlot() {
 		w.handTo(spare)
 		return
 	}
-	s.mu.Lock()
-	s.vacate(w)
-	s.unlock()
+	if !w.tryFree(false) {
+		s.mu.Lock()
+		s.vacate(w)
+		s.unlock()
+	}
 	s.notifyIfWork()
 	s.closePollerIfIdle()
 }
@@ -209,12 +218,16 @@ func (w *Worker) adopt() bool {
 		w.freshSlice()
 	}
 	w.slot, w.home = sl, sl.index
+	forks := w.hasForks()
+	if forks {
+		w.showForks()
+	}
 	listed := w.s.slotless.remove(w)
 	if sl.replaced.Load() { // while it changed hands: see replace.go
 		w.threshold.Store(checkpointNow)
 		w.s.slotless.suspend(w)
 	}
-	if listed && w.hasForks() {
+	if listed && forks {
 		w.s.Notify()
 	}
 	if w.thread != nil && w.cpu != sl.cpu {

@@ -86,12 +86,8 @@ func (s *Scheduler) yieldToGo(now time.Duration, next *time.Duration) time.Durat
 // asks for all, once in a yieldInterval, and then also follows a change.
 func (s *Scheduler) procs(now time.Duration) int {
 	if last := s.procsAsked.Load(); int64(now-yieldInterval) >= last && s.procsAsked.CompareAndSwap(last, int64(now)) {
-		if n := int32(runtime.GOMAXPROCS(0)); s.procsSeen.Swap(n) != n {
-			s.mu.Lock()
-			s.follow()
-			s.unlock()
-			s.notifyIfWork()
-		}
+		s.procsSeen.Store(int32(runtime.GOMAXPROCS(0)))
+		s.follow()
 	}
 	return int(s.procsSeen.Load())
 }

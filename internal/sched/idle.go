@@ -54,27 +54,6 @@ const (
 	minSearchers     = 4
 )
 
-// idleState packs the number of free slots, and whether a standby is wanted, with the
-// negated number of searching Workers above them, so that the sign decides whether to
-// wake. The first two change under Scheduler.mu.
-type idleState struct{ word prim.Int64 }
-
-const (
-	oneFree      = 1
-	wantsStandby = 1 << 30
-	oneSearcher  = -1 << 32
-)
-
-func (i *idleState) add(delta int64) { i.word.Add(delta) }
-func (i *idleState) searchers() int  { return -int(i.word.Load() >> 32) }
-func (i *idleState) free() int       { return int(i.word.Load() & (wantsStandby - 1)) }
-
-// none reports whether every slot is held by a Worker that has a task.
-func (i *idleState) none() bool { return i.word.Load()&^wantsStandby == 0 }
-
-// needsWake reports whether nobody searches, and a slot is free or a standby wanted.
-func (i *idleState) needsWake() bool { return i.word.Load() > 0 }
-
 // Notify sees to it that work just made available does not wait beside a free slot or an idle core.
 func (s *Scheduler) Notify() {
 	if s.idle.needsWake() {
@@ -87,25 +66,30 @@ func (s *Scheduler) NeedsWake() bool { return s.idle.needsWake() }
 
 // wake reports whether it has woken a Worker.
 func (s *Scheduler) wake() (woke bool) {
-	s.lockAtNow()
-	defer s.unlock()
-	return s.wakeLocked()
-}
-
-// wakeLocked is wake for a caller that holds mu.
-func (s *Scheduler) wakeLocked() (woke bool) {
-	if len(s.free) > 0 {
+	if s.idle.free() == s.Slots() {
 		s.follow()
 	}
-	switch {
-	case !s.idle.needsWake() || s.stopped:
-	case len(s.free) > 0:
-		s.wakeWorker(s.takeFree())
-		return true
-	default:
-		s.watchBacklog()
+	sl := s.takeFree(oneSearcher)
+	if sl == nil {
+		s.callForStandby()
+		return false
 	}
-	return false
+	now := s.markHeld(sl).since
+	if w := sl.takeSpare(); w != nil {
+		w.give(sl)
+		w.wake()
+		s.procs(now) // which follows a change, although no Worker may run long enough to ask
+		return true
+	}
+	s.mu.Lock()
+	defer s.unlock()
+	if s.stopped {
+		s.idle.add(-oneSearcher)
+		s.pass(sl)
+		return false
+	}
+	s.grant(s.takeSleeper(sl), sl)
+	return true
 }
 
 // wakeBeside is wake for a caller that goes on computing.
@@ -135,15 +119,6 @@ func (s *Scheduler) notifyIfWork() {
 // hasWork reports whether a task could start or a fork be stolen.
 func (s *Scheduler) hasWork() bool { return s.cfg.Source.Pending() || s.hasForks() }
 
-func (s *Scheduler) hasForks() bool {
-	for _, p := range *s.positions.Load() {
-		if w := p.slot.Load().holder.Load(); w != nil && w.canBeRobbed() {
-			return true
-		}
-	}
-	return s.slotless.find(nil) != nil
-}
-
 // wakeWorker gives sl to a Worker without a task, which will search. It requires mu.
 func (s *Scheduler) wakeWorker(sl *slot) {
 	w := sl.takeSpare()
@@ -156,6 +131,7 @@ func (s *Scheduler) wakeWorker(sl *slot) {
 
 // search pauses before another look for work, or returns false if w should sleep.
 func (w *Worker) search(round int) bool {
+	w.leavePlace()
 	if round >= searchRounds || w.slot.cold && !w.slot.wokeOutsider || prim.Exploring && round > 0 {
 		return false
 	}
@@ -221,16 +197,18 @@ func (w *Worker) stopWorking(mayStay bool) (stays bool) {
 		next.Ready(nil)
 	}
 	w.forgetTask()
-	s.lockAtNow()
-	if w.searching {
-		w.searching = false
-		s.idle.add(-oneSearcher)
+	if stays = mayStay && w.slot != nil && w.worthKeeping() && w.tryFree(true); !stays {
+		s.mu.Lock()
+		if w.searching {
+			w.searching = false
+			s.idle.add(-oneSearcher)
+		}
+		w.wasReplaced = w.slot != nil && w.slot.replaced.Load()
+		s.vacate(w)
+		s.active--
+		stays = mayStay && s.addSleeper(w, s.cfg.Clock.Now())
+		s.unlockAndStopIfDrained()
 	}
-	w.wasReplaced = w.slot != nil && w.slot.replaced.Load()
-	s.vacate(w)
-	s.active--
-	stays = mayStay && s.addSleeper(w)
-	s.unlockAndStopIfDrained()
 	s.notifyIfWork()
 	s.closePollerIfIdle()
 	return stays

@@ -77,6 +77,7 @@ func (w *Worker) Offer(f *Frame) {
 		f.owner, f.ctx, f.labels = w, w.ctx, labels
 	}
 	f.task, f.narrow, w.forked = w.task, w.narrow, true
+	w.showForks()
 	w.forks.Push(f)
 	if w.blocking {
 		w.offeredWithinBlock()
@@ -211,69 +212,6 @@ func (w *Worker) waitFor(f *Frame, toHelp bool) {
 		}
 		return !toHelp || !f.hasDescendants() || !f.state.CompareAndSwap(frameAwaited, frameRunning)
 	})
-}
-
-// Urgent has Workers prefer w's forks to new tasks, until NotUrgent. Of several
-// urgent tasks only the latest is so preferred, which spares a scan of all slots.
-func (w *Worker) Urgent() { w.s.urgent.Store(w) }
-
-// NotUrgent undoes Urgent.
-func (w *Worker) NotUrgent() { w.s.urgent.CompareAndSwap(w, nil) }
-
-// steal goes once round the victims, from a random one on, and runs the first
-// fork that it gets. The slotless Workers count as one victim.
-func (w *Worker) steal() bool {
-	s := w.s
-	positions := *s.positions.Load()
-	n := len(positions) + 1
-	for i, left := w.victims.First(n), n; left > 0; i, left = i+1, left-1 {
-		var victim *Worker
-		if i < len(positions) {
-			if victim = positions[i].slot.Load().holder.Load(); victim != nil && victim.Quiet() {
-				continue
-			}
-		} else {
-			victim, i = s.slotless.find(&w.victims), -1
-		}
-		if w.stealFrom(victim) {
-			return true
-		}
-	}
-	w.counts.failedSteals++
-	return false
-}
-
-// stealFrom runs a fork of victim, which may be nil, or returns false.
-func (w *Worker) stealFrom(victim *Worker) bool {
-	if victim == nil || victim == w || !victim.hasForks() {
-		return false
-	}
-	x := victim.width.Load()
-	if !x.enter() {
-		return false
-	}
-	defer x.leave()
-	// A deque changes its width only while it is empty, and the fork was in it during the check.
-	f := victim.forks.Thief().StealIf(func() bool { return victim.width.Load() == x })
-	if f == nil {
-		return false
-	}
-	if w.s.following.Load() && !w.s.fakeClock {
-		w.s.setCheckpointAlarm() // x may be full now, and its forks then wake nobody who would ask for GOMAXPROCS
-	}
-	w.setWidth(x)
-	defer w.setWidth(&w.ownWidth)
-	w.slot.countdown--
-	w.begin(f.task, nil)
-	task, start := f.task, w.s.cfg.Clock.Now()-w.TimeSuspensions(+1)
-	w.jobs.credit = 0 // a series of small halves may be part of a large job
-	w.endQuiet()
-	w.runStolen(f, true)
-	took := w.s.cfg.Clock.Now() - w.TimeSuspensions(-1) - start
-	if w.stoleLittle = took < littleSteal; w.s.cfg.RanHalf != nil {
-		w.s.cfg.RanHalf(task, took)
-	}
-	return true
 }
 
 // help runs a descendant of the Frame that w awaits.

@@ -126,7 +126,7 @@ func (w *Worker) endQuiet() {
 	if w.jobs.quietUntil.Load() != 0 {
 		w.jobs.quietUntil.Store(0)
 		w.applyOffering()
-		if w.s.idle.needsWake() && w.canBeRobbed() {
+		if w.s.idle.needsWake() && w.canBeRobbed(nil) {
 			w.s.wakeBeside()
 		}
 	}

@@ -21,6 +21,8 @@ package sched
 //	2. ask the holder for a checkpoint    2. look for that request, or for the mark;
 //	3. list it, if it has forks              if it is there, list itself
 //
+// A holder that frees its slot takes no lock either. It clears holder and then looks for the
+// mark. So either it leaves the slot to takeBack, or the replacer finds no holder, and gives up.
 // A slot that is lent just then (blocking.go) is taken back by the same two steps.
 //
 // Config.MaxSlots bounds the slots in service and the replaced ones together. Only the
@@ -75,11 +77,20 @@ func (s *Scheduler) quietest() (quietest *slot, latest time.Duration) {
 	return quietest, latest
 }
 
-// replace puts a new slot in the position of old, which is held, and finds a use for it. It requires mu.
-func (s *Scheduler) replace(old *slot) {
+// replaceQuietest puts a new slot in the position of the quietest, and finds a use for it. It
+// returns false if a slot is coming free instead. It requires mu.
+func (s *Scheduler) replaceQuietest() bool {
+	old, _ := s.quietest()
+	if old == nil {
+		return false
+	}
 	old.replaced.Store(true)
-	old.checkpointDue.Store(true) // which ends a Stream
 	w := old.holder.Load()
+	if w == nil {
+		old.replaced.Store(false)
+		return false
+	}
+	old.checkpointDue.Store(true) // which ends a Stream
 	w.threshold.Store(checkpointNow)
 	s.slotless.addSuspended(w)
 
@@ -93,7 +104,7 @@ func (s *Scheduler) replace(old *slot) {
 
 	sl := s.slotFor(old.position)
 	sl.cold = false
-	s.beginUse(sl, s.now())
+	s.beginUse(sl, s.cfg.Clock.Now())
 	if s.resumers.n > 0 {
 		s.grantToResumer(sl)
 	} else {
@@ -102,6 +113,7 @@ func (s *Scheduler) replace(old *slot) {
 	if old.lentBy.Swap(nil) != nil { // the standby will not find it now
 		s.takeBack(old)
 	}
+	return true
 }
 
 // spendCredit makes one of the replacements that the standby or a stall has allowed, if work waits.
@@ -119,19 +131,13 @@ func (s *Scheduler) spendCredit() {
 	}
 }
 
-// replaceQuietest requires mu.
-func (s *Scheduler) replaceQuietest() {
-	if sl, _ := s.quietest(); sl != nil {
-		s.replace(sl)
-	}
-}
-
 // takeBack takes a replaced slot from its holder, and keeps it for a later replacement. It requires mu.
 func (s *Scheduler) takeBack(sl *slot) {
 	s.tellSuspended(sl, -1)
 	sl.blocked.status.replaced.Store(false)
 	sl.blocked, sl.blockedTask = nil, nil
-	s.endUse(sl)
+	sl.endUse()
+	s.releaseSpares(sl, s.cfg.Clock.Now())
 	sl.replaced.Store(false)
 	if !prim.Exploring { // whose runs must not depend on a sync.Pool
 		sl.unused.Put(sl)
@@ -164,7 +170,7 @@ func (s *Scheduler) unlockAndTell() {
 
 // withhold requires mu.
 func (s *Scheduler) withhold(sl *slot) {
-	s.markUnheld(sl)
+	s.putAway(sl)
 	s.replaced.withheld = append(s.replaced.withheld, sl)
 	s.countReplaced(0)
 }

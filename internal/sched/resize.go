@@ -1,23 +1,27 @@
 package sched
 
-import "slices"
-
 // Resize sets the number of slots. A surplus slot retires when its holder next
 // reaches a task boundary or a checkpoint.
 func (s *Scheduler) Resize(n int) {
 	s.mu.Lock()
+	defer s.unlock()
 	s.following.Store(false)
 	s.setLimit(n)
-	s.unlock()
-	s.notifyIfWork()
 }
 
 // Slots returns the number of slots in service.
 func (s *Scheduler) Slots() int { return int(s.limit.Load()) }
 
-// follow brings the number of slots in line with Config.Follow. It requires mu,
-// and the caller looks for work once it has unlocked.
+// follow brings the number of slots in line with Config.Follow.
 func (s *Scheduler) follow() {
+	if s.following.Load() && s.cfg.Follow() != s.Slots() {
+		s.mu.Lock()
+		defer s.unlock()
+		s.followLocked()
+	}
+}
+
+func (s *Scheduler) followLocked() {
 	if s.following.Load() {
 		if n := s.cfg.Follow(); n != s.Slots() {
 			s.setLimit(n)
@@ -25,7 +29,7 @@ func (s *Scheduler) follow() {
 	}
 }
 
-// setLimit requires mu. The caller looks for work once it has unlocked.
+// setLimit requires mu.
 func (s *Scheduler) setLimit(n int) {
 	for len(s.everyPosition) < n {
 		s.everyPosition = append(s.everyPosition, s.newPosition(len(s.everyPosition)))
@@ -33,24 +37,23 @@ func (s *Scheduler) setLimit(n int) {
 	positions := s.everyPosition[:max(n, len(*s.positions.Load()))]
 	s.positions.Store(&positions)
 	if int(s.limit.Swap(int32(n))) > n {
-		s.keepSleepers(n)
+		s.keepSleepers(0)
 		for _, p := range positions[n:] {
 			p.slot.Load().checkpointDue.Store(true) // which ends a Stream
 		}
 	}
 
-	// Every slot that nobody holds is retired, and those in service then find a use afresh.
-	for _, sl := range slices.Concat(s.free, s.replaced.withheld) {
+	// Every slot that nobody holds finds a use afresh, or retires.
+	for _, sl := range s.replaced.withheld {
 		sl.retired = true
 	}
-	s.idle.add(-oneFree * int64(len(s.free)))
-	s.free, s.replaced.withheld = s.free[:0], nil
+	s.replaced.withheld = nil
 	s.countReplaced(0)
-	for _, p := range slices.Backward(positions[:n]) { // so that the lowest is taken first
-		if sl := p.slot.Load(); p.retired {
+	s.passFree()
+	for _, p := range positions[:n] {
+		if p.retired {
 			p.retired = false
-			s.markHeld(sl)
-			s.pass(sl)
+			s.pass(s.markHeld(p.slot.Load()))
 		}
 	}
 	s.hideRetired()

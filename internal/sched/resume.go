@@ -58,12 +58,8 @@ func (r *resumers) summary() uint32 {
 // outranked reports whether the summary shows a resumer above rank.
 func outranked(rank int, summary uint32) bool { return bits.Len32(summary&(anyWoken-1)) > rank+1 }
 
-// resume wakes w with a free slot, or queues it for one. It requires mu.
+// resume queues w for a slot, and hands out those that are free. It requires mu.
 func (s *Scheduler) resume(w *Worker, yielded bool) {
-	if len(s.free) > 0 {
-		s.grant(w, s.takeFree())
-		return
-	}
 	r := &s.resumers
 	r.n, r.newest = r.n+1, w
 	if w.resumer.yielded = yielded; yielded {
@@ -72,7 +68,15 @@ func (s *Scheduler) resume(w *Worker, yielded bool) {
 	w.resumer.rank = w.task.Rank()
 	r.byRank[w.resumer.rank].Push(&w.resumer.node)
 	s.resuming.Store(r.summary())
-	s.watchBacklog()
+	for r.n > 0 {
+		sl := s.takeFree(0)
+		if sl == nil {
+			s.watchBacklog()
+			return
+		}
+		s.grantToResumer(s.markHeld(sl))
+		s.looksForWork = true
+	}
 }
 
 // nextResumer removes and returns the one who gets a slot. There must be a resumer. It requires mu.
@@ -137,20 +141,25 @@ func (s *Scheduler) pass(sl *slot) {
 	case sl.replaced.Load():
 		s.takeBack(sl)
 	case s.surplus(sl):
-		s.markUnheld(sl)
+		s.putAway(sl)
 		sl.retired = true
 		s.hideRetired()
 	case r.n == 0 && r.overBound:
 		s.withhold(sl)
 	case r.n == 0:
-		s.markUnheld(sl)
-		s.free = append(s.free, sl)
-		s.idle.add(oneFree)
+		s.putAway(sl)
+		s.putFree(sl, 0)
 	case sl.turn.owed && !r.overBound && s.hasWork():
 		s.wakeWorker(sl)
 	default:
 		s.grantToResumer(sl)
 	}
+}
+
+// putAway leaves sl with neither a holder nor spares. It requires mu.
+func (s *Scheduler) putAway(sl *slot) {
+	sl.markUnheld(s.cfg.Clock.Now())
+	s.releaseSpares(sl, sl.since)
 }
 
 // grantToResumer requires mu, and a resumer.
@@ -164,7 +173,12 @@ func (s *Scheduler) grantToResumer(sl *slot) {
 
 // grant wakes w with sl. It requires mu.
 func (s *Scheduler) grant(w *Worker, sl *slot) {
-	sl.holder.Store(w)
-	w.granted = sl
+	w.give(sl)
 	s.wakeOnUnlock(w)
+}
+
+// give makes w, which sleeps and is about to be woken, the holder of sl.
+func (w *Worker) give(sl *slot) {
+	w.granted = sl
+	sl.holder.Store(w)
 }

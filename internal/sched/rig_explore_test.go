@@ -140,12 +140,16 @@ func (r *rig) join(w *Worker, a, b func(*Worker)) {
 func (r *rig) checkAtRest() {
 	s := r.s
 	explore.Assert(r.unfinished == 0, "%d tasks are stuck, %d of them unstarted", r.unfinished, len(r.queued))
-	explore.Assert(s.active == 0 && r.suspended == 0, "%d Workers are active and %d suspended", s.active, r.suspended)
+	spares := 0
+	for _, p := range s.everyPosition {
+		spares += len(p.slot.Load().spares)
+	}
+	explore.Assert(s.active == spares && r.suspended == 0, "%d Workers are active and %d suspended", s.active-spares, r.suspended)
 	explore.Assert(s.resumers.n == 0 && s.resuming.Load() == 0, "a resumer is left")
-	explore.Assert(len(slices.Collect(s.slotless.running)) == 0 && s.slotless.findSuspended() == nil, "a Worker is left among the slotless")
-	explore.Assert(len(s.free) == int(s.limit.Load()), "%d slots are free", len(s.free))
+	explore.Assert(len(slices.Collect(s.slotless.running)) == 0 && s.slotless.findSuspended(nil) == nil, "a Worker is left among the slotless")
+	explore.Assert(s.idle.sets[0].free.Load() == 1<<s.Slots()-1, "the free slots are %b", s.idle.sets[0].free.Load())
 	explore.Assert(s.replaced.n == 0 && !s.standby.runnable.Load(), "%d slots are replaced, or the standby is left", s.replaced.n)
-	explore.Assert(s.idle.word.Load()&^wantsStandby == int64(len(s.free))*oneFree, "the idle state is %#x", s.idle.word.Load())
+	explore.Assert(s.idle.word.Load()&^wantsStandby == int64(s.Slots())*oneFree, "the idle state is %#x", s.idle.word.Load())
 }
 
 func (r *rig) close() {

@@ -9,9 +9,9 @@
 //
 //  1. A Worker that runs a task has a slot, unless it borrows its caller's goroutine
 //     or is within Block. A slot has at most one holder.
-//  2. No slot is free while a Worker is queued for one.
-//  3. A Worker with forks on offer holds the slot of a position or is among the
-//     slotless, so that thieves find it.
+//  2. No slot stays free while a Worker is queued for one.
+//  3. A Worker with forks on offer holds the slot of a position that is marked as forking,
+//     or is among the slotless, so that thieves find it.
 //  4. A Worker steals only while its own deque is empty.
 //
 // Three rules let a task block on anything:
@@ -20,8 +20,8 @@
 //   - A stall ends (stall.go).
 //   - A fork-join job has a width (width.go).
 //
-// The other protocols are explained where they live: sleep and wake in idle.go, slot
-// hand-off in handoff.go, the wait for a slot in resume.go, replacement in replace.go,
+// The other protocols are explained where they live: sleep and wake in idle.go and free.go,
+// slot hand-off in handoff.go, the wait for a slot in resume.go, replacement in replace.go,
 // calls that may block in blocking.go, joining in join.go, time slices in slice.go,
 // runs of tiny jobs in quiet.go, forks from other goroutines in outlet.go.
 package sched
@@ -65,15 +65,15 @@ type Scheduler struct {
 	exited    sync.Pool     // of *Worker that have been replaced, and whose goroutines have ended
 
 	// Read by every Worker between tasks, and seldom written.
-	positions          prim.Pointer[[]*position]       // all up to the last that is not retired; replaced under mu
-	limit              prim.Int32                      // slots below this index are in service; written under mu
-	resuming           prim.Uint32                     // resumers.summary(); written under mu
-	urgent             prim.Pointer[Worker]            // see Urgent; anyone writes
-	timeline           prim.Pointer[timeline.Recorder] // nil unless recording; anyone swaps
-	checkpointAlarmSet prim.Bool                       // checkpointAlarm is set; anyone sets, the timer clears
-	period             prim.Uint64                     // see quiet.go; written under mu
-	metered            atomic.Bool                     // see Meter
-	following          atomic.Bool                     // Config.Follow is in force; written under mu
+	positions prim.Pointer[[]*position]       // all up to the last that is not retired; replaced under mu
+	limit     prim.Int32                      // slots below this index are in service; written under mu
+	resuming  prim.Uint32                     // resumers.summary(); written under mu
+	urgent    prim.Pointer[Worker]            // see Urgent; anyone writes
+	timeline  prim.Pointer[timeline.Recorder] // nil unless recording; anyone swaps
+	closing   prim.Bool                       // set under mu
+	period    prim.Uint64                     // see quiet.go; written under mu
+	metered   atomic.Bool                     // see Meter
+	following atomic.Bool                     // Config.Follow is in force; written under mu
 
 	_    prim.Pad
 	idle idleState // read by everyone who makes work available
@@ -93,26 +93,24 @@ type Scheduler struct {
 	_  prim.Pad
 	mu prim.Mutex // guards all below; release it with unlock
 
-	everyPosition []*position   // that was ever made
-	free          []*slot       // the most recently freed last
-	sleepers      []*Worker     // Workers without a task, the warmest last
-	resumers      resumers      // Workers in mid-task that want a slot
-	woken         *Worker       // to be signalled by unlock; linked by nextWoken
-	active        int           // Workers that have a task, search or are spares
-	live          int           // goroutines started and not yet gone
-	pinned        int           // those of them that are locked to a thread
-	lastNow       time.Duration // see now
-	knowsNow      bool          // lastNow was read just before mu was taken
-	closing       bool
-	stopped       bool // closing and drained: no task will ever run again
+	everyPosition []*position // that was ever made
+	sleepers      []*Worker   // Workers without a task, the warmest last
+	resumers      resumers    // Workers in mid-task that want a slot
+	woken         *Worker     // to be signalled by unlock; linked by nextWoken
+	active        int         // Workers that have a task, search or are spares
+	live          int         // goroutines started and not yet gone
+	pinned        int         // those of them that are locked to a thread
+	looksForWork  bool        // unlock is to
+	stopped       bool        // closing and drained: no task will ever run again
 
-	replaced        replacements
-	standby         standby
-	startsStandby   bool // unlock is to
-	stall           stall
-	checkpointAlarm alarm
-	idleAlarm       alarm
-	periodAlarm     alarm
+	replaced      replacements
+	standby       standby
+	startsStandby bool // unlock is to
+	stall         stall
+	periodAlarm   alarm
+
+	_                          prim.Pad
+	checkpointAlarm, idleAlarm alarm // every Worker looks whether these are set
 }
 
 // New returns an idle Scheduler.
@@ -124,23 +122,8 @@ func New(cfg Config) *Scheduler {
 	s.slotless.cells.Store(new([]*cell))
 	s.following.Store(cfg.Follow != nil)
 	s.setLimit(cfg.Slots)
+	s.looksForWork = false // the Source may not be ready, and has none
 	return s
-}
-
-// lockAtNow takes mu for a caller that will need the time. Every sleep and wake does, and a
-// reading of the clock would be most of the time for which they hold the lock.
-func (s *Scheduler) lockAtNow() {
-	now := s.cfg.Clock.Now()
-	s.mu.Lock()
-	s.lastNow, s.knowsNow = max(s.lastNow, now), true
-}
-
-// now returns the time, which never falls. It requires mu.
-func (s *Scheduler) now() time.Duration {
-	if !s.knowsNow {
-		s.lastNow = s.cfg.Clock.Now()
-	}
-	return s.lastNow
 }
 
 // unlock releases mu, and then signals or starts the Workers that were woken
@@ -150,8 +133,8 @@ func (s *Scheduler) unlock() {
 		s.unlockAndTell()
 		return
 	}
-	w, startsStandby := s.woken, s.startsStandby
-	s.woken, s.startsStandby, s.knowsNow = nil, false, false
+	w, startsStandby, looksForWork := s.woken, s.startsStandby, s.looksForWork
+	s.woken, s.startsStandby, s.looksForWork = nil, false, false
 	s.mu.Unlock()
 	if startsStandby {
 		loadReaders.Add(1)
@@ -163,6 +146,9 @@ func (s *Scheduler) unlock() {
 		w.nextWoken = nil
 		w.wake()
 		w = next
+	}
+	if looksForWork {
+		s.notifyIfWork()
 	}
 }
 
@@ -177,7 +163,8 @@ func (s *Scheduler) Timeline() *prim.Pointer[timeline.Recorder] { return &s.time
 // the Source may have become drained other than through a Worker.
 func (s *Scheduler) Close() {
 	s.mu.Lock()
-	s.closing = true
+	s.closing.Store(true)
+	s.passFree()
 	s.unlockAndStopIfDrained()
 }
 
@@ -186,9 +173,10 @@ func (s *Scheduler) Done() <-chan struct{} { return s.done }
 
 // unlockAndStopIfDrained releases mu. A task can be accepted after Close only from
 // a running one, and while mu is held no Worker becomes active. So a Source that
-// is drained while none is active stays so.
+// is drained while none is active stays so. The spares of a free slot count as active,
+// which is why Close takes them from it.
 func (s *Scheduler) unlockAndStopIfDrained() {
-	if s.closing && !s.stopped && s.active == 0 && s.cfg.Source.Drained() {
+	if s.closing.Load() && !s.stopped && s.active == 0 && s.cfg.Source.Drained() {
 		s.stop()
 	}
 	s.unlock()

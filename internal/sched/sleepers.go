@@ -1,17 +1,19 @@
 package sched
 
-// The Workers without a task, which are kept because a new goroutine costs several wake-ups.
+// The Workers without a task or a slot to stay with. They are kept because a new goroutine
+// costs several wake-ups.
 //
 // One alarm serves all that are to exit. To set a timer is to wake an idle thread of Go's, and
 // the more threads take turns, the more often Linux starts one on its waker's own CPU.
 
 import (
 	"slices"
+	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
 )
 
-// extraSleepers is how many sleepers are kept beyond one for each slot, so that
+// extraSleepers is how many sleepers are kept beside the spares of slots, so that
 // tasks that wait in small batches do not pay for a new goroutine each time.
 const extraSleepers = 16
 
@@ -27,33 +29,54 @@ func (s *Scheduler) takeSleeper(sl *slot) *Worker {
 	return w
 }
 
-// addSleeper makes w a sleeper and returns true, if one is wanted. It requires mu.
-func (s *Scheduler) addSleeper(w *Worker) bool {
+// worthKeeping reports whether w may wait for more work.
+func (w *Worker) worthKeeping() bool {
 	// Where Workers are pinned, one that is not serves only to ride out a peak.
-	if w.pinned != (len(s.cfg.Pinning.cpus) > 0) || len(s.sleepers) >= s.Slots()+extraSleepers && !w.wasReplaced {
-		return false
-	}
-	if s.cfg.Transient && s.cfg.IdleTimeout == 0 {
+	cfg := &w.s.cfg
+	return w.pinned == (len(cfg.Pinning.cpus) > 0) && (!cfg.Transient || cfg.IdleTimeout > 0)
+}
+
+// addSleeper makes w, which has been idle since then, a sleeper and returns true, if one is
+// wanted. It requires mu.
+func (s *Scheduler) addSleeper(w *Worker, since time.Duration) bool {
+	if !w.worthKeeping() || len(s.sleepers) >= extraSleepers && !w.wasReplaced {
 		return false
 	}
 	s.sleepers = append(s.sleepers, w)
-	if s.cfg.Transient || w.wasReplaced {
-		w.exitAt = s.now() + s.cfg.IdleTimeout
-		s.setAlarm(&s.idleAlarm, s.cfg.IdleTimeout, (*Scheduler).dismissSleepers)
+	if w.exitAt = since + s.cfg.IdleTimeout; s.cfg.Transient || w.wasReplaced {
+		s.dismissAt(w.exitAt)
 	}
 	return true
 }
 
+// dismissAt requires mu.
+func (s *Scheduler) dismissAt(at time.Duration) {
+	if !s.idleAlarm.set.Load() {
+		s.setAlarm(&s.idleAlarm, max(at-s.cfg.Clock.Now(), s.cfg.IdleTimeout/8), (*Scheduler).dismissSleepers)
+	}
+}
+
+// releaseSpares makes sleepers of sl's spares, which have been idle since then. It requires mu.
+func (s *Scheduler) releaseSpares(sl *slot, since time.Duration) {
+	for w := sl.takeSpare(); w != nil; w = sl.takeSpare() {
+		s.active--
+		if s.surplus(sl) || !s.addSleeper(w, since) {
+			s.wakeOnUnlock(w) // without a slot, which tells it to exit
+		}
+	}
+}
+
 // dismissSleepers has those exit whose time has come. It requires mu.
 func (s *Scheduler) dismissSleepers() {
-	kept := s.Slots() + extraSleepers
+	kept := extraSleepers
 	if s.cfg.Transient {
 		kept = 0
+		s.passFree()
 	}
 	now, n := s.cfg.Clock.Now(), len(s.sleepers)
 	for ; n > kept; n-- {
-		if left := s.sleepers[len(s.sleepers)-n].exitAt - now; left > 0 && !prim.Exploring { // whose clock stands still
-			s.setAlarm(&s.idleAlarm, max(left, s.cfg.IdleTimeout/8), (*Scheduler).dismissSleepers)
+		if at := s.sleepers[len(s.sleepers)-n].exitAt; at > now && !prim.Exploring { // whose clock stands still
+			s.dismissAt(at)
 			break
 		}
 	}

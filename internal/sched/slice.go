@@ -77,7 +77,7 @@ func (w *Worker) offerSlot() (yielded bool) {
 			next = turn{end: sl.now + time.Duration(min(part*float64(timeSlice), float64(maxLoan))), loan: true, owed: true}
 			sl.nextLoan = sl.now + timeSlice*time.Duration(2+w.SlicedPerSlot())
 		} else {
-			next.owed = !resuming && s.slotless.findSuspended() != nil
+			next.owed = !resuming && s.slotless.findSuspended(nil) != nil
 		}
 	}
 	if yielded = next.owed || resuming || s.outOfService(sl); yielded {

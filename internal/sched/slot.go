@@ -16,19 +16,26 @@ type position struct {
 
 	// Read-only.
 	index int
-	cpu   int // -1 unless Workers are pinned
+	cpu   int       // -1 unless Workers are pinned
+	sets  *slotSets // in which it has
+	bit   uint64    // this bit
 
 	slot prim.Pointer[slot] // written under Scheduler.mu
 
 	// Guarded by Scheduler.mu.
-	retired bool          // a resize has taken it out of service, and nobody holds its slot
-	since   time.Duration // when its slot was last taken or freed
-	busy    time.Duration // time held, up to the last freeing
+	retired   bool          // a resize has taken it out of service, and nobody holds its slot
+	shownBusy time.Duration // in the last snapshot
 
 	unused sync.Pool // of slots that were replaced, and have been given back
 
 	_     prim.Pad
 	stats slotStats
+
+	// Written by whoever takes or frees its slot.
+	since time.Duration // when that last happened
+	// busy is twice the time held. While it is held, the word is odd, and lacks twice the
+	// present time. Anyone reads it.
+	busy atomic.Int64
 }
 
 // A slot is the right to run.
@@ -51,7 +58,8 @@ type slot struct {
 
 	_ prim.Pad
 
-	// The holder's alone, and guarded by Scheduler.mu while there is none.
+	// The holder's alone. While there is none, they belong to whoever has taken it from the
+	// free ones, or else are guarded by Scheduler.mu.
 	pacer
 	spares       []*Worker // asleep, without a task, the warmest last
 	turn         turn
@@ -62,6 +70,7 @@ type slot struct {
 	cold         bool // it has run at most one task since it was idle for long
 	used         bool // it has run one since it was taken
 	charging     bool // meter has an account
+	showsForks   bool // see Worker.showForks
 
 	alive         atomic.Int64         // the time of the holder's last checkpoint; anyone reads
 	checkpointDue atomic.Bool          // checkpointAlarm sets it; the holder clears it
@@ -72,7 +81,7 @@ type slot struct {
 }
 
 func (s *Scheduler) newPosition(index int) *position {
-	p := &position{index: index, cpu: -1, retired: true}
+	p := &position{index: index, cpu: -1, sets: &s.idle.sets[index/64], bit: 1 << (index % 64), retired: true}
 	if cpus := s.cfg.Pinning.cpus; len(cpus) > 0 {
 		p.cpu = cpus[index%len(cpus)]
 	}
@@ -95,34 +104,7 @@ func (s *Scheduler) surplus(sl *slot) bool { return sl.index >= s.Slots() }
 // outOfService reports whether sl's holder must give it up, and start nothing more on it.
 func (s *Scheduler) outOfService(sl *slot) bool { return sl.replaced.Load() || s.surplus(sl) }
 
-// takeFree requires mu and a free slot.
-func (s *Scheduler) takeFree() *slot {
-	last := len(s.free) - 1
-	sl := s.free[last]
-	s.free = s.free[:last]
-	s.idle.add(-oneFree)
-	s.markHeld(sl)
-	return sl
-}
-
-// markHeld and markUnheld record that a position passes between having a holder and
-// having none. They require mu.
-func (s *Scheduler) markHeld(sl *slot) {
-	now := s.now()
-	sl.cold, sl.since = now-sl.since >= longIdle, now
-	s.beginUse(sl, sl.since)
-	running.Add(1)
-}
-
-func (s *Scheduler) markUnheld(sl *slot) {
-	now := s.now()
-	sl.busy += now - sl.since
-	sl.since = now
-	running.Add(-1)
-	s.endUse(sl)
-}
-
-// beginUse and endUse record the same of a slot.
+// beginUse and endUse record that a slot passes between having a holder and having none.
 func (s *Scheduler) beginUse(sl *slot, now time.Duration) {
 	sl.turn, sl.nextYield, sl.burstEnd, sl.used = turn{}, now+firstYield, now+longestBurst, false
 	sl.alive.Store(int64(now))
@@ -136,15 +118,12 @@ func (s *Scheduler) beginUse(sl *slot, now time.Duration) {
 	}
 }
 
-func (s *Scheduler) endUse(sl *slot) {
-	sl.holder.Store(nil)
-	sl.publishCounts()
-	for w := sl.takeSpare(); w != nil; w = sl.takeSpare() {
-		s.active--
-		if s.surplus(sl) || !s.addSleeper(w) {
-			s.wakeOnUnlock(w) // without a slot, which tells it to exit
-		}
+func (sl *slot) endUse() {
+	if sl.holder.Load() != nil {
+		sl.holder.Store(nil)
 	}
+	sl.showsForks = false
+	sl.publishCounts()
 }
 
 // showAlive is the holder's sign of life. now is a reading of pace.

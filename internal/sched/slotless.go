@@ -181,11 +181,12 @@ func (l *slotless) running(yield func(*Worker) bool) {
 	}
 }
 
-// find returns a Worker that can be robbed, or nil: any, or with victims a random one.
-func (l *slotless) find(victims *Victims) (found *Worker) {
+// find returns a Worker that can be robbed, or nil: any, or with victims a random one. For
+// place, see canBeRobbed.
+func (l *slotless) find(victims *Victims, place *width) (found *Worker) {
 	candidates := 0
 	for w := range l.running {
-		if !w.canBeRobbed() {
+		if !w.canBeRobbed(place) {
 			continue
 		}
 		if victims == nil {
@@ -198,14 +199,14 @@ func (l *slotless) find(victims *Victims) (found *Worker) {
 	if found != nil && victims.First(candidates+1) != 0 {
 		return found
 	}
-	if w := l.findSuspended(); w != nil {
+	if w := l.findSuspended(place); w != nil {
 		return w
 	}
 	return found
 }
 
 // findSuspended returns the suspended Worker that can be robbed and has been listed longest, or nil.
-func (l *slotless) findSuspended() *Worker {
+func (l *slotless) findSuspended(place *width) *Worker {
 	if !l.anySuspended.Load() {
 		return nil
 	}
@@ -220,7 +221,7 @@ func (l *slotless) findSuspended() *Worker {
 			}
 			continue
 		}
-		full := w.width.Load().full()
+		full := w.width.Load().fullBeside(place)
 		if full == nil {
 			return w
 		}

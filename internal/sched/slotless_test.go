@@ -52,7 +52,7 @@ func TestEveryOfferOfASlotlessWorkerIsFound(t *testing.T) {
 					}
 				}
 				require.Equal(t, running, len(slices.Collect(set.running))+int(set.overflow.Load()))
-				for _, found := range []*Worker{set.find(nil), set.find(&victims)} {
+				for _, found := range []*Worker{set.find(nil, nil), set.find(&victims, nil)} {
 					_, listed := suspended[found]
 					require.Equal(t, offering, found != nil)
 					require.Equal(t, offering, listed && found.hasForks())

@@ -78,7 +78,7 @@ const (
 
 // watchForStall requires mu.
 func (s *Scheduler) watchForStall() {
-	if !s.stall.alarm.set {
+	if !s.stall.alarm.set.Load() {
 		s.stall.since = s.cfg.Clock.Now()
 		s.setStallAlarm(s.stall.since)
 	}

@@ -61,7 +61,7 @@ type standby struct {
 // publishStandby says in idleState whether work calls for a standby. It requires mu.
 func (s *Scheduler) publishStandby() {
 	b := &s.standby
-	if wanted := s.headroom() > 0 && !b.nap.set && !b.runnable.Load(); wanted != b.wanted {
+	if wanted := s.headroom() > 0 && !b.nap.set.Load() && !b.runnable.Load(); wanted != b.wanted {
 		if b.wanted = wanted; wanted {
 			s.idle.add(wantsStandby)
 		} else {
@@ -82,6 +82,18 @@ func (s *Scheduler) startStandby() {
 // backlogged reports whether a task, a fork or a resumer waits for a slot. It requires mu.
 func (s *Scheduler) backlogged() bool {
 	return s.resumers.n > 0 || s.idle.none() && s.headroom() > 0 && s.hasWork()
+}
+
+// callForStandby is for a maker of work who has found no slot to take.
+func (s *Scheduler) callForStandby() {
+	wanted := func() bool { return s.idle.word.Load() == wantsStandby }
+	if wanted() {
+		s.mu.Lock()
+		defer s.unlock()
+		if wanted() && !s.stopped {
+			s.watchBacklog()
+		}
+	}
 }
 
 // watchBacklog is called when something waits and no slot is free. It requires mu.
@@ -153,7 +165,9 @@ func (s *Scheduler) actOn(load load, seen *observations) (done bool) {
 	case load.syscalls >= maxSyscalls, spare && !idle && !s.fakeClock:
 		s.setAlarm(&b.nap, standbyNap, (*Scheduler).endNap)
 	case confirmed || prim.Exploring || s.fakeClock && seen.looks >= bubbleLooks:
-		s.replaceQuietest()
+		if !s.replaceQuietest() {
+			return false
+		}
 		s.replaced.credit.Store(max(s.replaced.credit.Load(), int32(min(s.replaced.n/blockedPerCredit, maxStandbyCredit))))
 		if !load.marking {
 			b.whileMarking = 2 * s.replaced.n

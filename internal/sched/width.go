@@ -11,6 +11,10 @@ package sched
 // not work: they wake nobody. Whoever gives up a place looks for work afterwards, as a
 // Worker that frees a slot does (idle.go).
 //
+// All of a job's thieves share that count. So a thief keeps its place from one steal to the
+// next, and gives it up only when it turns to other work or has looked in vain. The thieves of a
+// job that has forks to spare then write nothing in common.
+//
 // There are three kinds, which differ in who keeps a place while suspended:
 //
 //   - A job's own width is the number of slots, beside a caller of Visit. Nobody does.
@@ -58,6 +62,33 @@ func (x *width) full() *width {
 		x = x.outer
 	}
 	return x
+}
+
+// fullBeside is full for a thief that has a place in the given width, unless that is nil.
+func (x *width) fullBeside(place *width) *width {
+	if x == place {
+		return nil
+	}
+	return x.full()
+}
+
+// takePlace sees to it that w has a place in x, and none elsewhere. It returns false if there is no room.
+func (w *Worker) takePlace(x *width) bool {
+	if w.place != x {
+		if w.leavePlace(); !x.enter() {
+			return false
+		}
+		w.place = x
+	}
+	return true
+}
+
+// leavePlace gives up the place that w has as a thief, if any.
+func (w *Worker) leavePlace() {
+	if w.place != nil {
+		w.place.leave()
+		w.place = nil
+	}
 }
 
 // enter takes a place, unless there is no room.

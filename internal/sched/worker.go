@@ -46,6 +46,7 @@ type Worker struct {
 	limited   bool                // that is one of WithLimit
 	narrow    bool                // within Narrow
 	forked    bool                // its task has offered a fork
+	place     *width              // in which it has a place as a thief, or nil
 	leftWidth *width              // in which it has given up its place; whoever readies it takes that again
 	stolen    *Frame              // the innermost that it runs as a thief
 
@@ -58,14 +59,15 @@ type Worker struct {
 	Children local.Parent
 	IDs      IDs // for the Source too
 
-	offering Offering
-	victims  Victims
-	counts   counts
-	spawns   spawns
-	jobs     jobs
-	stashes  []any    // a *Stash[T] for each T in use
-	reraised *Failure // the last that Reraise raised
-	listing  listing
+	offering   Offering
+	victims    Victims
+	candidates []*position // for steal, so that it allocates nothing
+	counts     counts
+	spawns     spawns
+	jobs       jobs
+	stashes    []any    // a *Stash[T] for each T in use
+	reraised   *Failure // the last that Reraise raised
+	listing    listing
 
 	thread    *affinity.Pinned // nil unless pinned
 	cpu       int
@@ -78,7 +80,7 @@ type Worker struct {
 	// Written by others, mostly while the Worker sleeps.
 	signal      prim.Signal
 	handed      *slot         // set by its holder before the signal; the Worker takes it
-	granted     *slot         // set under Scheduler.mu before the signal; the Worker takes it
+	granted     *slot         // set by whoever has found it a slot, before the signal; the Worker takes it
 	resumer     resumer       // guarded by Scheduler.mu
 	exitAt      time.Duration // guarded by Scheduler.mu, as is
 	wasReplaced bool          // this: see addSleeper
@@ -241,6 +243,7 @@ func (w *Worker) runBeforeResumers(resuming uint32) bool {
 
 // Begin tells w that it is about to run a task, which it has taken from its Feed.
 func (w *Worker) Begin(task *Task) {
+	w.leavePlace()
 	w.begin(task, task)
 	w.BeginAnother()
 }
@@ -253,6 +256,7 @@ func (w *Worker) EndTask() {
 
 // BeginUncounted is Begin for what is not counted as a task, but may run user code.
 func (w *Worker) BeginUncounted(task *Task) {
+	w.leavePlace()
 	w.SetLabels(task.Labels())
 	w.begin(task, nil)
 	w.slot.countdown--
@@ -341,6 +345,7 @@ func (w *Worker) stopCharging() {
 
 // forgetTask puts away what w should not keep, or show, while it has no task.
 func (w *Worker) forgetTask() {
+	w.leavePlace()
 	w.PublishCounts()
 	w.stopCharging()
 	w.s.slotless.remove(w)
@@ -374,11 +379,6 @@ func (w *Worker) SetLabels(labels context.Context) {
 }
 
 func (w *Worker) hasForks() bool { return w.forks.Thief().Len() > 0 }
-
-// canBeRobbed reports whether w shows a fork that its width has room for.
-func (w *Worker) canBeRobbed() bool {
-	return !w.Quiet() && w.hasForks() && w.width.Load().full() == nil
-}
 
 // Scheduler returns the Scheduler that w belongs to.
 func (w *Worker) Scheduler() *Scheduler { return w.s }

@@ -1,0 +1,157 @@
+package sched
+
+// Free slots.
+//
+// On a large machine some Worker goes to sleep or is woken every few microseconds, so
+// neither may take a lock. A Worker that has nothing to do becomes a spare of its own slot,
+// and frees that. Whoever takes the slot thus has a Worker to wake, too.
+//
+// A free slot is a bit, which its taker clears. It is also counted in idleState, from before
+// the bit is set until after it is cleared. So a maker of work may see a count and find no bit.
+// It then does nothing, and whoever is between those two steps looks for work afterwards.
+//
+// Three things need slots for another use, and arrange that under Scheduler.mu: a resumer, a
+// resize and Close. None of them misses a slot that is freed just then, because the two
+// sides mirror each other:
+//
+//	Whoever frees a slot                  Whoever needs slots, under mu
+//	1. set its bit                        1. publish the need
+//	2. if there is a need, take mu        2. take the free slots
+//	   and do the other's step 2
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/pilfer/pilfer/internal/prim"
+)
+
+const (
+	// MostSlots is the most that a Scheduler may have in service.
+	MostSlots = 4096
+
+	// restingSpares is how many spares a free slot may have: enough for a task that waits
+	// for a child, three deep.
+	restingSpares = 4
+)
+
+// idleState is all that a sleep or a wake writes. Up to 192 slots it fits in 64 bytes.
+type idleState struct {
+	// word packs the number of free slots, and whether a standby is wanted, with the
+	// negated number of searching Workers above them, so that the sign decides whether to
+	// wake. Anyone adds, but wantsStandby changes under Scheduler.mu.
+	word prim.Int64
+	sets [MostSlots / 64]slotSets
+}
+
+// slotSets have a bit for each of 64 positions. Anyone changes them.
+type slotSets struct {
+	free    prim.Uint64
+	forking prim.Uint64 // see Worker.showForks
+}
+
+const (
+	oneFree      = 1
+	wantsStandby = 1 << 30
+	oneSearcher  = -1 << 32
+)
+
+func (i *idleState) add(delta int64) { i.word.Add(delta) }
+func (i *idleState) searchers() int  { return -int(i.word.Load() >> 32) }
+func (i *idleState) free() int       { return int(i.word.Load() & (wantsStandby - 1)) }
+
+// none reports whether every slot is held by a Worker that has a task.
+func (i *idleState) none() bool { return i.word.Load()&^wantsStandby == 0 }
+
+// needsWake reports whether nobody searches, and a slot is free or a standby wanted.
+func (i *idleState) needsWake() bool { return i.word.Load() > 0 }
+
+// putFree frees sl, which is marked as unheld, and in the same step adds delta to idleState.
+func (s *Scheduler) putFree(sl *slot, delta int64) {
+	s.idle.add(oneFree + delta)
+	sl.sets.free.Or(sl.bit)
+}
+
+// takeFree returns the lowest free slot, or nil. If it finds one, it also adds delta to
+// idleState, and the caller must mark the slot as held, and see to a look for work.
+func (s *Scheduler) takeFree(delta int64) *slot {
+	for i := 0; i*64 < len(*s.positions.Load()); i++ {
+		set := &s.idle.sets[i].free
+		for free := set.Load(); free != 0; free = set.Load() {
+			if set.CompareAndSwap(free, free&(free-1)) {
+				s.idle.add(delta - oneFree)
+				return (*s.positions.Load())[i*64+bits.TrailingZeros64(free)].slot.Load()
+			}
+		}
+	}
+	return nil
+}
+
+// tryFree frees w's slot without a lock, or returns false and leaves that to vacate. With
+// asSpare, w stays with the slot. The caller looks for work afterwards.
+func (w *Worker) tryFree(asSpare bool) bool {
+	s, sl := w.s, w.slot
+	if len(sl.spares) >= restingSpares || s.slotsNeeded() {
+		return false
+	}
+	if sl.holder.Store(nil); sl.replaced.Load() { // see replace.go
+		return false
+	}
+	var searching int64
+	if w.searching {
+		searching = oneSearcher
+	}
+	if w.slot, w.searching = nil, false; asSpare {
+		sl.spares = append(sl.spares, w)
+	}
+	sl.markUnheld(s.cfg.Clock.Now())
+	s.putFree(sl, -searching)
+	if s.cfg.Transient {
+		s.ensureAlarm(&s.idleAlarm, s.cfg.IdleTimeout, (*Scheduler).dismissSleepers)
+	}
+	if s.slotsNeeded() {
+		s.mu.Lock()
+		s.passFree()
+		s.unlockAndStopIfDrained()
+	}
+	return true
+}
+
+// slotsNeeded reports whether a slot that comes free may have another use.
+func (s *Scheduler) slotsNeeded() bool {
+	return s.resuming.Load() != 0 || s.closing.Load() || len(*s.positions.Load()) > s.Slots()
+}
+
+// passFree takes each free slot's spares from it, and finds it a use afresh. It requires mu.
+func (s *Scheduler) passFree() {
+	var free []*slot
+	for sl := s.takeFree(0); sl != nil; sl = s.takeFree(0) {
+		free = append(free, sl)
+	}
+	for _, sl := range free {
+		s.releaseSpares(sl, sl.since)
+		s.pass(s.markHeld(sl))
+	}
+	s.looksForWork = true
+}
+
+// markHeld records that sl's position has a holder again, and returns sl.
+func (s *Scheduler) markHeld(sl *slot) *slot {
+	now := s.cfg.Clock.Now()
+	sl.cold, sl.since = now-sl.since >= longIdle, now
+	sl.busy.Add(1 - 2*int64(now))
+	s.beginUse(sl, now)
+	running.Add(1)
+	return sl
+}
+
+// markUnheld undoes markHeld.
+func (sl *slot) markUnheld(now time.Duration) {
+	sl.since = now
+	sl.busy.Add(2*int64(now) - 1)
+	running.Add(-1)
+	if sl.sets.forking.Load()&sl.bit != 0 {
+		sl.sets.forking.And(^sl.bit)
+	}
+	sl.endUse()
+}
