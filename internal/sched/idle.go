@@ -66,7 +66,8 @@ func (s *Scheduler) NeedsWake() bool { return s.idle.needsWake() }
 
 // wake reports whether it has woken a Worker.
 func (s *Scheduler) wake() (woke bool) {
-	if s.idle.free() == s.Slots() {
+	allIdle := s.idle.free() == s.Slots()
+	if allIdle { // and so nobody else takes the lock that asking for GOMAXPROCS takes
 		s.follow()
 	}
 	sl := s.takeFree(oneSearcher)
@@ -77,8 +78,9 @@ func (s *Scheduler) wake() (woke bool) {
 	now := s.markHeld(sl).since
 	if w := sl.takeSpare(); w != nil {
 		w.give(sl)
-		w.wake()
-		s.procs(now) // which follows a change, although no Worker may run long enough to ask
+		if w.wake(); !allIdle {
+			s.procs(now) // which follows a change, although no Worker may run long enough to ask
+		}
 		return true
 	}
 	s.mu.Lock()
