@@ -43,7 +43,7 @@ type Config struct {
 	// Wait are not counted.
 	//
 	// The workers that are left over when blocked tasks end exit after IdleTimeout, by
-	// default a second, without work.
+	// default a second, without work. A few goroutines for each worker are kept for good.
 	MaxWorkers  int      `json:"maxWorkers,omitempty"`
 	IdleTimeout Duration `json:"idleTimeout,omitempty"`
 

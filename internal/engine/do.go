@@ -29,7 +29,7 @@ var shared atomic.Pointer[sched.Scheduler]
 // newStealers starts GOMAXPROCS workers, not one fewer, because the caller of Do is often
 // blocked in a join and would leave its core idle.
 func newStealers(idleTimeout time.Duration) *sched.Scheduler {
-	procs := func() int { return runtime.GOMAXPROCS(0) }
+	procs := func() int { return min(runtime.GOMAXPROCS(0), sched.MostSlots) }
 	return sched.New(sched.Config{
 		Source: noTasks{}, Clock: prim.NewClock(), Slots: procs(), Follow: procs, Transient: true, IdleTimeout: idleTimeout,
 	})

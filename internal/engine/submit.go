@@ -198,10 +198,8 @@ func (q *Queue) pushFromInside(p *Producer, lane *admit.Lane[entry], w *sched.Wo
 			return admit.ErrFull
 		}
 	}
-	if e.Job() != nil {
-		e.Stamp |= q.Stamp(e.Job().ID())
-	} else {
-		e.Stamp = q.Stamp(job.NextID(w))
+	if !e.Stamped() {
+		e.Stamp |= q.Stamp(job.NextID(w))
 	}
 	if !lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
 		return admit.ErrClosed

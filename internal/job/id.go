@@ -1,39 +1,31 @@
 package job
 
 import (
-	"sync"
 	"sync/atomic"
 
-	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 )
 
-// idsAtOnce is how many IDs are taken from the shared counter at a time. It is the
+// idsAtOnce is how many IDs a Worker takes from the shared counter at a time. It is the
 // longest interval between samples, for which a Worker's IDs also serve as positions.
 const idsAtOnce = 1024
 
 var lastID atomic.Uint64
 
-// outsideIDs has a range for each P, for the submitters that have no Worker.
-var outsideIDs = sync.Pool{New: func() any { return new(paddedIDs) }}
-
-type paddedIDs struct {
-	sched.IDs
-	_ prim.Pad
+// ID returns j's ID. Few tasks are ever asked, so it is chosen only then.
+func (j *Job) ID() uint64 {
+	if j.id.Load() == 0 {
+		j.id.CompareAndSwap(0, NextID(sched.Current()))
+	}
+	return j.id.Load()
 }
 
 // NextID returns an ID that nobody else gets. w is the calling Worker, or nil.
 func NextID(w *sched.Worker) uint64 {
-	if w != nil {
-		return nextOf(&w.IDs)
+	if w == nil {
+		return lastID.Add(1)
 	}
-	ids := outsideIDs.Get().(*paddedIDs)
-	id := nextOf(&ids.IDs)
-	outsideIDs.Put(ids)
-	return id
-}
-
-func nextOf(ids *sched.IDs) uint64 {
+	ids := &w.IDs
 	if ids.Last == ids.End {
 		ids.End = lastID.Add(idsAtOnce)
 		ids.Last = ids.End - idsAtOnce

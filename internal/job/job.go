@@ -23,6 +23,7 @@ package job
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
@@ -43,10 +44,10 @@ type Job struct {
 	epoch   *epoch     // which leads to its Queue
 	opts    *spec.Spec // nil without options
 	extras  *extras    // nil for most
-	id      task.ID
 	created time.Duration
 
 	ctx  prim.Pointer[taskctx.Context] // a member's is its group's; see ReleaseContext
+	id   atomic.Uint64                 // 0 until somebody asks; anyone sets it, once
 	node wait.Node
 	rare *rareFields // guarded by the lock
 
@@ -118,11 +119,11 @@ func queuedAt(at laneID) state { return state(at) ^ state(normal) }
 func laneOf(s state) laneID    { return laneID(s ^ state(normal)) }
 func isQueued(s state) bool    { return s < laneIDs }
 
-// Init readies the job of body for q, and gives it its identity. w is the submitter's
-// Worker, or nil. With ownCtx the job has ctx to itself, and cancels and finishes it.
+// Init readies the job of body for q. w is the submitter's Worker, or nil.
+// With ownCtx the job has ctx to itself, and cancels and finishes it.
 func (q *Queue) Init(body Body, w *sched.Worker, opts *spec.Spec, ctx *taskctx.Context, ownCtx bool) {
 	j := body.job()
-	j.task.Traits, j.epoch, j.opts, j.id = body, &q.epochs.uncounted, opts, task.ID(NextID(w))
+	j.task.Traits, j.epoch, j.opts = body, &q.epochs.uncounted, opts
 	j.level, j.served = int8(normal), notServed
 	j.ctx.Store(ctx)
 	if ownCtx {
@@ -337,7 +338,7 @@ func (j *Job) tell(kind task.EventKind, outcome task.Outcome, err error) {
 func (j *Job) event(kind task.EventKind) task.Event {
 	q := j.Queue()
 	e := task.Event{
-		Kind: kind, ID: j.id, Name: j.Name(), Queue: q.Name,
+		Kind: kind, ID: task.ID(j.ID()), Name: j.Name(), Queue: q.Name,
 		Priority: task.Low + task.Priority(j.Level()), Periodic: j.Periodic(), Age: q.Runtime.Clock.Now() - j.created,
 	}
 	if t := j.Tenant(); t != nil {

@@ -49,9 +49,6 @@ func (j *Job) Task() *sched.Task { return &j.task }
 // Options returns the argument of Init.
 func (j *Job) Options() *spec.Spec { return j.opts }
 
-// ID returns j's ID.
-func (j *Job) ID() uint64 { return uint64(j.id) }
-
 // Created returns when j was submitted, unless it is a member that nobody asks that of.
 func (j *Job) Created() time.Duration { return j.created }
 
@@ -85,7 +82,7 @@ func (j *Job) Waiters() *future.Waiters { return &j.Queue().Runtime.Waiters }
 
 // Identity implements [future.Handle].
 func (j *Job) Identity() (uint64, string, time.Time) {
-	return uint64(j.id), j.Name(), j.Queue().Runtime.Clock.Time(j.created)
+	return j.ID(), j.Name(), j.Queue().Runtime.Clock.Time(j.created)
 }
 
 // Context implements [sched.Traits].
@@ -128,5 +125,5 @@ func (j *Job) Suspended(slot, delta int) {
 
 // Span implements [sched.Traits].
 func (j *Job) Span() timeline.Span {
-	return timeline.Span{Name: j.Name(), Queue: j.Queue().Name, ID: uint64(j.id)}
+	return timeline.Span{Name: j.Name(), Queue: j.Queue().Name, ID: j.ID()}
 }

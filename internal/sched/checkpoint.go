@@ -162,6 +162,7 @@ func (sl *slot) tinyTasks() bool { return sl.stride >= tinyStride }
 
 func (w *Worker) checkpointBetweenTasks() {
 	sl := w.slot
+	w.leavePlace() // since it may yield
 	w.PublishCounts()
 	sl.publishCounts()
 	if sl.checkpointDue.Load() {

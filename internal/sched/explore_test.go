@@ -71,6 +71,15 @@ func TestExploreFreeSlots(t *testing.T) {
 			explore.SetUp(func() { r.submit(nothing) })
 			explore.Parallel(func() { r.submit(nothing) }, func() { r.s.Resize(1) })
 		}},
+		{name: "two resizes meet a slot that comes free", slots: 3, long: true, play: func(r *rig) {
+			var low, high event
+			explore.SetUp(func() { r.submit(low.waitOn); r.submit(low.waitOn); r.submit(high.waitOn) })
+			explore.SetUp(low.Set)
+			high.Set()
+			var shrunk event
+			explore.Parallel(func() { r.s.Resize(1); shrunk.Set() }, func() { shrunk.Wait(); r.s.Resize(2) })
+			explore.Assert(len(*r.s.positions.Load()) >= 2, "a position in service is hidden")
+		}},
 		{name: "two take the two free slots", slots: 2, long: true, play: func(r *rig) {
 			var a, b result
 			explore.SetUp(func() {
@@ -345,6 +354,20 @@ func TestExploreWidth(t *testing.T) {
 					})
 					r.join(w, second.waitOn, second.setOn)
 				})
+			})
+		}},
+		{name: "a thief leaves a width that is over its limit", slots: 1, play: func(r *rig) {
+			r.s.Visit(nil, r.newTask(), func(w *Worker) {
+				x := w.width.Load()
+				var begun, offered event
+				r.join(w, func(w *Worker) {
+					begun.Wait()
+					x.others.Add(1) // as rejoinWidth does for a half that resumes
+					r.join(w, func(*Worker) { offered.Set(); explore.Quiesce() }, func(by *Worker) {
+						explore.Assert(by == w, "a steal with %d others in a width for %d", x.others.Load(), x.maxOthers())
+					})
+					x.others.Add(-1)
+				}, func(*Worker) { begun.Set(); offered.Wait() })
 			})
 		}},
 		{name: "a joiner under a limit is woken to help", slots: 1, play: func(r *rig) {

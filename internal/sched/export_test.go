@@ -36,5 +36,9 @@ func (s *Scheduler) Locked(fn func()) {
 	fn()
 }
 
-func (w *Worker) HasSlot() bool { return w.slot != nil }
-func (w *Worker) Spares() int   { return len(w.slot.spares) }
+func (w *Worker) HasSlot() bool  { return w.slot != nil }
+func (w *Worker) Spares() int    { return len(w.slot.spares) }
+func (w *Worker) IsPinned() bool { return w.pinned }
+
+// PretendToPin counts Workers as pinned, and leaves their threads alone.
+func PretendToPin() Pinning { return Pinning{cpus: []int{0}, start: func(w *Worker) { go w.main() }} }

@@ -10,9 +10,9 @@ package sched
 // the bit is set until after it is cleared. So a maker of work may see a count and find no bit.
 // It then does nothing, and whoever is between those two steps looks for work afterwards.
 //
-// Three things need slots for another use, and arrange that under Scheduler.mu: a resumer, a
-// resize and Close. None of them misses a slot that is freed just then, because the two
-// sides mirror each other:
+// Some things need slots for another use, and arrange that under Scheduler.mu: a resumer, the
+// bound on replacements, a resize and Close. None of them misses a slot that is freed just
+// then, because the two sides mirror each other:
 //
 //	Whoever frees a slot                  Whoever needs slots, under mu
 //	1. set its bit                        1. publish the need
@@ -21,6 +21,7 @@ package sched
 
 import (
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
@@ -31,7 +32,7 @@ const (
 	MostSlots = 4096
 
 	// restingSpares is how many spares a free slot may have: enough for a task that waits
-	// for a child, three deep.
+	// for a child, three deep. A pinned slot may have one, since pinned threads are few.
 	restingSpares = 4
 )
 
@@ -66,20 +67,21 @@ func (i *idleState) none() bool { return i.word.Load()&^wantsStandby == 0 }
 // needsWake reports whether nobody searches, and a slot is free or a standby wanted.
 func (i *idleState) needsWake() bool { return i.word.Load() > 0 }
 
-// putFree frees sl, which is marked as unheld, and in the same step adds delta to idleState.
-func (s *Scheduler) putFree(sl *slot, delta int64) {
-	s.idle.add(oneFree + delta)
+// putFree frees sl, which is marked as unheld, and in the same step adds searchers
+// to idleState: 0, or -oneSearcher for one that stops searching.
+func (s *Scheduler) putFree(sl *slot, searchers int64) {
+	s.idle.add(oneFree + searchers)
 	sl.sets.free.Or(sl.bit)
 }
 
-// takeFree returns the lowest free slot, or nil. If it finds one, it also adds delta to
-// idleState, and the caller must mark the slot as held, and see to a look for work.
-func (s *Scheduler) takeFree(delta int64) *slot {
+// takeFree returns the lowest free slot, or nil. If it finds one, it also adds searchers, 0 or
+// oneSearcher, to idleState. The caller must mark the slot as held, and see to a look for work.
+func (s *Scheduler) takeFree(searchers int64) *slot {
 	for i := 0; i*64 < len(*s.positions.Load()); i++ {
 		set := &s.idle.sets[i].free
 		for free := set.Load(); free != 0; free = set.Load() {
 			if set.CompareAndSwap(free, free&(free-1)) {
-				s.idle.add(delta - oneFree)
+				s.idle.add(searchers - oneFree)
 				return (*s.positions.Load())[i*64+bits.TrailingZeros64(free)].slot.Load()
 			}
 		}
@@ -87,25 +89,26 @@ func (s *Scheduler) takeFree(delta int64) *slot {
 	return nil
 }
 
-// tryFree frees w's slot without a lock, or returns false and leaves that to vacate. With
-// asSpare, w stays with the slot. The caller looks for work afterwards.
+// tryFree frees w's slot, as a rule without a lock. If it returns false, w still has the slot,
+// though perhaps not as its holder, and must vacate it. With asSpare, w stays with the slot.
+// The caller looks for work afterwards.
 func (w *Worker) tryFree(asSpare bool) bool {
 	s, sl := w.s, w.slot
-	if len(sl.spares) >= restingSpares || s.slotsNeeded() {
+	if len(sl.spares) >= restingSpares || sl.cpu >= 0 && len(sl.spares) > 0 || s.slotsNeeded() {
 		return false
 	}
 	if sl.holder.Store(nil); sl.replaced.Load() { // see replace.go
 		return false
 	}
-	var searching int64
+	var searchers int64
 	if w.searching {
-		searching = oneSearcher
+		searchers = -oneSearcher
 	}
 	if w.slot, w.searching = nil, false; asSpare {
 		sl.spares = append(sl.spares, w)
 	}
 	sl.markUnheld(s.cfg.Clock.Now())
-	s.putFree(sl, -searching)
+	s.putFree(sl, searchers)
 	if s.cfg.Transient {
 		s.ensureAlarm(&s.idleAlarm, s.cfg.IdleTimeout, (*Scheduler).dismissSleepers)
 	}
@@ -124,11 +127,11 @@ func (s *Scheduler) slotsNeeded() bool {
 
 // passFree takes each free slot's spares from it, and finds it a use afresh. It requires mu.
 func (s *Scheduler) passFree() {
-	var free []*slot
+	var free []*slot // all are taken first, since pass may free them again
 	for sl := s.takeFree(0); sl != nil; sl = s.takeFree(0) {
 		free = append(free, sl)
 	}
-	for _, sl := range free {
+	for _, sl := range slices.Backward(free) { // so that the lowest has the warmest sleeper
 		s.releaseSpares(sl, sl.since)
 		s.pass(s.markHeld(sl))
 	}

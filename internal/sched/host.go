@@ -103,6 +103,7 @@ func (w *Worker) WokeOutsider() {
 // yieldToWoken lets the goroutines that w has woken run.
 func (w *Worker) yieldToWoken() {
 	w.slot.wokeOutsider = false
+	w.leavePlace()
 	if !prim.Exploring {
 		runtime.Gosched()
 	}

@@ -88,7 +88,7 @@ func (w *Worker) Offer(f *Frame) {
 	if w.limited {
 		w.wakeJoiners()
 	}
-	if w.s.idle.needsWake() && !w.Quiet() && w.width.Load().full() == nil {
+	if w.s.idle.needsWake() && !w.Quiet() && w.width.Load().full(nil) == nil {
 		w.wakeThief()
 	}
 	if w.due() { // after the push: see replace.go

@@ -87,7 +87,7 @@ func (o *Outlet) Offer(body Body) {
 		o.awaited.wakeJoiner()
 		o.enclosing.wakeJoiner()
 	}
-	if deque.s.idle.needsWake() && deque.width.Load().full() == nil {
+	if deque.s.idle.needsWake() && deque.width.Load().full(nil) == nil {
 		deque.s.wakeBeside()
 	}
 }

@@ -37,7 +37,7 @@ func (s *Scheduler) setLimit(n int) {
 	positions := s.everyPosition[:max(n, len(*s.positions.Load()))]
 	s.positions.Store(&positions)
 	if int(s.limit.Swap(int32(n))) > n {
-		s.keepSleepers(0)
+		s.keepSleepers(n)
 		for _, p := range positions[n:] {
 			p.slot.Load().checkpointDue.Store(true) // which ends a Stream
 		}
@@ -66,7 +66,7 @@ func (s *Scheduler) setLimit(n int) {
 // hideRetired keeps the retired positions at the end from those who look for work. It requires mu.
 func (s *Scheduler) hideRetired() {
 	positions := *s.positions.Load()
-	for positions[len(positions)-1].retired {
+	for len(positions) > s.Slots() && positions[len(positions)-1].retired {
 		positions = positions[:len(positions)-1]
 	}
 	s.positions.Store(&positions)

@@ -100,12 +100,12 @@ type Scheduler struct {
 	active        int         // Workers that have a task, search or are spares
 	live          int         // goroutines started and not yet gone
 	pinned        int         // those of them that are locked to a thread
-	looksForWork  bool        // unlock is to
+	looksForWork  bool        // unlock must call notifyIfWork
 	stopped       bool        // closing and drained: no task will ever run again
 
 	replaced      replacements
 	standby       standby
-	startsStandby bool // unlock is to
+	startsStandby bool // unlock must start it
 	stall         stall
 	periodAlarm   alarm
 
@@ -149,6 +149,7 @@ func (s *Scheduler) unlock() {
 	}
 	if looksForWork {
 		s.notifyIfWork()
+		s.closePollerIfIdle()
 	}
 }
 

@@ -57,10 +57,10 @@ func TestNoAlarmOutlastsItsReason(t *testing.T) {
 				b.Start(func(*sched.Worker) { time.Sleep(time.Second) })
 			}
 			time.Sleep(2 * time.Second)
-			require.Greater(t, b.Census().Sleepers, 1+sched.ExtraSleepers)
+			require.Greater(t, b.Census().Sleepers, 2+sched.ExtraSleepers)
 			require.True(t, b.Census().Ticking)
 			time.Sleep(2 * time.Minute)
-			assert.Equal(t, sched.Census{Live: 1 + sched.ExtraSleepers, Sleepers: 1 + sched.ExtraSleepers, Free: 1}, b.Census())
+			assert.Equal(t, sched.Census{Live: 2 + sched.ExtraSleepers, Sleepers: 2 + sched.ExtraSleepers, Free: 1}, b.Census(), "one is the slot's spare")
 		})
 	})
 	t.Run("reminder", func(t *testing.T) {
@@ -88,7 +88,7 @@ func TestFewWorkersOutliveAPeakOfWaitingTasks(t *testing.T) {
 		time.Sleep(time.Minute)
 		left := b.Census()
 		assert.Equal(t, sched.Census{Live: left.Live, Sleepers: left.Live, Free: 2}, left)
-		assert.InDelta(t, 1+sched.ExtraSleepers, left.Live, 1, "each slot may keep one more")
+		assert.InDelta(t, 3+sched.ExtraSleepers, left.Live, 1, "beside the sleepers, each slot may keep a spare")
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/pilfer/pilfer/internal/prim"
 )
 
-// extraSleepers is how many sleepers are kept beside the spares of slots, so that
+// extraSleepers is how many sleepers are kept beyond one for each slot, so that
 // tasks that wait in small batches do not pay for a new goroutine each time.
 const extraSleepers = 16
 
@@ -39,7 +39,7 @@ func (w *Worker) worthKeeping() bool {
 // addSleeper makes w, which has been idle since then, a sleeper and returns true, if one is
 // wanted. It requires mu.
 func (s *Scheduler) addSleeper(w *Worker, since time.Duration) bool {
-	if !w.worthKeeping() || len(s.sleepers) >= extraSleepers && !w.wasReplaced {
+	if !w.worthKeeping() || len(s.sleepers) >= s.Slots()+extraSleepers && !w.wasReplaced {
 		return false
 	}
 	s.sleepers = append(s.sleepers, w)
@@ -51,9 +51,7 @@ func (s *Scheduler) addSleeper(w *Worker, since time.Duration) bool {
 
 // dismissAt requires mu.
 func (s *Scheduler) dismissAt(at time.Duration) {
-	if !s.idleAlarm.set.Load() {
-		s.setAlarm(&s.idleAlarm, max(at-s.cfg.Clock.Now(), s.cfg.IdleTimeout/8), (*Scheduler).dismissSleepers)
-	}
+	s.setAlarm(&s.idleAlarm, max(at-s.cfg.Clock.Now(), s.cfg.IdleTimeout/8), (*Scheduler).dismissSleepers)
 }
 
 // releaseSpares makes sleepers of sl's spares, which have been idle since then. It requires mu.
@@ -68,7 +66,7 @@ func (s *Scheduler) releaseSpares(sl *slot, since time.Duration) {
 
 // dismissSleepers has those exit whose time has come. It requires mu.
 func (s *Scheduler) dismissSleepers() {
-	kept := extraSleepers
+	kept := s.Slots() + extraSleepers
 	if s.cfg.Transient {
 		kept = 0
 		s.passFree()

@@ -17,8 +17,8 @@ type position struct {
 	// Read-only.
 	index int
 	cpu   int       // -1 unless Workers are pinned
-	sets  *slotSets // in which it has
-	bit   uint64    // this bit
+	sets  *slotSets // those that cover this position
+	bit   uint64    // its bit in each of them
 
 	slot prim.Pointer[slot] // written under Scheduler.mu
 
@@ -33,8 +33,8 @@ type position struct {
 
 	// Written by whoever takes or frees its slot.
 	since time.Duration // when that last happened
-	// busy is twice the time held. While it is held, the word is odd, and lacks twice the
-	// present time. Anyone reads it.
+	// The low bit of busy is set while the position is held. The rest is the time for which it
+	// has been held, less the time of taking while it is. Anyone reads it.
 	busy atomic.Int64
 }
 
@@ -47,7 +47,8 @@ type slot struct {
 	feed Feed
 
 	// holder is where thieves find the deque of whoever has the slot, or nil while
-	// nobody does. Whoever gives the slot away writes it.
+	// nobody does, which includes the moments in which it is being freed or taken. Whoever
+	// gives the slot away writes it.
 	holder prim.Pointer[Worker]
 
 	// replaced says that the position has another slot now: see replace.go. It is written

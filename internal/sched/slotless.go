@@ -221,12 +221,12 @@ func (l *slotless) findSuspended(place *width) *Worker {
 			}
 			continue
 		}
-		full := w.width.Load().fullBeside(place)
+		full := w.width.Load().full(place)
 		if full == nil {
 			return w
 		}
 		// Whoever makes room looks at the flag afterwards, so either it or this second look sees the other.
-		if full.anyHidden.Store(true); full.full() == full {
+		if full.anyHidden.Store(true); full.full(place) == full {
 			l.unlist(w)
 			if l.hiding == nil {
 				l.hiding = map[*width]bool{}

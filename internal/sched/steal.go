@@ -42,7 +42,7 @@ func (s *Scheduler) hasForks() bool {
 // canBeRobbed reports whether w shows a fork that its width has room for. The thief has a
 // place in the given width already, unless that is nil.
 func (w *Worker) canBeRobbed(place *width) bool {
-	return !w.Quiet() && w.hasForks() && w.width.Load().fullBeside(place) == nil
+	return !w.Quiet() && w.hasForks() && w.width.Load().full(place) == nil
 }
 
 // Urgent has Workers prefer w's forks to new tasks, until NotUrgent. Of several

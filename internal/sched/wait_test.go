@@ -91,7 +91,7 @@ func TestFewSparesOutliveADeepChain(t *testing.T) {
 			assert.Equal(t, sched.MaxSpares, w.Spares())
 		})
 		synctest.Wait()
-		assert.Equal(t, sched.ExtraSleepers, b.Census().Live)
+		assert.Equal(t, 1+sched.ExtraSleepers, b.Census().Live)
 	})
 }
 

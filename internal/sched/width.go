@@ -56,25 +56,20 @@ func (x *width) maxOthers() int32 {
 	}
 }
 
-// full returns x or an outer width if that has no room, and else nil.
-func (x *width) full() *width {
-	for x != nil && x.others.Load() < x.maxOthers() {
-		x = x.outer
+// full returns x or an outer width if that has no room, and else nil. It is for a thief that
+// has a place in the given width already, unless that is nil.
+func (x *width) full(place *width) *width {
+	for ; x != nil && x != place; x = x.outer {
+		if x.others.Load() >= x.maxOthers() {
+			return x
+		}
 	}
-	return x
-}
-
-// fullBeside is full for a thief that has a place in the given width, unless that is nil.
-func (x *width) fullBeside(place *width) *width {
-	if x == place {
-		return nil
-	}
-	return x.full()
+	return nil
 }
 
 // takePlace sees to it that w has a place in x, and none elsewhere. It returns false if there is no room.
 func (w *Worker) takePlace(x *width) bool {
-	if w.place != x {
+	if w.place != x || x.others.Load() > x.maxOthers() { // a resumer or a resize may have overfilled it
 		if w.leavePlace(); !x.enter() {
 			return false
 		}

@@ -45,6 +45,9 @@ func (b *Bench) StartAt(rank int, run func(*sched.Worker)) {
 	b.Notify()
 }
 
+// Enqueue is Start without the waking of a Worker.
+func (b *Bench) Enqueue(run func(*sched.Worker)) { b.tasks <- task{b, 0, run} }
+
 type task struct {
 	bench *Bench
 	rank  int
