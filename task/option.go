@@ -13,15 +13,13 @@ import (
 // a kind the later wins, except that dependencies add up. The zero Option does nothing.
 type Option spec.Option
 
-func set(apply func(*spec.Spec)) Option { return Option(spec.Set(apply)) }
-
 func invalid(option string, err error) Option {
 	return Option(spec.Invalid(fmt.Errorf("pilfer: task.%s: %w", option, err)))
 }
 
 // WithName names the task in profiles, traces, timelines and events.
 func WithName(name string) Option {
-	return Option(spec.With(func(s *spec.Spec, name string, _ int64) { s.Name = name }, name, 0))
+	return Option(spec.With(spec.SetName, name, 0))
 }
 
 // WithPriority sets the task's priority, which its forks inherit.
@@ -29,7 +27,7 @@ func WithPriority(p Priority) Option {
 	if err := priorities.Check(p); err != nil {
 		return invalid("WithPriority", err)
 	}
-	return Option(spec.With(func(s *spec.Spec, _ string, p int64) { s.Priority = int(p) }, "", int64(p)))
+	return Option(spec.With(spec.SetPriority, "", p))
 }
 
 // The limits of [WithTenant] and [WithKey], whose strings often come from clients.
@@ -52,7 +50,7 @@ func WithTenant(name string, weight int) Option {
 	if weight < 1 || weight > maxWeight {
 		return invalid("WithTenant", fmt.Errorf("weight %d is outside the range 1 to %d", weight, maxWeight))
 	}
-	return Option(spec.With(func(s *spec.Spec, name string, weight int64) { s.Tenant, s.Weight = name, int(weight) }, name, int64(weight)))
+	return Option(spec.With(spec.SetTenant, name, weight))
 }
 
 // WithKey has the task run after all that its queue accepted before with the same
@@ -67,7 +65,7 @@ func WithKey(key string) Option {
 	if key == "" || len(key) > maxKeyBytes {
 		return invalid("WithKey", badLength("key", key, maxKeyBytes))
 	}
-	return Option(spec.With(func(s *spec.Spec, key string, _ int64) { s.Key = key }, key, 0))
+	return Option(spec.With(spec.SetKey, key, 0))
 }
 
 func badLength(what, s string, limit int) error {
@@ -80,19 +78,19 @@ func badLength(what, s string, limit int) error {
 // WithMaxWait bounds the wait for room in the queue; after d the submission
 // fails with runtime.ErrQueueFull. With zero or less it does not wait.
 func WithMaxWait(d time.Duration) Option {
-	return set(func(s *spec.Spec) { s.MaxWait, s.HasMaxWait = max(d, 0), true })
+	return Option(spec.With(spec.SetMaxWait, "", max(d, 0)))
 }
 
 // WithDelay queues the task no earlier than d after it was accepted. With zero
 // or less it is queued at once. It replaces [WithStartTime].
 func WithDelay(d time.Duration) Option {
-	return set(func(s *spec.Spec) { s.Delay, s.Start = d, time.Time{} })
+	return Option(spec.With(spec.SetDelay, "", d))
 }
 
 // WithStartTime is [WithDelay] for the time left until t at submission. Later
 // changes of the wall clock do not move it.
 func WithStartTime(t time.Time) Option {
-	return set(func(s *spec.Spec) { s.Delay, s.Start = 0, t })
+	return Option(spec.From(spec.SetStart, spec.More{Start: t}))
 }
 
 // WithPeriod repeats the task every d, counted from when its first run was due,
@@ -106,7 +104,7 @@ func WithPeriod(d time.Duration) Option {
 	if d <= 0 {
 		return invalid("WithPeriod", fmt.Errorf("%v is not positive", d))
 	}
-	return set(func(s *spec.Spec) { s.Period = d })
+	return Option(spec.With(spec.SetPeriod, "", d))
 }
 
 // WithTimeout ends each attempt's context with [context.DeadlineExceeded], d
@@ -119,7 +117,7 @@ func WithTimeout(d time.Duration) Option {
 	if d <= 0 {
 		return invalid("WithTimeout", fmt.Errorf("%v is not positive", d))
 	}
-	return set(func(s *spec.Spec) { s.Timeout = d })
+	return Option(spec.With(spec.SetTimeout, "", d))
 }
 
 // After queues the task once all of deps have completed; until then it holds no
@@ -140,5 +138,5 @@ func after[D Dependency](option string, deps []D) Option {
 			return invalid(option, fmt.Errorf("dependency %d is nil", i))
 		}
 	}
-	return set(func(s *spec.Spec) { s.After = append(s.After, cells...) })
+	return Option(spec.From(spec.AddAfter, spec.More{After: cells}))
 }

@@ -52,7 +52,7 @@ func WithRetry(r Retry) Option {
 		Attempts: r.Attempts, Backoff: r.Backoff, MaxBackoff: r.MaxBackoff, Jitter: r.Jitter,
 		Demote: r.Demote, If: r.If, OnFailure: r.OnFailure,
 	}
-	return set(func(s *spec.Spec) { s.Retry = retry })
+	return Option(spec.From(spec.SetRetry, spec.More{Retry: retry}))
 }
 
 func (r *Retry) check() error {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/job"
@@ -17,31 +18,33 @@ type Producer struct {
 	Pass   *admit.Pass     // or nil
 	Try    bool
 	Member bool // it adds to a group, whose context Ctx is
+
+	// From the task's options.
+	maxWait    time.Duration
+	hasMaxWait bool
 }
 
-// request says what p does if there is no room. opts may be nil.
-func (q *Queue) request(p *Producer, opts *spec.Spec) admit.Request {
+// request says what p does if there is no room.
+func (q *Queue) request(p *Producer) admit.Request {
 	r := admit.Request{
 		Ctx: p.Ctx, Try: p.Try, Door: q.Lanes.Door(), Pass: p.Pass, Member: p.Member, Force: q.cfg.Overflow == Unbounded,
-		Inside: p.Worker.Inside(), Drained: p.Worker.Serves(q.engine.Sched),
+		Inside: p.Worker.Inside(), Drained: p.Worker.Serves(q.engine.Sched), MaxWait: p.maxWait,
 	}
-	if opts != nil && opts.HasMaxWait {
-		r.MaxWait = opts.MaxWait
-	} else if q.cfg.Overflow == Wait {
+	if !p.hasMaxWait && q.cfg.Overflow == Wait {
 		r.MaxWait = admit.Forever
 	}
 	return r
 }
 
 // Prepare readies j, with own as its context, for Submit or RunInPlace by p. It
-// fails if parent has ended.
+// fails if parent has ended. opts may be nil.
 func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body job.Body, opts *spec.Spec, own *taskctx.Context) error {
 	if err := parent.Err(); err != nil {
 		return q.RefuseUnprepared(p, opts, err)
 	}
 	q.Init(body, p.Worker, opts, own, true)
-	t := q.joinTenant(p, j)
-	own.Init(taskctx.ParentOf(parent), q.labelsFor(parent, j.Name(), t))
+	q.applyOptions(p, j, opts)
+	own.Init(taskctx.ParentOf(parent), q.labelsFor(parent, j.Name(), j.Tenant()))
 	return nil
 }
 
@@ -51,8 +54,18 @@ func (q *Queue) PrepareMember(p *Producer, j *job.Job, body job.Body, opts *spec
 		return q.RefuseUnprepared(p, opts, err)
 	}
 	q.Init(body, p.Worker, opts, ctx, false)
-	q.joinTenant(p, j)
+	q.applyOptions(p, j, opts)
 	return nil
+}
+
+// applyOptions applies those that concern j's admission.
+func (q *Queue) applyOptions(p *Producer, j *job.Job, opts *spec.Spec) {
+	if opts != nil {
+		p.maxWait, p.hasMaxWait = opts.MaxWait, opts.HasMaxWait
+	}
+	if name, weight := q.engine.tenantFor(p.Worker, opts); name != "" {
+		j.SetTenant(q.Lanes.Join(name, weight))
+	}
 }
 
 // Submit has the prepared j accepted, or returns why not.
@@ -97,7 +110,7 @@ func (q *Queue) refuseJob(j *job.Job, err error) error {
 // admit takes j through each bound that applies to it, and into a lane or among the deferred jobs.
 func (q *Queue) admit(p *Producer, j *job.Job) error {
 	if j.HasKey() {
-		r := q.request(p, j.Options())
+		r := q.request(p)
 		if err := j.TakeKey(&r); err != nil {
 			return err
 		}
@@ -129,7 +142,7 @@ func (q *Queue) admitDeferred(p *Producer, j *job.Job) error {
 	e := q.engine
 	e.Hold()
 	defer e.Release()
-	r := q.request(p, j.Options())
+	r := q.request(p)
 	if err := e.Room.Acquire(&r); err != nil {
 		return err
 	}
@@ -150,7 +163,7 @@ func (q *Queue) awaitDeferredRoom(p *Producer, j *job.Job) error {
 	}
 	e.Hold() // for a moment it takes a place, which a finished drain must not show
 	defer e.Release()
-	r := q.request(p, j.Options())
+	r := q.request(p)
 	err := e.Room.Acquire(&r)
 	if err == nil {
 		e.Room.Release()
@@ -210,14 +223,10 @@ func (q *Queue) pushFromInside(p *Producer, lane *admit.Lane[entry], w *sched.Wo
 
 // pushLocked is push for a task that the ring has not taken.
 func (q *Queue) pushLocked(p *Producer, lane *admit.Lane[entry], v admit.Item[entry]) error {
-	var opts *spec.Spec
-	if v.Task.Job() != nil {
-		opts = v.Task.Job().Options()
-	}
 	if q.engine.Sched.NeedsWake() { // as in Notify
 		q.Stats.NoteIdle()
 	}
-	r := q.request(p, opts)
+	r := q.request(p)
 	if admitted, err := lane.TryAdmit(v, &r); admitted || err != nil {
 		return err
 	}

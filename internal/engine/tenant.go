@@ -42,15 +42,6 @@ func (e *Engine) tenantFor(w *sched.Worker, opts *spec.Spec) (name string, weigh
 	return "", 0
 }
 
-// joinTenant gives j, which p submits, its tenant if it has one, and returns that.
-func (q *Queue) joinTenant(p *Producer, j *job.Job) (t *tenant) {
-	if name, weight := q.engine.tenantFor(p.Worker, j.Options()); name != "" {
-		t = q.Lanes.Join(name, weight)
-		j.SetTenant(t)
-	}
-	return t
-}
-
 // inheritedTenant returns the tenant of the task of e that w works for, or nil.
 func (e *Engine) inheritedTenant(w *sched.Worker) *tenant {
 	if !e.tenancy.inUse.Load() || !w.Inside() {
@@ -77,7 +68,7 @@ func (q *Queue) RefuseUnprepared(p *Producer, opts *spec.Spec, err error) error 
 // admitToTenant gives j a place in one of its tenant's bounds, or applies the queue's Overflow.
 func (q *Queue) admitToTenant(p *Producer, j *job.Job) error {
 	t, place := j.Tenant(), j.TenantPlace()
-	r := q.request(p, j.Options())
+	r := q.request(p)
 	if j.Defers() || j.Repeats() { // the latter may be deferred later, when it can no longer be refused
 		if err := t.AdmitDeferred(place, &r); err != nil || j.Defers() {
 			return err

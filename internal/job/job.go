@@ -42,7 +42,6 @@ type Job struct {
 	// Set before the job is shared.
 	task    sched.Task // its Traits is the Body
 	epoch   *epoch     // which leads to its Queue
-	opts    *spec.Spec // nil without options
 	extras  *extras    // nil for most
 	created time.Duration
 
@@ -123,7 +122,7 @@ func isQueued(s state) bool    { return s < laneIDs }
 // With ownCtx the job has ctx to itself, and cancels and finishes it.
 func (q *Queue) Init(body Body, w *sched.Worker, opts *spec.Spec, ctx *taskctx.Context, ownCtx bool) {
 	j := body.job()
-	j.task.Traits, j.epoch, j.opts = body, &q.epochs.uncounted, opts
+	j.task.Traits, j.epoch = body, &q.epochs.uncounted
 	j.level, j.served = int8(normal), notServed
 	j.ctx.Store(ctx)
 	if ownCtx {
@@ -133,7 +132,7 @@ func (q *Queue) Init(body Body, w *sched.Worker, opts *spec.Spec, ctx *taskctx.C
 		j.kind |= fromInside
 	}
 	if opts != nil {
-		j.applyOptions()
+		j.applyOptions(opts)
 	}
 	if q.MaxDelay > 0 && !w.Inside() {
 		j.makePlan().mayShed = true

@@ -17,9 +17,10 @@ import (
 	"github.com/pilfer/pilfer/timerwheel"
 )
 
-// extras are a job's tenant and its plan. A job with neither pays one nil pointer for both.
+// extras are a job's name, tenant and plan. A job with none of them pays one nil pointer for all.
 type extras struct {
 	// Set before the job is shared.
+	name   string
 	tenant *admit.Tenant[Entry] // or nil
 	plan   *plan                // or nil
 
@@ -30,9 +31,10 @@ type extras struct {
 // belongs to the job's owner.
 type plan struct {
 	// Set before the job is shared.
-	key     *gate.KeyTicket // or nil
-	pass    *admit.Pass     // its producer's, if it has a key
-	mayShed bool            // MaxDelay applies
+	key             *gate.KeyTicket // or nil
+	pass            *admit.Pass     // its producer's, if it has a key
+	period, timeout time.Duration   // or 0
+	mayShed         bool            // MaxDelay applies
 
 	entering prim.Bool // it holds its key, but is not yet accepted; its producer writes it
 	demoted  prim.Bool // the owner writes it, between attempts
@@ -72,21 +74,34 @@ const (
 	placeRequested
 )
 
-// Options returns the sum of opts, or nil if there are none.
-func Options(opts []task.Option) (*spec.Spec, error) {
-	if len(opts) == 0 {
-		return nil, nil
+// Options returns the sum of opts, or nil if there are none. A job keeps nothing of it, and the
+// function is small enough to be inlined, so it stays on a submitter's stack.
+func Options(opts []task.Option) (s *spec.Spec, err error) {
+	if len(opts) > 0 {
+		s = new(spec.Spec)
+		err = addUp(s, opts)
 	}
-	s := new(spec.Spec)
+	return
+}
+
+func addUp(s *spec.Spec, opts []task.Option) error {
 	for _, o := range opts {
 		if err := s.Apply(spec.Option(o)); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if s.Key != "" && s.Period != 0 {
-		return nil, errors.New("pilfer: task.WithKey: a periodic task would never give up its key")
+		return errors.New("pilfer: task.WithKey: a periodic task would never give up its key")
 	}
-	return s, nil
+	return nil
+}
+
+// makeExtras returns the extras of a job that is not yet shared, making them if need be.
+func (j *Job) makeExtras() *extras {
+	if j.extras == nil {
+		j.extras = new(extras)
+	}
+	return j.extras
 }
 
 // makePlan returns the plan of a job that is not yet shared, making one if need be.
@@ -111,17 +126,23 @@ func (j *Job) plan() *plan {
 	return j.extras.plan
 }
 
-func (j *Job) applyOptions() {
-	opts := j.opts
+func (j *Job) applyOptions(opts *spec.Spec) {
 	if opts.Priority != 0 {
 		j.level += int8(opts.Priority)
 		j.beginAs(queuedAt(laneID(j.level)))
 	}
-	if opts.Delay <= 0 && opts.Start.IsZero() && opts.Period == 0 && opts.Timeout == 0 && opts.Retry == nil && opts.After == nil && opts.Key == "" {
-		return
+	if opts.Delay > 0 || !opts.Start.IsZero() || opts.Period != 0 || opts.Timeout != 0 || opts.Retry != nil || opts.After != nil || opts.Key != "" {
+		j.fillPlan(opts)
 	}
+	if opts.Name != "" {
+		j.makeExtras().name = opts.Name
+	}
+}
+
+func (j *Job) fillPlan(opts *spec.Spec) {
 	p := j.makePlan()
-	if p.delay, p.retry = opts.Delay, opts.Retry; !opts.Start.IsZero() {
+	p.delay, p.period, p.timeout, p.retry = opts.Delay, opts.Period, opts.Timeout, opts.Retry
+	if !opts.Start.IsZero() {
 		p.delay = time.Until(opts.Start)
 	}
 	if opts.Key != "" {
@@ -135,18 +156,10 @@ func (j *Job) applyOptions() {
 			p.after = append(p.after, dependency{job: j, cell: cell})
 		}
 	}
-	if j.kind&ownsContext != 0 { // and so its options too, which outlive it in its future
-		opts.Retry, opts.After = nil, nil
-	}
 }
 
 // SetTenant has j, which is not yet shared, run for t, and leave t when it ends.
-func (j *Job) SetTenant(t *admit.Tenant[Entry]) {
-	if j.extras == nil {
-		j.extras = new(extras)
-	}
-	j.extras.tenant = t
-}
+func (j *Job) SetTenant(t *admit.Tenant[Entry]) { j.makeExtras().tenant = t }
 
 // Tenant returns the argument of SetTenant, or nil.
 func (j *Job) Tenant() *admit.Tenant[Entry] {
@@ -196,7 +209,7 @@ func (j *Job) Defers() bool {
 func (j *Job) Repeats() bool { return j.plan() != nil && (j.plan().retry != nil || j.Periodic()) }
 
 // Periodic reports whether j has a period.
-func (j *Job) Periodic() bool { return j.opts != nil && j.opts.Period != 0 }
+func (j *Job) Periodic() bool { return j.plan() != nil && j.plan().period != 0 }
 
 // interrupted adds to a cancellation the error that was about to be retried.
 func (p *plan) interrupted(err error) error {

@@ -53,9 +53,9 @@ func (j *Job) nextRetry(err error) (backoff time.Duration, again bool) {
 
 // nextPeriod ends a run, and returns the time to the next period that has not begun.
 func (j *Job) nextPeriod() time.Duration {
-	p, period, now := j.plan(), j.opts.Period, j.Queue().Runtime.Clock.Now()
+	p, now := j.plan(), j.Queue().Runtime.Clock.Now()
 	p.failures, p.lastErr = 0, nil
-	return period - max(now-max(p.firstDue, j.created), 0)%period
+	return p.period - max(now-max(p.firstDue, j.created), 0)%p.period
 }
 
 // skipRun has the periodic job wait for its next period, if it is queued.

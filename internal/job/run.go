@@ -121,7 +121,7 @@ func (j *Job) start(w *sched.Worker, e Entry) {
 
 // claim moves j to running, and reports whether its Entry in the given lane was live.
 func (j *Job) claim(at laneID) bool {
-	if j.extras == nil && j.state.TryMove(queuedAt(at), running) {
+	if j.plan() == nil && j.Tenant() == nil && j.state.TryMove(queuedAt(at), running) {
 		return true
 	}
 	j.state.Lock()
@@ -187,12 +187,12 @@ func (j *Job) beginAttempt() (stopTimeout func() (passed bool)) {
 	if p.attempts = min(p.attempts, math.MaxInt32-1) + 1; p.failures > 0 {
 		q.Stats.Retried.Add(1)
 	}
-	if j.opts == nil || j.opts.Timeout == 0 {
+	if p.timeout == 0 {
 		return nil
 	}
-	ctx := taskctx.NewTimed(j.ctx.Load(), time.Now().Add(j.opts.Timeout))
+	ctx := taskctx.NewTimed(j.ctx.Load(), time.Now().Add(p.timeout))
 	p.timed = ctx
-	timer := q.Runtime.Timers.AfterFunc(j.opts.Timeout, ctx.Expire)
+	timer := q.Runtime.Timers.AfterFunc(p.timeout, ctx.Expire)
 	return func() bool {
 		timer.Stop()
 		p.timed = nil

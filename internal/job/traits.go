@@ -9,7 +9,6 @@ import (
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/share"
-	"github.com/pilfer/pilfer/internal/spec"
 	"github.com/pilfer/pilfer/internal/timeline"
 )
 
@@ -46,18 +45,15 @@ func (j *Job) Queue() *Queue { return j.epoch.queue }
 // Task returns j as the scheduler knows it.
 func (j *Job) Task() *sched.Task { return &j.task }
 
-// Options returns the argument of Init.
-func (j *Job) Options() *spec.Spec { return j.opts }
-
 // Created returns when j was submitted, unless it is a member that nobody asks that of.
 func (j *Job) Created() time.Duration { return j.created }
 
 // Name returns the name among j's options, if any.
 func (j *Job) Name() string {
-	if j.opts == nil {
+	if j.extras == nil {
 		return ""
 	}
-	return j.opts.Name
+	return j.extras.name
 }
 
 // Level returns j's own priority: the one that it was submitted with, unless it is demoted.

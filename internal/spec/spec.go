@@ -20,40 +20,86 @@ type Spec struct {
 	MaxWait    time.Duration
 	HasMaxWait bool
 	Delay      time.Duration
-	Start      time.Time // in place of Delay, if not zero
 	Period     time.Duration
 	Timeout    time.Duration
+	Start      time.Time // in place of Delay, if not zero
 	Retry      *Retry
 	After      []*future.Cell
 }
 
-// An Option changes a Spec, or is an error. Its fields are hidden because
-// task.Option is defined as it.
+// An Option sets one thing in a Spec, or is an error. It is data and not a function, so that
+// the Spec can stay on the submitter's stack. Its fields are hidden because task.Option is defined as it.
 type Option struct {
-	apply func(s *Spec, text string, number int64)
-	// The arguments of apply, which spare the common options a closure.
-	text   string
-	number int64
-	err    error
+	_       [0]func()
+	setting Setting
+	text    string
+	number  int64
+	more    *More
+	err     error
 }
 
-// Set returns an Option that calls apply.
-func Set(apply func(*Spec)) Option {
-	return Option{apply: func(s *Spec, _ string, _ int64) { apply(s) }}
+// A Setting is what an Option sets.
+type Setting uint8
+
+// The Settings are named after the fields of Spec. Tenant has its weight as the number.
+const (
+	SetName Setting = iota + 1
+	SetPriority
+	SetKey
+	SetTenant
+	SetMaxWait
+	SetDelay
+	SetPeriod
+	SetTimeout
+
+	SetStart
+	SetRetry
+	AddAfter
+)
+
+// With returns an Option for a Setting up to SetTimeout.
+func With[N ~int | ~int8 | ~int64](setting Setting, text string, number N) Option {
+	return Option{setting: setting, text: text, number: int64(number)}
 }
 
-// With returns an Option that calls apply with text and number.
-func With(apply func(*Spec, string, int64), text string, number int64) Option {
-	return Option{apply: apply, text: text, number: number}
+// More has the values that are neither text nor a number.
+type More struct {
+	Start time.Time
+	Retry *Retry
+	After []*future.Cell
 }
+
+// From returns an Option for a later Setting.
+func From(setting Setting, more More) Option { return Option{setting: setting, more: &more} }
 
 // Invalid returns an Option that makes a submission fail with err.
 func Invalid(err error) Option { return Option{err: err} }
 
 // Apply adds o to s.
 func (s *Spec) Apply(o Option) error {
-	if o.apply != nil {
-		o.apply(s, o.text, o.number)
+	switch d := time.Duration(o.number); o.setting {
+	case SetName:
+		s.Name = o.text
+	case SetPriority:
+		s.Priority = int(o.number)
+	case SetKey:
+		s.Key = o.text
+	case SetTenant:
+		s.Tenant, s.Weight = o.text, int(o.number)
+	case SetMaxWait:
+		s.MaxWait, s.HasMaxWait = d, true
+	case SetDelay:
+		s.Delay, s.Start = d, time.Time{}
+	case SetPeriod:
+		s.Period = d
+	case SetTimeout:
+		s.Timeout = d
+	case SetStart:
+		s.Delay, s.Start = 0, o.more.Start
+	case SetRetry:
+		s.Retry = o.more.Retry
+	case AddAfter:
+		s.After = append(s.After, o.more.After...)
 	}
 	return o.err
 }

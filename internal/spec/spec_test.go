@@ -14,7 +14,7 @@ import (
 
 func TestOptionChangesTheSpecOrIsAnError(t *testing.T) {
 	var s spec.Spec
-	assert.NoError(t, s.Apply(spec.Set(func(s *spec.Spec) { s.Name = "named" })))
+	assert.NoError(t, s.Apply(spec.With(spec.SetName, "named", 0)))
 	assert.NoError(t, s.Apply(spec.Option{}))
 	assert.Equal(t, io.EOF, s.Apply(spec.Invalid(io.EOF)))
 	assert.Equal(t, spec.Spec{Name: "named"}, s)
