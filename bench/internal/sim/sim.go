@@ -8,7 +8,7 @@
 //
 // Each step is charged its [Costs], and waits for the cache lines that it
 // shares: the two ends of a deque, the count of idle workers, and the
-// scheduler's lock. Left out are time slices, memory bandwidth, and Go's
+// lock of those who wait for a slot. Left out are time slices, memory bandwidth, and Go's
 // allocator and collector.
 package sim
 

@@ -156,7 +156,6 @@ func (w *worker) handBack(j *job) bool {
 	if j.done = true; j.parked == nil {
 		return true
 	}
-	w.write(&m.lock)
 	switch {
 	case len(w.stack) == 0:
 		m.spares = append(m.spares, w)
@@ -165,6 +164,7 @@ func (w *worker) handBack(j *job) bool {
 	case len(m.free) > 0:
 		w.wake(j.parked)
 	default:
+		w.write(&m.lock)
 		m.resumers = append(m.resumers, j.parked)
 	}
 	return true
@@ -219,9 +219,10 @@ func (w *worker) search() {
 // rob begins the oldest job of the victim, who is or was in the slot, if it has one.
 func (w *worker) rob(s *slot, victim *worker) bool {
 	m := w.m
-	if w.now += lookCost; victim == nil {
+	if victim == nil { // a free slot is not marked as forking
 		return false
 	}
+	w.now += lookCost
 	w.read(&s.top)
 	if w.read(&s.bottom); len(victim.deque) == 0 {
 		return false
@@ -249,7 +250,6 @@ func (w *worker) notify() {
 		searcher := m.spare()
 		searcher.searching = true
 		m.searchers++
-		w.write(&m.lock)
 		w.wake(searcher)
 	}
 }
@@ -271,7 +271,8 @@ func (w *worker) sleep() {
 // vacate gives w's slot to a resumer, or frees it.
 func (w *worker) vacate() {
 	m := w.m
-	if w.write(&m.lock); len(m.resumers) > 0 {
+	if len(m.resumers) > 0 {
+		w.write(&m.lock)
 		m.grant(m.resumers[0], w.slot, w.now+handoffCost)
 		m.resumers = m.resumers[1:]
 	} else {
