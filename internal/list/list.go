@@ -5,8 +5,9 @@ package list
 
 // A Node links its Value into at most one List at a time.
 type Node[T any] struct {
-	Value      T
-	prev, next *Node[T]
+	Value T
+	prev  *Node[T] // of the oldest node, the newest; nil in no list
+	next  *Node[T]
 }
 
 // Next returns the node after n, or nil.
@@ -14,8 +15,8 @@ func (n *Node[T]) Next() *Node[T] { return n.next }
 
 // A List holds nodes in the order they were pushed. The zero value is empty.
 type List[T any] struct {
-	front, back *Node[T]
-	len         int
+	front *Node[T]
+	len   int
 }
 
 // Len returns the number of nodes.
@@ -26,30 +27,30 @@ func (l *List[T]) Front() *Node[T] { return l.front }
 
 // Push appends n, which is in no list.
 func (l *List[T]) Push(n *Node[T]) {
-	n.prev = l.back
-	if l.back == nil {
+	if l.front == nil {
 		l.front = n
 	} else {
-		l.back.next = n
+		n.prev = l.front.prev
+		n.prev.next = n
 	}
-	l.back = n
+	l.front.prev = n
 	l.len++
 }
 
 // Remove unlinks n, which is in l or in no list, and reports whether it was in l.
 func (l *List[T]) Remove(n *Node[T]) bool {
 	switch {
-	case n.prev != nil:
-		n.prev.next = n.next
-	case l.front == n:
+	case n.prev == nil:
+		return false
+	case n == l.front:
 		l.front = n.next
 	default:
-		return false
+		n.prev.next = n.next
 	}
-	if n.next == nil {
-		l.back = n.prev
-	} else {
+	if n.next != nil {
 		n.next.prev = n.prev
+	} else if l.front != nil {
+		l.front.prev = n.prev
 	}
 	n.prev, n.next = nil, nil
 	l.len--
