@@ -13,8 +13,10 @@
 // An Edge's Claim follows its source's because the two sides mirror each other:
 //
 //	Whoever adds an Edge, under mu      Whoever changes the Claim on the Node
-//	1. put it in the list               1. change the counts
-//	2. read the counts                  2. if there is a list, update it under mu
+//	1. mark the Node as a source        1. change the counts
+//	2. read the counts                  2. if it is a source, update its Edges under mu
+//
+// The mark is never cleared, which spares each wait an atomic write or two.
 //
 // Only one Node is locked at a time, and nothing is called under its lock.
 package wait
@@ -37,9 +39,9 @@ type Target interface {
 // A Node is the source of some Edges, and counts the Claims of those that lead to it.
 // The zero value has neither. Its methods are safe for concurrent use.
 type Node struct {
-	claims prim.Uint64        // counted as claim.go says; anyone swaps
-	first  prim.Pointer[Edge] // the oldest of a circle of Edges, or nil; written under mu
-	mu     prim.Mutex         // guards those Edges; nothing is locked under it
+	claims prim.Uint64 // counted as claim.go says, and the bit everLinked; anyone swaps
+	mu     prim.Mutex  // guards first and its Edges; nothing is locked under it
+	first  *Edge       // the oldest of a circle of Edges, or nil
 }
 
 // A Kind says what an Edge means for the end of its source.
@@ -52,6 +54,8 @@ const (
 	NeedsAny
 	// Lends only passes a Claim on.
 	Lends
+	// StandsInLine is Lends for a wait at a gate, and so adds Gated to the Claim.
+	StandsInLine
 )
 
 // An Edge is one wait. Its owner sets the exported fields while it is not linked.
@@ -77,7 +81,7 @@ type Change struct{ of Target }
 func (n *Node) Link(e *Edge, to Target) Change {
 	if n == nil {
 		e.to = to
-		return e.carry(e.Own)
+		return e.carry(e.passes(0))
 	}
 	n.mu.Lock()
 	if e.to != nil {
@@ -85,14 +89,16 @@ func (n *Node) Link(e *Edge, to Target) Change {
 		return Change{}
 	}
 	e.to = to
-	if first := n.first.Load(); first == nil {
-		e.prev, e.next = e, e
-		n.first.Store(e)
+	if !n.mayWait() {
+		n.claims.Or(everLinked)
+	}
+	if first := n.first; first == nil {
+		e.prev, e.next, n.first = e, e, e
 	} else {
 		e.prev, e.next = first.prev, first
 		e.prev.next, first.prev = e, e
 	}
-	change := e.carry(e.Own.with(n.Claim()))
+	change := e.carry(e.passes(n.Claim()))
 	n.mu.Unlock()
 	return change
 }
@@ -118,11 +124,22 @@ func (n *Node) Unlink(e *Edge) (change Change) {
 // remove requires mu.
 func (n *Node) remove(e *Edge) {
 	if e.next == e {
-		n.first.Store(nil)
-	} else if e.prev.next, e.next.prev = e.next, e.prev; n.first.Load() == e {
-		n.first.Store(e.next)
+		n.first = nil
+	} else if e.prev.next, e.next.prev = e.next, e.prev; n.first == e {
+		n.first = e.next
 	}
 	e.prev, e.next = nil, nil
+}
+
+// mayWait reports false only if n has no Edges. It takes no lock.
+func (n *Node) mayWait() bool { return n.claims.Load()&everLinked != 0 }
+
+// passes returns the Claim that e carries, given that on its source.
+func (e *Edge) passes(c Claim) Claim {
+	if e.Kind == StandsInLine {
+		c |= Gated
+	}
+	return c.with(e.Own)
 }
 
 // carry has e's target count c in place of e's last Claim. It requires the source's lock.
@@ -141,13 +158,12 @@ func (e *Edge) carry(c Claim) Change {
 
 // edges yields n's Edges, the oldest first, under mu.
 func (n *Node) edges(yield func(*Edge) bool) {
-	if n.first.Load() == nil {
+	if !n.mayWait() {
 		return
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	first := n.first.Load()
-	for e := first; e != nil && yield(e) && e.next != first; {
+	for e := n.first; e != nil && yield(e) && e.next != n.first; {
 		e = e.next
 	}
 }
@@ -173,7 +189,7 @@ func apply(t Target) {
 		t.ClaimChanged()
 		n := t.Node()
 		for e := range n.edges {
-			if next := e.carry(e.Own.with(n.Claim())); next.of != nil {
+			if next := e.carry(e.passes(n.Claim())); next.of != nil {
 				todo = append(todo, next.of)
 			}
 		}
