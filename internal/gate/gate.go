@@ -12,7 +12,6 @@ import (
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/sched"
-	"github.com/pilfer/pilfer/internal/wait"
 )
 
 // A Gate is a number of places and the line for them. Its user guards it, and its
@@ -27,7 +26,6 @@ type Gate struct {
 type Ticket struct {
 	link  list.Node[future.Listener] // in the line, and then among those to be told
 	owner Owner
-	key   *KeyTicket // that it is part of, or nil
 	state ticketState
 	err   error // why it was turned away
 }
@@ -42,7 +40,6 @@ const (
 
 // An Owner hears once how its stay in line has ended, unless it has left first.
 type Owner interface {
-	wait.Target
 	// Passed says that the Owner has a place, or with an error that it was turned away.
 	// It is like [future.Listener.Resolved], and may come after the Owner has left.
 	Passed(by *sched.Worker, err error) future.Listeners

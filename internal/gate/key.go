@@ -14,6 +14,7 @@ import (
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/wait"
 )
 
@@ -42,20 +43,35 @@ type line struct {
 	room     admit.Bound // has its own lock
 }
 
+// A Task is an Owner that others can wait for.
+type Task interface {
+	Owner
+	wait.Target
+}
+
 // A KeyTicket is a task's part in its key.
 type KeyTicket struct {
 	// Read-only.
 	name  string
-	task  Owner
+	task  Task
 	shard *shard
 
 	// Pass is for the task's producer, if that has no other.
 	Pass admit.Pass
 
+	holds bool
+	stay  *stay // nil unless it is in a line, or has one behind it
+}
+
+// A stay is a task's part in a line. It is the Owner of its Ticket, which so leads to the KeyTicket.
+type stay struct {
+	of     *KeyTicket // read-only
+	line   *line      // read-only
 	ticket Ticket
-	line   *line // that it is in, or that is behind it; or nil
 	toLine wait.Edge
 }
+
+func (s *stay) Passed(by *sched.Worker, err error) future.Listeners { return s.of.task.Passed(by, err) }
 
 // keptKeys is the largest map that is never shrunk, about 1 KB.
 const keptKeys = 32
@@ -66,7 +82,7 @@ var seed = maphash.MakeSeed()
 func (k *Keys) Init(env *admit.Env, lineSize int) { k.env, k.lineSize = env, lineSize }
 
 // Ticket returns the Ticket of a task for the key with the given name.
-func (k *Keys) Ticket(name string, task Owner) *KeyTicket {
+func (k *Keys) Ticket(name string, task Task) *KeyTicket {
 	if k.shards.Load() == nil {
 		k.shards.CompareAndSwap(nil, new([256]shard))
 	}
@@ -74,9 +90,7 @@ func (k *Keys) Ticket(name string, task Owner) *KeyTicket {
 	if !prim.Exploring { // whose runs must not depend on the seed
 		index = maphash.String(seed, name) % uint64(len(shards))
 	}
-	t := &KeyTicket{name: name, task: task, shard: &shards[index]}
-	t.ticket.key = t
-	return t
+	return &KeyTicket{name: name, task: task, shard: &shards[index]}
 }
 
 // TryEnter makes t the holder of its key and returns nil, if the key is free. If not, it
@@ -97,10 +111,10 @@ func (k *Keys) Enter(ctx context.Context, t *KeyTicket) bool {
 	var onLine wait.Change
 	t.shard.mu.Lock()
 	l, onHolder := k.holdOrLine(t)
-	if t.line = l; l != nil {
-		l.Enter(&t.ticket, t.task)
-		t.toLine.Until = ctx
-		onLine = t.task.Node().Link(&t.toLine, l)
+	if l != nil {
+		t.stay = &stay{of: t, line: l, toLine: wait.Edge{Until: ctx}}
+		l.Enter(&t.stay.ticket, t.stay)
+		onLine = t.task.Node().Link(&t.stay.toLine, l)
 	}
 	t.shard.mu.Unlock()
 	onHolder.Apply()
@@ -113,15 +127,15 @@ func (k *Keys) holdOrLine(t *KeyTicket) (*line, wait.Change) {
 	holder := t.shard.holder(t.name)
 	switch {
 	case holder == nil:
-		t.ticket.state = inside
+		t.holds = true
 		t.shard.replace(nil, t)
 		return nil, wait.Change{}
-	case holder.line != nil:
-		return holder.line, wait.Change{}
+	case holder.stay != nil:
+		return holder.stay.line, wait.Change{}
 	}
 	l := &line{Gate: Gate{limit: 1, passed: 1}, toHolder: wait.Edge{Own: wait.Gated}}
 	l.room.Init(k.env, k.lineSize, admit.ByKey)
-	holder.line = l
+	holder.stay = &stay{of: holder, line: l, ticket: Ticket{state: inside}}
 	return l, l.Node().Link(&l.toHolder, holder.task)
 }
 
@@ -130,27 +144,27 @@ func (k *Keys) holdOrLine(t *KeyTicket) (*line, wait.Change) {
 func (t *KeyTicket) Leave(err error) (told future.Listeners) {
 	var changes [4]wait.Change
 	t.shard.mu.Lock()
-	l, held := t.line, t.ticket.state == inside
 	var next *KeyTicket
-	if t.line = nil; l != nil {
+	if s := t.stay; s != nil {
+		l := s.line
 		if err != nil {
-			told = l.TurnAway(&t.ticket, err)
+			told = l.TurnAway(&s.ticket, err)
 		}
-		if passed := l.Leave(&t.ticket); passed.Len() > 0 {
-			told, next = passed, passed.Front().Value.(*Ticket).key
-		}
-		changes[0] = t.task.Node().Unlink(&t.toLine)
-		if held {
+		changes[0] = t.task.Node().Unlink(&s.toLine)
+		if t.holds {
 			changes[1] = l.Node().Unlink(&l.toHolder)
 		}
-		if next != nil {
-			changes[2] = next.task.Node().Unlink(&next.toLine)
+		if passed := l.Leave(&s.ticket); passed.Len() > 0 {
+			told, next = passed, passed.Front().Value.(*Ticket).owner.(*stay).of
+			next.holds = true
+			changes[2] = next.task.Node().Unlink(&next.stay.toLine)
 			changes[3] = l.Node().Link(&l.toHolder, next.task)
 		}
 	}
-	if t.ticket.state = outside; held {
+	if t.holds {
 		t.shard.replace(t, next)
 	}
+	t.holds, t.stay = false, nil
 	t.shard.mu.Unlock()
 	for _, c := range changes {
 		c.Apply()
@@ -162,7 +176,7 @@ func (t *KeyTicket) Leave(err error) (told future.Listeners) {
 func (t *KeyTicket) LineAwaited() bool {
 	t.shard.mu.Lock()
 	defer t.shard.mu.Unlock()
-	return t.line != nil && t.line.Node().Claim().Awaited()
+	return t.stay != nil && t.stay.line.Node().Claim().Awaited()
 }
 
 // holder requires mu.
