@@ -10,7 +10,6 @@ package group
 
 import (
 	"github.com/pilfer/pilfer/internal/admit"
-	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/list"
 )
 
@@ -36,21 +35,23 @@ func (g *Group) removeEntrant(e *entrant) {
 	if e != nil {
 		g.mu.Lock()
 		g.entering.Load().Remove(&e.link)
-		future.Tell(nil, g.unlock()) // its member may have ended already
+		g.unlockAndTell() // its member may have ended already
 	}
 }
 
-// letEntrantsIn grants the entrants their Passes if running tasks need them, and returns
-// how many are left without. It requires mu.
-func (g *Group) letEntrantsIn() int {
-	entering := g.entering.Load()
-	if entering == nil || entering.Len() == 0 {
-		return 0
+// entrants returns their number. It requires mu.
+func (g *Group) entrants() int {
+	if entering := g.entering.Load(); entering != nil {
+		return entering.Len()
 	}
-	if g.members.Node().Claim().Awaited() && (g.pending() <= entering.Len() || g.limit != nil && g.limit.HasLine()) {
-		for e := entering.Pop(); e != nil; e = entering.Pop() {
-			e.Value.pass.Grant()
+	return 0
+}
+
+// letEntrantsIn grants the entrants their Passes if running tasks need them. It requires mu.
+func (g *Group) letEntrantsIn(pending int) {
+	if n := g.entrants(); n > 0 && g.Node().Claim().Awaited() && (pending <= n || g.limit != nil && g.limit.HasLine()) {
+		for range n {
+			g.entering.Load().Pop().Value.pass.Grant()
 		}
 	}
-	return entering.Len()
 }

@@ -69,7 +69,7 @@ func (g *Group) keepsGoing() bool { return g.failure != nil && g.failure.keepGoi
 // fail records the error of a member that has not left yet, which the given call of Go added.
 func (g *Group) fail(call int64, err error) {
 	g.mu.Lock()
-	ctx, keepGoing := g.ctx, g.keepsGoing()
+	ctx, keepGoing := g.members.TaskContext(), g.keepsGoing()
 	if keepGoing {
 		g.failure.all = append(g.failure.all, numberedError{call, err})
 	}

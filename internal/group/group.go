@@ -4,17 +4,17 @@
 // Members share the group's context. In the wait graph the group waits for each of them,
 // so what a task in Wait lends to the group reaches them all.
 //
-// Without a limit, a member that ends only adds to a counter, and takes the lock if it is
-// the last that somebody waits for:
-//
-//	A member that ends                  Whoever waits, under mu
-//	1. add to left                      1. set wakeAt
-//	2. if left has reached wakeAt,      2. read left
-//	   lock and wake the waiters
+// A member that ends may have to wake a waiter, pass its place on, let an entrant in, or mark
+// the context as idle. One function, unlock, sees to all of that. But most ends call for none
+// of it, and should not take the lock. So unlock also sets a quota: how many members may end
+// before anything needs to be done. A member takes one from the quota in a single atomic step,
+// and takes the lock only if there was none left. A quota that is too small does no harm, so
+// adding a member leaves it alone.
 package group
 
 import (
 	"context"
+	"math"
 	"runtime"
 
 	"github.com/pilfer/pilfer/internal/engine"
@@ -42,27 +42,27 @@ type Group struct {
 
 	// Guarded by mu, and seldom written.
 	failure  *failure                          // nil until there is an error, or KeepGoing is called
-	cleanup  *runtime.Cleanup                  // finishes ctx when the Group is collected; or nil
+	cleanup  *runtime.Cleanup                  // finishes the context when the Group is collected; or nil
 	limit    *gate.Gate                        // nil until a limit is set
 	entering prim.Pointer[list.List[*entrant]] // nil until there has been one; anyone may load it
 
-	mu        prim.Mutex       // guards the fields down to firstIdle; taken before any other lock
-	ctx       *taskctx.Context // the members'; nil between a Wait and the next Go
-	entered   int64            // members, ever, from the start of their Go
-	idle      *future.Cell     // resolved when no member is left; nil unless somebody waits
+	mu        prim.Mutex   // guards the fields down to firstIdle; taken before any other lock
+	entered   int64        // members, ever, from the start of their Go
+	settled   int64        // with min(left, usedUp), those of them that have ended or were refused
+	spent     bool         // Wait has finished the context, and the next use needs a new one
+	long      bool         // the lane was, at the last look
+	idle      *future.Cell // resolved when no member is left; nil unless somebody waits
 	firstIdle future.Cell
 
-	wakeAt prim.Int64 // the value of left that calls for the lock, or 0; written under mu
-	left   prim.Int64 // members that have ended or were refused, and the bit limited; anyone adds
+	left prim.Int64 // usedUp less the quota; each member adds 1 as it ends, and setQuota swaps it under mu
 }
 
-const (
-	// limited is set in left once there is a limit, so that each member that ends knows
-	// whether the Gate has counted it.
-	limited = 1 << 62
-	// anyEnd is the wakeAt of a group with a limit.
-	anyEnd = -1
-)
+// usedUp is the value of left at which the quota is 0. A Group begins with a quota that
+// never runs out, and any other is less than half of that.
+const usedUp = 1 << 62
+
+// endless reports whether a value of left stands for the quota that never runs out.
+func endless(left int64) bool { return left < usedUp/2 }
 
 // Init readies g for members of q. If err is not nil, g has failed with it.
 func (g *Group) Init(ctx context.Context, q *engine.Queue, opts *spec.Spec, err error) {
@@ -71,9 +71,16 @@ func (g *Group) Init(ctx context.Context, q *engine.Queue, opts *spec.Spec, err 
 	}
 	// ctx itself is not kept. If it is a member's, it would keep that one's Group, and so on.
 	g.firstCtx.Init(q.ParentFor(ctx, sched.Current(), opts))
-	g.ctx = &g.firstCtx
-	g.members.Init(&q.Queue, (*bareMembers)(g))
-	g.members.SetContext(g.ctx)
+	g.members.Init(&q.Queue, g)
+	g.begin(&g.firstCtx)
+}
+
+// begin begins a round of use. ctx is a [taskctx.Origin] only from the start of a member
+// until no member is left. A count of those that run would cost each two contended writes.
+func (g *Group) begin(ctx *taskctx.Context) {
+	ctx.SetIdle()
+	g.members.SetContext(ctx)
+	g.spent = false
 }
 
 // IsZero reports whether Init is still to be called.
@@ -82,32 +89,26 @@ func (g *Group) IsZero() bool { return g.queue == nil }
 // Context returns the members' context.
 func (g *Group) Context() context.Context {
 	ctx := g.lockWithContext()
-	for ; !ctx.HasChildren(); ctx = g.lockWithContext() {
-		g.mu.Unlock()
-		taskctx.ParentOf(ctx) // for MarkIfIdle, which would else call the user's context under mu
-	}
-	err, covered := g.failure.cause(), g.cleanup != nil
-	if g.pending() == 0 {
-		g.members.Emptied()
-	}
-	g.members.MarkIfIdle()
+	err := g.failure.cause()
 	g.mu.Unlock()
 	if err != nil {
 		ctx.Cancel(context.Canceled, err)
-	} else if !covered && ctx.ParentCanEnd() {
-		g.finishWhenCollected(ctx)
 	}
+	if !ctx.HasChildren() {
+		taskctx.ParentOf(ctx) // the caller may give it some at any time
+	}
+	g.review()
 	return ctx
 }
 
-// lockWithContext takes mu and returns ctx, making it if there is none.
+// lockWithContext takes mu and returns the members' context, making a new one if it is spent.
 func (g *Group) lockWithContext() *taskctx.Context {
-	if g.mu.Lock(); g.ctx == nil {
-		g.ctx = new(taskctx.Context)
-		g.ctx.Init(g.firstCtx.Parent(), g.firstCtx.Labels())
-		g.members.SetContext(g.ctx)
+	if g.mu.Lock(); g.spent {
+		ctx := new(taskctx.Context)
+		ctx.Init(g.firstCtx.Parent(), g.firstCtx.Labels())
+		g.begin(ctx)
 	}
-	return g.ctx
+	return g.members.TaskContext()
 }
 
 // skipUnstarted ends the members that have not started, since ctx, which is theirs, has ended.
@@ -122,45 +123,66 @@ func (g *Group) skipUnstarted(ctx *taskctx.Context) {
 }
 
 // pending returns the number of members that have not left. It requires mu.
-func (g *Group) pending() int { return int(g.entered - g.left.Load()&^limited) }
+func (g *Group) pending() int { return int(g.entered - g.settled - min(g.left.Load(), usedUp)) }
 
-// noteIfEmpty requires mu. It reports whether no member is left, while something depends on the context.
-func (g *Group) noteIfEmpty() bool {
-	if g.ctx == nil || !g.ctx.HasChildren() || g.pending() > 0 {
-		return false
+// setQuota lets members end without the lock until only keep are left. It returns how many
+// there are now, and requires mu.
+func (g *Group) setQuota(keep int) (pending int) {
+	for {
+		left := g.left.Load()
+		counted := min(left, usedUp) // the rest are counted by their own members, under mu
+		pending = int(g.entered - g.settled - counted)
+		next := usedUp - int64(max(pending-keep, 0))
+		if keep == 0 { // no end matters
+			next = 0
+		}
+		if next == counted || keep == 0 && endless(left) {
+			return pending
+		}
+		if g.left.CompareAndSwap(left, next) {
+			g.settled += counted - next
+			return pending
+		}
 	}
-	g.members.Emptied()
-	g.members.MarkIfIdle()
-	return true
 }
 
-// unlock releases mu. If no member is left, it returns those who wait for that.
-func (g *Group) unlock() (waiters future.Listeners) {
-	idle, entrants := g.idle, g.letEntrantsIn()
-	if idle == nil {
-		g.mu.Unlock()
-		return waiters
+// unlock does whatever the state of the group calls for, and releases mu. It returns told, and
+// all others who are to be told.
+func (g *Group) unlock(told future.Listeners) future.Listeners {
+	ctx, keep := g.members.TaskContext(), 0
+	inUse := !g.spent && ctx.HasChildren()
+	switch {
+	case g.limit != nil:
+		keep = math.MaxInt
+		if g.limit.Limit() == 0 && g.queue.Runtime.Closing.Load() { // the shutdown would wait for them in vain
+			told = future.Join(told, g.limit.TurnAway(nil, job.ErrShutDown))
+		}
+	case g.idle != nil || inUse:
+		keep = 1 + g.entrants()
 	}
-	g.setWakeAt(g.entered - int64(entrants))
-	if entrants > 0 { // again, since wakeAt must be set before left is read
-		g.setWakeAt(g.entered - int64(g.letEntrantsIn()))
-	}
-	if g.pending() > 0 {
+	pending, idle := g.setQuota(keep), g.idle
+	if g.letEntrantsIn(pending); pending > 0 {
 		g.mu.Unlock()
-		return waiters
+		return told
+	}
+	if inUse {
+		ctx.SetIdle()
+		g.finishWhenCollected(ctx)
 	}
 	g.idle = nil
-	g.setWakeAt(0)
-	g.mu.Unlock()
-	return idle.Resolve(future.AnyOutcome, nil)
+	if g.mu.Unlock(); idle == nil {
+		return told
+	}
+	return future.Join(told, idle.Resolve(future.AnyOutcome, nil))
 }
 
-// setWakeAt requires mu.
-func (g *Group) setWakeAt(at int64) {
-	if g.limit == nil && g.wakeAt.Load() != at {
-		g.wakeAt.Store(at)
-	}
+// review calls unlock after a change that was made outside the lock.
+func (g *Group) review() {
+	g.mu.Lock()
+	g.unlockAndTell()
 }
+
+func (g *Group) unlockAndTell() { future.Tell(nil, g.unlock(future.Listeners{})) }
 
 // Wait returns the group's error, or nil, once every member has ended.
 func (g *Group) Wait() error {
@@ -174,10 +196,10 @@ func (g *Group) Wait() error {
 			if g.idle = &g.firstIdle; g.firstIdle.Task != nil {
 				g.idle = new(future.Cell)
 			}
-			g.idle.Task = (*awaitedGroup)(g)
+			g.idle.Task = g
 		}
-		idle, ctx := g.idle, g.ctx
-		future.Tell(nil, g.unlock())
+		idle, ctx := g.idle, g.members.TaskContext()
+		g.unlockAndTell()
 		switch err := idle.WaitAs(wait.Edge{Until: ctx}, until, w); {
 		case err != nil && deadlocked: // a member that has started waits for the caller
 			return err
@@ -193,51 +215,45 @@ func (g *Group) Wait() error {
 
 // finish ends a round of use, and releases mu. A failed group keeps its context.
 func (g *Group) finish() error {
-	ctx, failed, errs := g.ctx, g.failure.cause() != nil, g.failure.errors()
-	if failed {
-		g.noteIfEmpty()
-	} else {
-		g.ctx = nil
-		g.members.Emptied()
+	ctx, errs := g.members.TaskContext(), g.failure.errors()
+	ends := !g.IsZero() && !g.spent && g.failure.cause() == nil
+	if ends {
+		g.spent = true
 	}
 	if g.cleanup != nil {
 		g.cleanup.Stop()
 		g.cleanup = nil
 	}
-	g.mu.Unlock()
-	if ctx != nil && !failed {
+	if g.mu.Unlock(); ends {
 		ctx.Finish()
 	}
 	return errs
 }
 
-// finishWhenCollected is for a group that may have something beneath ctx, while nobody
-// waits. Perhaps nobody ever will, and ctx must not stay in its parent for ever.
+// finishWhenCollected is for an empty group that may have something beneath ctx. Perhaps
+// nobody will ever call Wait, and ctx must not stay in its parent for ever. It requires mu.
 func (g *Group) finishWhenCollected(ctx *taskctx.Context) {
-	if prim.Exploring || g.queue.Runtime.Clock.Fake() { // a cleanup would run outside a testing/synctest bubble
-		return
-	}
-	finish := ctx.Finisher()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.ctx == ctx && g.cleanup == nil {
-		g.cleanup = new(runtime.AddCleanup(g, func(finish func()) { finish() }, finish))
+	switch {
+	case g.idle != nil, g.cleanup != nil, g.failure.cause() != nil, !ctx.ParentCanEnd(): // no need
+	case prim.Exploring, g.queue.Runtime.Clock.Fake(): // a cleanup would run outside a testing/synctest bubble
+	default:
+		g.cleanup = new(runtime.AddCleanup(g, func(finish func()) { finish() }, ctx.Finisher()))
 	}
 }
 
-// awaitedGroup is a Group as the [future.Task] of its idle Cell.
-type awaitedGroup Group
+// Node implements [wait.Target].
+func (g *Group) Node() *wait.Node { return g.members.Node() }
 
-func (g *awaitedGroup) Node() *wait.Node         { return g.members.Node() }
-func (g *awaitedGroup) Waiters() *future.Waiters { return &g.queue.Runtime.Waiters }
-
-// Watch is left to Group.Wait.
-func (*awaitedGroup) Watch(taskctx.Parent) {}
-
-func (g *awaitedGroup) ClaimChanged() {
+// ClaimChanged implements [wait.Target].
+func (g *Group) ClaimChanged() {
 	if g.entering.Load() != nil {
-		g.mu.Lock()
-		future.Tell(nil, (*Group)(g).unlock())
+		g.review()
 	}
 	g.members.ClaimChanged()
 }
+
+// Waiters implements [future.Task].
+func (g *Group) Waiters() *future.Waiters { return &g.queue.Runtime.Waiters }
+
+// Watch implements [future.Task]. Wait sees to it.
+func (*Group) Watch(taskctx.Parent) {}

@@ -119,7 +119,7 @@ func TestWhichErrorStands(t *testing.T) {
 	} {
 		g := newGroup(t, 1)
 		for _, e := range c.endings {
-			g.cancel(g.ctx, e.err, e.provisional)
+			g.cancel(&g.firstCtx, e.err, e.provisional)
 		}
 		assert.Equal(t, c.want, g.Wait(), name)
 		assert.Equal(t, c.endings[0].err, context.Cause(g.Context()), name)

@@ -27,38 +27,19 @@ import (
 
 // SetLimit lets at most n members have a place, or any number if n is negative.
 func (g *Group) SetLimit(n int) {
+	if g.IsZero() { // and so can have no members
+		return
+	}
 	g.mu.Lock()
-	future.Tell(nil, g.unlockLimit(g.gate().SetLimit(n)))
+	future.Tell(nil, g.unlock(g.gate().SetLimit(n)))
 }
 
 // gate returns the limit, making one that admits any number if there is none. It requires mu.
 func (g *Group) gate() *gate.Gate {
 	if g.limit == nil {
-		g.limit = gate.New(int(g.entered - g.left.Or(limited)))
-		g.wakeAt.Store(anyEnd)
+		g.limit = gate.New(g.setQuota(math.MaxInt)) // so each member that it counts takes the lock as it ends
 	}
 	return g.limit
-}
-
-// unlockLimit is unlock after a change at the Gate, through which passed have got. A
-// shutdown would wait in vain for those in line under a limit of 0, so it turns them away.
-func (g *Group) unlockLimit(passed future.Listeners) future.Listeners {
-	if g.limit.Limit() == 0 && g.queue.Runtime.Closing.Load() {
-		passed = future.Join(passed, g.limit.TurnAway(nil, job.ErrShutDown))
-	}
-	return future.Join(passed, g.unlock())
-}
-
-// leaveLimit follows the counting of m, or of a bare member, as gone. It releases mu.
-func (g *Group) leaveLimit(m *member) future.Listeners {
-	var ticket *gate.Ticket
-	if m != nil {
-		ticket = m.ticket
-	}
-	if ctx := g.ctx; g.idle == nil && g.noteIfEmpty() && g.cleanup == nil {
-		defer g.finishWhenCollected(ctx)
-	}
-	return g.unlockLimit(g.limit.Leave(ticket))
 }
 
 // turnAway ends with err the wait of all who stand in line.
@@ -71,26 +52,25 @@ func (g *Group) turnAway(err error) {
 	future.Tell(nil, refused)
 }
 
-// A caller is a call of Go that stands in line. It waits for the group as for a future, so
-// the member that frees its place also hands it a worker.
+// A caller is a call of Go that stands in line. It waits for its place as for a future, so
+// the member that frees the place also hands it a worker. In the wait graph, a task waits for
+// its caller, and that for the group.
 type caller struct {
-	*awaitedGroup
-	drained bool // read-only: it is a task that a shutdown drains
+	wait.Relay
+	group   *Group // read-only
+	drained bool   // read-only: it is a task that a shutdown drains
 	ticket  gate.Ticket
 	listed  wait.Edge // see [job.Queue.Callers]
+	toGroup wait.Edge
 	woken   prim.Bool // set by whoever resolves cell
 	cell    future.Cell
-	alone   placeTask
 }
 
-// A placeTask is the Task of a caller's Cell. It leads nowhere, since lend has the Edge to the group.
-type placeTask struct {
-	wait.Relay
-	pool *future.Waiters
-}
+// Watch implements [future.Task].
+func (*caller) Watch(taskctx.Parent) {}
 
-func (*placeTask) Watch(taskctx.Parent)       {}
-func (t *placeTask) Waiters() *future.Waiters { return t.pool }
+// Waiters implements [future.Task].
+func (c *caller) Waiters() *future.Waiters { return c.group.Waiters() }
 
 const (
 	// A Claim takes up to a microsecond to reach each member and come back. Under a limit
@@ -100,39 +80,10 @@ const (
 	lendAfter  = 10 * time.Microsecond
 )
 
-// lend has the task that w works for wait for the group in the graph, until end is called.
-func (c *caller) lend(w *sched.Worker, limit int) (end func()) {
-	var mu prim.Mutex // guards ended, and orders Link before Unlink
-	ended := false
-	from, own := future.Source(w)
-	edge := &wait.Edge{Own: own | wait.Gated, Kind: wait.Lends}
-	link := func() {
-		mu.Lock()
-		if ended {
-			mu.Unlock()
-			return
-		}
-		linked := from.Link(edge, c)
-		mu.Unlock()
-		linked.Apply()
-		from.Deadlocks(new(wait.Edge), c) // for GiveWay
-	}
-	var timer *prim.Timer
-	if limit <= lendAtOnce {
-		link()
-	} else {
-		timer = prim.AfterFunc(time.Duration(min(limit, math.MaxInt32))*lendAfter, link)
-	}
-	return func() {
-		if timer != nil {
-			timer.Stop()
-		}
-		mu.Lock()
-		ended = true
-		unlinked := from.Unlink(edge)
-		mu.Unlock()
-		unlinked.Apply()
-	}
+// lend passes the task's Claim on to the group. If it comes after the task's wait, there is none to pass.
+func (c *caller) lend() {
+	c.Node().Link(&c.toGroup, c.group).Apply()
+	c.Node().Deadlocks(new(wait.Edge), c.group) // for GiveWay
 }
 
 func (c *caller) wake(err error) future.Listeners {
@@ -151,7 +102,7 @@ func (c *caller) GiveWay() { future.Tell(nil, c.wake(nil)) }
 // Drain says that the queue refuses outside work from now on.
 func (c *caller) Drain() {
 	if c.drained {
-		(*Group)(c.awaitedGroup).draining()
+		c.group.review()
 	} else {
 		future.Tell(nil, c.wake(admit.ErrClosed))
 	}
@@ -159,7 +110,7 @@ func (c *caller) Drain() {
 
 // sleep returns nil once c has a place or has given way, or else why it is refused.
 func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context, limit int) error {
-	q := &c.queue.Queue
+	q := &c.group.queue.Queue
 	if c.drained { // which the closing of a named queue does not concern
 		q = q.Runtime.Main
 	}
@@ -169,9 +120,14 @@ func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context, limit int) error {
 		c.Drain()
 	}
 	if w.Inside() {
-		defer c.lend(w, limit)()
+		defer func() { c.Node().Unlink(&c.toGroup).Apply() }()
+		if limit <= lendAtOnce {
+			c.lend()
+		} else {
+			defer prim.AfterFunc(time.Duration(min(limit, math.MaxInt32))*lendAfter, c.lend).Stop()
+		}
 	}
-	_ = c.cell.WaitAs(wait.Edge{Kind: wait.Lends}, ctx.Parent(), w)
+	_ = c.cell.WaitAs(wait.Edge{Kind: wait.StandsInLine}, ctx.Parent(), w)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -187,11 +143,11 @@ func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context, limit int) error {
 func (g *Group) awaitPlace(w *sched.Worker, ctx *taskctx.Context) (ticket *gate.Ticket, err error) {
 	hasPlace := false
 	if !g.mustGiveWay(w) {
-		c := &caller{awaitedGroup: (*awaitedGroup)(g), drained: w.Serves(g.queue.Runtime.Sched)}
-		c.cell.Task, c.alone.pool = &c.alone, c.Waiters()
+		c := &caller{group: g, drained: w.Serves(g.queue.Runtime.Sched)}
+		c.cell.Task, c.toGroup.Kind = c, wait.Lends
 		g.limit.Enter(&c.ticket, c)
 		limit := g.limit.Limit()
-		future.Tell(nil, g.unlockLimit(future.Listeners{}))
+		g.unlockAndTell()
 		err = c.sleep(w, ctx, limit)
 		g.mu.Lock()
 		if hasPlace = g.limit.Withdraw(&c.ticket); hasPlace {
@@ -227,18 +183,10 @@ func (g *Group) mustGiveWay(w *sched.Worker) bool {
 
 func (g *Group) keyed() bool { return g.opts != nil && g.opts.Key != "" }
 
-func (g *Group) draining() {
-	if g.mu.Lock(); g.limit == nil {
-		g.mu.Unlock()
-		return
-	}
-	future.Tell(nil, g.unlockLimit(future.Listeners{}))
-}
-
 // Draining implements [job.Member].
 func (m *member) Draining() {
 	if g := m.group.Load(); g != nil {
-		g.draining()
+		g.review()
 	}
 }
 
@@ -252,7 +200,7 @@ func (m *member) ReleasePlace() bool {
 	g.mu.Lock()
 	passed := g.gate().Leave(m.ticket)
 	m.ticket = new(gate.Ticket)
-	future.Tell(nil, g.unlockLimit(passed))
+	future.Tell(nil, g.unlock(passed))
 	return true
 }
 
@@ -272,7 +220,7 @@ func (m *member) RequestPlace(by *sched.Worker) future.Listeners {
 		return m.Passed(by, nil)
 	}
 	unlinked := g.members.Node().Unlink(&m.edge)
-	told := g.unlockLimit(future.Listeners{})
+	told := g.unlock(future.Listeners{})
 	unlinked.Apply()
 	if ctx := g.members.Context(); ctx.Err() != nil { // skipUnstarted may have found it in neither place
 		return future.Join(told, m.Placed(by, job.ContextError(ctx)))

@@ -54,17 +54,29 @@ func (g *Group) Go(fn job.MemberFunc, try bool) bool {
 		g.limit.Pass()
 	}
 	if ticket != nil || g.opts != nil || g.failure != nil || fn == nil || ctx.ParentEnded() ||
-		!g.queue.TakesBareMembers(w) || !g.members.TryGo(w, fn, call, try) {
+		!g.queue.TakesBareMembers(w) || !g.laneIsShort(call) || !g.members.TryGo(w, fn, try) {
 		m := g.newMember(fn, call)
 		m.ticket = ticket
 		return g.goAsJob(m, engine.Producer{Worker: w, Ctx: ctx, Try: try, Member: true}, err)
 	}
 	waited := g.idle != nil
-	future.Tell(nil, g.unlock())
+	g.mu.Unlock()
 	if g.members.Queued(); waited && ctx.ParentEnded() { // perhaps the waiter has skipped the others already
 		g.skipUnstarted(ctx)
 	}
 	return true
+}
+
+// measureEvery is how many members follow each look at the lane's length, which takes a
+// cache line from the workers.
+const measureEvery = 64
+
+// laneIsShort requires mu.
+func (g *Group) laneIsShort(call int64) bool {
+	if call%measureEvery == 0 {
+		g.long = !g.members.LaneIsShort()
+	}
+	return !g.long
 }
 
 // goAsJob releases mu and submits m, unless its wait for a place has ended with err.
@@ -74,14 +86,16 @@ func (g *Group) goAsJob(m *member, p engine.Producer, err error) bool {
 		e = g.addEntrant()
 		p.Pass = &e.pass
 	}
-	g.unlock()     // m is left
-	defer func() { // deferred, since an observer may call Goexit once the job is accepted
-		if g.removeEntrant(e); err == nil {
+	// All three are deferred, since an observer may call Goexit.
+	defer future.Tell(nil, g.unlock(future.Listeners{}))
+	defer func() {
+		if err == nil {
 			g.accepted(m)
 		} else {
 			g.refused(m, err, p.Try)
 		}
 	}()
+	defer g.removeEntrant(e)
 	switch {
 	case err != nil:
 		err = g.queue.RefuseUnprepared(&p, g.opts, err)
@@ -145,7 +159,7 @@ func (g *Group) refused(m *member, err error, try bool) {
 func (m *member) Call(w *sched.Worker) error {
 	g := m.group.Load()
 	g.link(m).Apply() // before it can wait, though its Go may not have got so far
-	g.members.Starting()
+	g.members.TaskContext().SetBusy()
 	return m.fn(w.Context())
 }
 
@@ -169,38 +183,30 @@ func (g *Group) end(m *member, call int64, by *sched.Worker, err error) future.L
 }
 
 // leave counts m, or a bare member, as gone. It returns who is to hear of that.
-func (g *Group) leave(m *member) future.Listeners {
-	if g.wakeAt.Load() == anyEnd { // counted under the lock, so that its place is free when Wait returns
-		g.mu.Lock()
-		g.left.Add(1)
-		return g.leaveLimit(m)
-	}
-	ctx := g.members.Context().(*taskctx.Context)
+//
+// The context may have got its first child since the quota was set. Then the last member must
+// mark it as idle, and so an endless quota will not do.
+func (g *Group) leave(m *member) (passed future.Listeners) {
 	left := g.left.Add(1)
-	switch at := g.wakeAt.Load(); {
-	case left&limited != 0:
-		g.mu.Lock()
-		return g.leaveLimit(m)
-	case at != 0 && left >= at:
-		g.mu.Lock()
-		return g.unlock()
-	case at == 0 && ctx.HasChildren():
-		g.mu.Lock()
-		last := g.noteIfEmpty() && g.cleanup == nil
-		g.mu.Unlock()
-		if last {
-			g.finishWhenCollected(ctx)
+	if left <= usedUp && !(endless(left) && g.members.TaskContext().HasChildren()) {
+		return passed
+	}
+	if g.mu.Lock(); left > usedUp {
+		g.settled++
+		if g.limit != nil && m != nil {
+			passed = g.limit.Leave(m.ticket)
+		} else if g.limit != nil {
+			passed = g.limit.Leave(nil)
 		}
 	}
-	return future.Listeners{}
+	return g.unlock(passed)
 }
 
-// bareMembers is a Group as the [job.Group] of its members without jobs.
-type bareMembers Group
+// Left implements [job.Group].
+func (g *Group) Left(by *sched.Worker, err error) future.Listeners { return g.end(nil, 0, by, err) }
 
-func (b *bareMembers) Left(by *sched.Worker, err error) future.Listeners {
-	return (*Group)(b).end(nil, 0, by, err)
-}
+// NewMember implements [job.Group].
+func (g *Group) NewMember(fn job.MemberFunc) job.Body { return g.newMember(fn, 0) }
 
-func (b *bareMembers) NewMember(fn job.MemberFunc) job.Body { return (*Group)(b).newMember(fn, 0) }
-func (b *bareMembers) Adopt(body job.Body)                  { (*Group)(b).accepted(body.(*member)) }
+// Adopt implements [job.Group].
+func (g *Group) Adopt(body job.Body) { g.accepted(body.(*member)) }

@@ -4,7 +4,6 @@ package job
 
 import (
 	"context"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/pilfer/pilfer/internal/admit"
@@ -18,13 +17,8 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-const (
-	// shortLane is the length up to which a sweep takes some 20 µs.
-	shortLane = 1024
-	// measureEvery is how many members follow each look at that length, which takes a
-	// cache line from the workers.
-	measureEvery = 64
-)
+// shortLane is the length up to which a sweep takes some 20 µs.
+const shortLane = 1024
 
 // A MemberFunc is the function of a group's member.
 type MemberFunc = func(context.Context) error
@@ -40,9 +34,6 @@ type Members struct {
 
 	ctx  prim.Pointer[taskctx.Context] // the group sets it while no member is left
 	node wait.Node
-	long bool // the lane was, at the last look; guarded by the group's lock
-
-	started atomic.Bool // a member has, since there last was none; members set it, the group clears it
 }
 
 // A Group is what its bare members need of a group.
@@ -63,41 +54,17 @@ func (m *Members) Init(q *Queue, g Group) {
 // SetContext sets the members' context.
 func (m *Members) SetContext(ctx *taskctx.Context) { m.ctx.Store(ctx) }
 
-// Starting precedes the call of a member's function. From then until no member is left, the
-// context is a [taskctx.Origin]. A count of those that run would cost each two contended writes.
-func (m *Members) Starting() {
-	if !m.started.Load() {
-		m.started.Store(true)
-	}
-	m.ctx.Load().SetBusy()
-}
+// TaskContext returns the argument of SetContext.
+func (m *Members) TaskContext() *taskctx.Context { return m.ctx.Load() }
 
-// Emptied says, under the group's lock, that no member is left.
-func (m *Members) Emptied() { m.started.Store(false) }
-
-// MarkIfIdle marks the context as idle unless a member has started. It requires the group's
-// lock. It writes the mark and then reads started, and Starting does the reverse, so no
-// mark outlasts a start.
-func (m *Members) MarkIfIdle() {
-	if ctx := m.ctx.Load(); !m.started.Load() {
-		if ctx.SetIdle(); m.started.Load() {
-			ctx.SetBusy()
-		}
-	}
-}
+// LaneIsShort reports whether the main queue's lane is short enough for bare members.
+func (m *Members) LaneIsShort() bool { return m.queue.bare.lane.ApproxLen() < shortLane }
 
 // TryGo queues fn as a bare member of the main queue if it can without waiting, and
-// reports whether it has. n counts the group's members. It calls no code of the user's,
-// and the caller must call Queued afterwards.
-func (m *Members) TryGo(w *sched.Worker, fn MemberFunc, n int64, try bool) bool {
+// reports whether it has. It calls no code of the user's, and the caller must call Queued afterwards.
+func (m *Members) TryGo(w *sched.Worker, fn MemberFunc, try bool) bool {
 	q, lane := m.queue, m.queue.bare.lane
 	if lane.Watching() || m.Rank() > admit.Normal || w.Inside() && w.Task().Rank() > admit.Normal { // it would soon need a job
-		return false
-	}
-	if n%measureEvery == 0 && m.long != (lane.ApproxLen() >= shortLane) {
-		m.long = !m.long
-	}
-	if m.long {
 		return false
 	}
 	e := Entry{fn: *(*func())(unsafe.Pointer(&fn)), origin: &m.origin} // every func value is one pointer
@@ -160,7 +127,7 @@ func (m *Members) run(w *sched.Worker, e Entry) {
 	q, ctx, fn := m.queue, m.ctx.Load(), e.memberFunc()
 	w.SetLabels(ctx.Labels().Context)
 	w.Begin(&m.task)
-	m.Starting()
+	ctx.SetBusy()
 	if q.Runtime.Aborted.Load() { // w has shown m, so the shutdown has seen it or is seen here
 		m.Abort()
 	}

@@ -25,7 +25,7 @@ type Context struct {
 	above  *node           // the nearest ancestor's node; nil if values is all that can end c
 	done   <-chan struct{} // of the nearest cancelable ancestor that is no task's context, or nil
 
-	own prim.Pointer[node] // nil or finishedEarly until c needs a node; anyone sets it, once
+	own prim.Pointer[node] // nil or a stand-in until c needs a node, and then that for good; anyone swaps
 }
 
 // Labels carries the pprof labels, which Value shows in place of the parent's.
@@ -40,8 +40,11 @@ func (l *Labels) over(values context.Context, key any) any {
 	return values.Value(key)
 }
 
-// finishedEarly stands in for the node of a Context that finished without one.
-var finishedEarly = new(node)
+// These stand in for the node of a Context that has finished, or is idle, without one.
+var finishedEarly, idleEarly = new(node), new(node)
+
+// isReal reports whether n is neither nil nor a stand-in.
+func (n *node) isReal() bool { return n != nil && n != finishedEarly && n != idleEarly }
 
 // A taskContext is a *Context, a *Timed or a *revalued.
 type taskContext interface {
@@ -94,10 +97,13 @@ func (c *Context) Labels() *Labels { return c.labels }
 func (c *Context) node() *node {
 	for {
 		seen := c.own.Load()
-		if seen != nil && seen != finishedEarly {
+		if seen.isReal() {
 			return seen
 		}
 		n := newNode(c.Parent(), seen == finishedEarly)
+		if seen == idleEarly {
+			n.idle.Store(true)
+		}
 		if c.own.CompareAndSwap(seen, n) {
 			return n
 		}
@@ -210,16 +216,13 @@ func (c *Context) Cancel(err, cause error) {
 
 // Finish says that the task has returned. From now on c ends only with its parent.
 func (c *Context) Finish() {
-	if !c.own.CompareAndSwap(nil, finishedEarly) {
+	if seen := c.own.Load(); seen.isReal() || !c.own.CompareAndSwap(seen, finishedEarly) {
 		c.node().finish()
 	}
 }
 
 // HasChildren reports whether anything has ever depended on c.
-func (c *Context) HasChildren() bool {
-	n := c.own.Load()
-	return n != nil && n != finishedEarly
-}
+func (c *Context) HasChildren() bool { return c.own.Load().isReal() }
 
 // Finisher returns a function that does as Finish does. It keeps nothing alive, since
 // c's values or its cause may lead to the object whose cleanup it is.

@@ -29,7 +29,7 @@ func (c *Context) OriginAbove() Origin {
 func (n *node) origin() Origin {
 	for n.idle.Load() {
 		up := n.up.Load()
-		if up == nil || up.anchor != nil {
+		if up == nil || up.asAnchor() != nil {
 			return OriginOf(n.base)
 		}
 		n = up
@@ -39,10 +39,18 @@ func (n *node) origin() Origin {
 
 // SetIdle says that no task runs with c, which is a group's. Until SetBusy, what comes
 // from c has the Origin of the context that c was made from.
-func (c *Context) SetIdle() { c.node().idle.Store(true) }
+// The two must not be called at the same time.
+func (c *Context) SetIdle() {
+	if c.own.Load() != nil || !c.own.CompareAndSwap(nil, idleEarly) {
+		c.node().idle.Store(true)
+	}
+}
 
 // SetBusy undoes SetIdle. Otherwise it writes nothing.
 func (c *Context) SetBusy() {
+	if c.own.Load() == idleEarly {
+		c.own.CompareAndSwap(idleEarly, nil) // if that fails, there may be a node, which has begun as idle
+	}
 	if n := c.own.Load(); n != nil && n.idle.Load() {
 		n.idle.Store(false)
 	}

@@ -35,21 +35,28 @@ type Listener struct {
 	link list.Node[*Listener] // guarded by that lock
 }
 
+// A node is allocated by each task that submits or waits, so what few need lies behind a pointer.
 type node struct {
-	Listener                 // its place in its parent. A detached node keeps up, to pass questions on
-	base     context.Context // read-only: see Parent.base, and for an anchor withoutWrappers
-	anchor   *anchor         // read-only: nil unless the node stands for base itself
+	// Its place in its parent. A detached node keeps up, to pass questions on. The Notifier
+	// is the node itself, or the anchor that it is part of.
+	Listener
+	base context.Context // read-only: see Parent.base, and for an anchor withoutWrappers
 
-	// Written under mu, read by anyone.
-	ending   prim.Pointer[ending]
-	detached prim.Bool
-
-	idle atomic.Bool // see Context.SetIdle; anyone touches it
+	state prim.Pointer[ending] // nil, detached, or for good its ending; written under mu, read by anyone
+	idle  atomic.Bool          // see Context.SetIdle; anyone touches it
 
 	mu        prim.Mutex // guards all below; taken before anchorShard.mu and closing
 	finished  bool
 	listeners list.List[*Listener]
-	done      channel   // none until asked for
+	closes    *closes // nil until there is a channel
+}
+
+// detached is the state of a node that has left the tree, and knows of no end.
+var detached = new(ending)
+
+// closes is the Done channels that a node closes when it ends.
+type closes struct {
+	own       channel   // none until asked for
 	inherited *channels // of detached descendants; may be nil
 }
 
@@ -89,9 +96,9 @@ func newNode(p Parent, finished bool) *node {
 	n.Notifier = n
 	if finished {
 		n.up.Store(p.node)
-		n.detached.Store(true)
+		n.state.Store(detached)
 	} else if e := p.attach(&n.Listener); e != nil {
-		n.ending.Store(e)
+		n.state.Store(e)
 	}
 	return n
 }
@@ -121,7 +128,7 @@ func (n *node) nearestAttached() *node {
 // anchor, whose base lacks the deadline: n then stays, and leads straight to it.
 func (n *node) forChildren() *node {
 	up := n.nearestAttached()
-	if up.anchor == nil {
+	if up.asAnchor() == nil {
 		return up
 	}
 	if n.up.Load() != up {
@@ -130,17 +137,25 @@ func (n *node) forChildren() *node {
 	return n
 }
 
-func (n *node) passesOn() bool { return n.detached.Load() && n.ending.Load() == nil }
+func (n *node) passesOn() bool { return n.state.Load() == detached }
+
+// ownEnding returns the ending that n has been given, or nil.
+func (n *node) ownEnding() *ending {
+	if e := n.state.Load(); e != detached {
+		return e
+	}
+	return nil
+}
 
 // ended returns the ending that has reached n, or nil. n may be nil.
 func (n *node) ended() *ending {
 	if n == nil {
 		return nil
 	}
-	if n.detached.Load() {
-		n = n.nearestAttached()
+	if e := n.state.Load(); e != detached {
+		return e
 	}
-	return n.ending.Load()
+	return n.nearestAttached().ownEnding()
 }
 
 // Listen has l's Notifier told when p ends, unless it has ended: then it returns false.
@@ -173,12 +188,12 @@ func (p Parent) lockAttached() (*node, *ending) {
 			n = anchorOf(base)
 		}
 		n.mu.Lock()
-		e := n.ending.Load()
-		if e == nil && !n.detached.Load() {
+		e := n.state.Load()
+		if e == nil {
 			return n, nil
 		}
 		n.mu.Unlock()
-		if e != nil {
+		if e != detached {
 			return nil, e
 		}
 	}
@@ -213,7 +228,7 @@ func (l *Listener) Stop() bool {
 	if n == nil {
 		return true
 	}
-	stopped := n.ending.Load() == nil
+	stopped := n.ownEnding() == nil
 	if stopped {
 		n.listeners.Remove(&l.link)
 		l.up.Store(nil)
@@ -231,13 +246,13 @@ func (n *node) finish() {
 // unlockAndDetach releases mu, after taking n out of the tree if it is no longer
 // needed there. That may leave its parent unneeded, and so on.
 func (n *node) unlockAndDetach() {
-	for n.finished && n.listeners.Len() <= 1 && n.ending.Load() == nil && !n.detached.Load() {
-		if n.anchor != nil {
-			n.anchor.unlockAndDrop()
+	for n.finished && n.listeners.Len() <= 1 && n.state.Load() == nil {
+		if a := n.asAnchor(); a != nil {
+			a.unlockAndDrop()
 			return
 		}
 		up := n.lockUp()
-		if up != nil && up.ending.Load() != nil { // the end is on its way to n
+		if up != nil && up.ownEnding() != nil { // the end is on its way to n
 			up.mu.Unlock()
 			break
 		}
@@ -253,9 +268,8 @@ func (n *node) unlockAndDetach() {
 // detachFrom requires the locks of n and of its parent, which is nil if nothing
 // can end n any more.
 func (n *node) detachFrom(up *node) {
-	last, inherited := n.listeners.Pop(), n.inherited
-	n.inherited = nil
-	n.detached.Store(true)
+	last, inherited := n.listeners.Pop(), n.takeInherited()
+	n.state.Store(detached)
 	if up == nil {
 		if last != nil {
 			last.Value.up.Store(nil)
@@ -266,24 +280,49 @@ func (n *node) detachFrom(up *node) {
 	if last != nil {
 		up.add(last.Value)
 	}
-	up.inherited = up.inherited.merge(inherited).add(n.done)
+	if n.closes != nil {
+		up.inherit(inherited, n.closes.own)
+	}
+}
+
+// makeCloses requires mu.
+func (n *node) makeCloses() *closes {
+	if n.closes == nil {
+		n.closes = new(closes)
+	}
+	return n.closes
+}
+
+// inherit has n close many and one, either of which may be empty. It requires mu.
+func (n *node) inherit(many *channels, one channel) {
+	c := n.makeCloses()
+	c.inherited = c.inherited.merge(many).add(one)
+}
+
+// takeInherited requires mu.
+func (n *node) takeInherited() (inherited *channels) {
+	if n.closes != nil {
+		inherited, n.closes.inherited = n.closes.inherited, nil
+	}
+	return inherited
 }
 
 // channel returns the channel that is closed when n ends.
 func (n *node) channel() channel {
 	n.mu.Lock()
-	first := n.done.strong == nil
+	c := n.makeCloses()
+	first := c.own.strong == nil
 	if first {
-		if n.done = newChannel(); n.ending.Load() != nil {
-			n.done.close()
+		if c.own = newChannel(); n.ownEnding() != nil {
+			c.own.close()
 		}
 	}
-	done := n.done
+	done := c.own
 	orphan := first && n.passesOn()
 	n.mu.Unlock()
 	if orphan {
 		if up, e := (Parent{node: n}).lockAttached(); up != nil {
-			up.inherited = up.inherited.add(done)
+			up.inherit(nil, done)
 			up.mu.Unlock()
 		} else if e != nil {
 			n.endAlone(e)
@@ -296,7 +335,10 @@ func (n *node) channel() channel {
 func (n *node) channelIfMade() channel {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.done
+	if n.closes == nil {
+		return channel{}
+	}
+	return n.closes.own
 }
 
 // endAlone gives n an end that it has found above, unless it has one, and returns
@@ -309,11 +351,12 @@ func (n *node) endAlone(e *ending) *ending {
 
 // mark gives n the ending e unless it has one, and returns n's own. It requires mu.
 func (n *node) mark(e *ending) *ending {
-	if own := n.ending.Load(); own != nil {
+	if own := n.ownEnding(); own != nil {
 		return own
 	}
-	n.ending.Store(e)
-	n.done.close()
+	if n.state.Store(e); n.closes != nil {
+		n.closes.own.close()
+	}
 	return e
 }
 
@@ -344,8 +387,7 @@ func (n *node) end(e *ending) {
 		n, e, todo = todo[last].node, todo[last].ending, todo[:last]
 		n.mu.Lock()
 		e = n.mark(e)
-		inherited := n.inherited
-		n.inherited = nil
+		inherited := n.takeInherited()
 		for l := n.listeners.Pop(); l != nil; l = n.listeners.Pop() {
 			if child, ok := l.Value.Notifier.(*node); ok {
 				todo = append(todo, step{child, e})
