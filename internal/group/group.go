@@ -46,12 +46,14 @@ type Group struct {
 	limit    *gate.Gate                        // nil until a limit is set
 	entering prim.Pointer[list.List[*entrant]] // nil until there has been one; anyone may load it
 
-	mu        prim.Mutex   // guards the fields down to firstIdle; taken before any other lock
-	entered   int64        // members, ever, from the start of their Go
-	settled   int64        // with min(left, usedUp), those of them that have ended or were refused
-	spent     bool         // Wait has finished the context, and the next use needs a new one
-	long      bool         // the lane was, at the last look
-	idle      *future.Cell // resolved when no member is left; nil unless somebody waits
+	mu      prim.Mutex   // guards the fields down to firstIdle; taken before any other lock
+	entered int64        // members, ever, from the start of their Go
+	idle    *future.Cell // resolved when no member is left; nil unless somebody waits
+	spent   bool         // Wait has finished the context, and the next use needs a new one
+	long    bool         // the lane was, at the last look
+
+	// Go does not touch these.
+	settled   int64 // plus min(left, usedUp) is how many members have ended or were refused
 	firstIdle future.Cell
 
 	left prim.Int64 // usedUp less the quota; each member adds 1 as it ends, and setQuota swaps it under mu
