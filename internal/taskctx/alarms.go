@@ -35,12 +35,12 @@ type alarmClock struct {
 var alarmClocks [8]alarmClock
 
 // closeAt closes done, which is held strongly, at due.
-func closeAt(due time.Time, done channel) {
+func closeAt(due time.Time, done *channel) {
 	if done.bubble != 0 { // its clock and its timers are the bubble's
 		time.AfterFunc(time.Until(due), done.close)
 		return
 	}
-	alarmClocks[shardOf(done.strong, len(alarmClocks))].add(alarm{due, done})
+	alarmClocks[shardOf(done.strong, len(alarmClocks))].add(alarm{due, *done})
 }
 
 func (c *alarmClock) add(a alarm) {

@@ -134,7 +134,7 @@ func (s *anchorShard) remove(a *anchor, dropped uintptr) {
 
 // unlockAndDrop releases mu, and undoes the registration if nothing depends on it.
 func (a *anchor) unlockAndDrop() {
-	drop := !a.lasting && a.listeners.Len() == 0 && a.closes == nil && a.stop != nil
+	drop := !a.lasting && a.listeners.Len() == 0 && a.inherited == nil && a.stop != nil
 	if drop {
 		a.state.Store(detached)
 		a.shard.remove(a, a.key)

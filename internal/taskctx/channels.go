@@ -29,14 +29,14 @@ import (
 // requests have that many tasks, so weak pointers are for long-lived holders.
 const maxStrong = 256
 
-// A channel is a Done channel, held strongly or weakly. The zero value is none.
+// A channel is a Done channel, held strongly or weakly. A nil *channel is none.
 type channel struct {
 	strong chan struct{}
 	weak   weak.Pointer[byte]
 	bubble goroutine.BubbleID // in which it was made
 }
 
-func newChannel() channel { return channel{strong: make(chan struct{}), bubble: goroutine.Bubble()} }
+func newChannel() *channel { return &channel{strong: make(chan struct{}), bubble: goroutine.Bubble()} }
 
 // addressOf returns the pointer that a channel is. Package weak takes only pointers.
 func addressOf(c <-chan struct{}) unsafe.Pointer { return reflect.ValueOf(c).UnsafePointer() }
@@ -73,8 +73,8 @@ var closing [64]sync.Mutex
 // Closing a channel from outside its testing/synctest bubble would end the process.
 // That comes about when a context from outside is canceled after the bubble has
 // ended, and then nobody is left to wait on the channel.
-func (c channel) close() {
-	if c.strong == nil || c.bubble != 0 && c.bubble != goroutine.Bubble() {
+func (c *channel) close() {
+	if c == nil || c.strong == nil || c.bubble != 0 && c.bubble != goroutine.Bubble() {
 		return
 	}
 	mu := &closing[shardOf(c.strong, len(closing))]
@@ -94,24 +94,23 @@ type channels struct {
 }
 
 // add returns c with done added, unless that is none.
-func (c *channels) add(done channel) *channels {
-	if done == (channel{}) {
+func (c *channels) add(done *channel) *channels {
+	if done == nil {
 		return c
 	}
 	if c == nil {
 		c = new(channels)
 	}
-	if len(c.all) >= maxStrong {
+	if c.all = append(c.all, *done); len(c.all) > maxStrong {
 		if c.since == 0 {
 			c.since = 1 + collectorPauses()
 		}
-		done.weaken()
+		c.all[len(c.all)-1].weaken()
 		if len(c.all) >= 2*c.pruned {
 			c.all = slices.Clone(slices.DeleteFunc(c.all, channel.collected))
 			c.pruned = len(c.all)
 		}
 	}
-	c.all = append(c.all, done)
 	return c
 }
 
@@ -127,7 +126,7 @@ func (c *channels) merge(d *channels) *channels {
 		c.since = d.since
 	}
 	for _, done := range d.all {
-		c.add(done)
+		c.add(&done)
 	}
 	return c
 }

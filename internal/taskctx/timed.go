@@ -95,8 +95,8 @@ func (t *Timed) Done() <-chan struct{} {
 	return done.strong
 }
 
-func (t *Timed) setAlarm(done channel) {
-	if done.strong != nil && !t.alarmSet.Swap(true) {
+func (t *Timed) setAlarm(done *channel) {
+	if done != nil && !t.alarmSet.Swap(true) {
 		closeAt(t.deadline, done)
 	}
 }
@@ -123,7 +123,7 @@ func (t *Timed) Finish() (late bool) {
 	t.returned.Store(true)
 	t.Context.Finish()
 	if t.HasChildren() && t.ending() == nil {
-		t.setAlarm(t.node().channelIfMade())
+		t.setAlarm(t.node().done.Load())
 	}
 	return time.Until(t.deadline) <= 0
 }

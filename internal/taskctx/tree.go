@@ -35,30 +35,27 @@ type Listener struct {
 	link list.Node[*Listener] // guarded by that lock
 }
 
-// A node is allocated by each task that submits or waits, so what few need lies behind a pointer.
+// Each task that submits or waits allocates a node, so its size is part of what a task costs.
 type node struct {
 	// Its place in its parent. A detached node keeps up, to pass questions on. The Notifier
 	// is the node itself, or the anchor that it is part of.
 	Listener
 	base context.Context // read-only: see Parent.base, and for an anchor withoutWrappers
 
-	state prim.Pointer[ending] // nil, detached, or for good its ending; written under mu, read by anyone
-	idle  atomic.Bool          // see Context.SetIdle; anyone touches it
+	// Written under mu, read by anyone.
+	state prim.Pointer[ending]  // nil, detached, or for good its ending
+	done  prim.Pointer[channel] // nil until asked for
+
+	idle atomic.Bool // see Context.SetIdle; anyone touches it
 
 	mu        prim.Mutex // guards all below; taken before anchorShard.mu and closing
 	finished  bool
 	listeners list.List[*Listener]
-	closes    *closes // nil until there is a channel
+	inherited *channels // of detached descendants; may be nil
 }
 
 // detached is the state of a node that has left the tree, and knows of no end.
 var detached = new(ending)
-
-// closes is the Done channels that a node closes when it ends.
-type closes struct {
-	own       channel   // none until asked for
-	inherited *channels // of detached descendants; may be nil
-}
 
 // An ending is how a context has ended. Its descendants share it.
 type ending struct {
@@ -127,6 +124,9 @@ func (n *node) nearestAttached() *node {
 // forChildren returns the node that stands for n in a Parent. That is never an
 // anchor, whose base lacks the deadline: n then stays, and leads straight to it.
 func (n *node) forChildren() *node {
+	if !n.passesOn() {
+		return n
+	}
 	up := n.nearestAttached()
 	if up.asAnchor() == nil {
 		return up
@@ -268,7 +268,8 @@ func (n *node) unlockAndDetach() {
 // detachFrom requires the locks of n and of its parent, which is nil if nothing
 // can end n any more.
 func (n *node) detachFrom(up *node) {
-	last, inherited := n.listeners.Pop(), n.takeInherited()
+	last, inherited := n.listeners.Pop(), n.inherited
+	n.inherited = nil
 	n.state.Store(detached)
 	if up == nil {
 		if last != nil {
@@ -280,65 +281,30 @@ func (n *node) detachFrom(up *node) {
 	if last != nil {
 		up.add(last.Value)
 	}
-	if n.closes != nil {
-		up.inherit(inherited, n.closes.own)
-	}
-}
-
-// makeCloses requires mu.
-func (n *node) makeCloses() *closes {
-	if n.closes == nil {
-		n.closes = new(closes)
-	}
-	return n.closes
-}
-
-// inherit has n close many and one, either of which may be empty. It requires mu.
-func (n *node) inherit(many *channels, one channel) {
-	c := n.makeCloses()
-	c.inherited = c.inherited.merge(many).add(one)
-}
-
-// takeInherited requires mu.
-func (n *node) takeInherited() (inherited *channels) {
-	if n.closes != nil {
-		inherited, n.closes.inherited = n.closes.inherited, nil
-	}
-	return inherited
+	up.inherited = up.inherited.merge(inherited).add(n.done.Load())
 }
 
 // channel returns the channel that is closed when n ends.
-func (n *node) channel() channel {
-	n.mu.Lock()
-	c := n.makeCloses()
-	first := c.own.strong == nil
-	if first {
-		if c.own = newChannel(); n.ownEnding() != nil {
-			c.own.close()
-		}
+func (n *node) channel() *channel {
+	if done := n.done.Load(); done != nil {
+		return done
 	}
-	done := c.own
-	orphan := first && n.passesOn()
+	done := newChannel()
+	n.mu.Lock()
+	if n.ownEnding() != nil {
+		done.close()
+	}
+	orphan := n.done.CompareAndSwap(nil, done) && n.passesOn()
 	n.mu.Unlock()
 	if orphan {
 		if up, e := (Parent{node: n}).lockAttached(); up != nil {
-			up.inherit(nil, done)
+			up.inherited = up.inherited.add(done)
 			up.mu.Unlock()
 		} else if e != nil {
 			n.endAlone(e)
 		}
 	}
-	return done
-}
-
-// channelIfMade is channel, or none if nobody has asked for it.
-func (n *node) channelIfMade() channel {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.closes == nil {
-		return channel{}
-	}
-	return n.closes.own
+	return n.done.Load()
 }
 
 // endAlone gives n an end that it has found above, unless it has one, and returns
@@ -354,9 +320,8 @@ func (n *node) mark(e *ending) *ending {
 	if own := n.ownEnding(); own != nil {
 		return own
 	}
-	if n.state.Store(e); n.closes != nil {
-		n.closes.own.close()
-	}
+	n.state.Store(e)
+	n.done.Load().close()
 	return e
 }
 
@@ -387,7 +352,8 @@ func (n *node) end(e *ending) {
 		n, e, todo = todo[last].node, todo[last].ending, todo[:last]
 		n.mu.Lock()
 		e = n.mark(e)
-		inherited := n.takeInherited()
+		inherited := n.inherited
+		n.inherited = nil
 		for l := n.listeners.Pop(); l != nil; l = n.listeners.Pop() {
 			if child, ok := l.Value.Notifier.(*node); ok {
 				todo = append(todo, step{child, e})
