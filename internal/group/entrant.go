@@ -21,12 +21,12 @@ type entrant struct {
 
 // addEntrant requires mu.
 func (g *Group) addEntrant() *entrant {
-	if g.entering.Load() == nil {
-		g.entering.Store(new(list.List[*entrant]))
+	if !g.hadEntrants.Load() {
+		g.hadEntrants.Store(true)
 	}
 	e := new(entrant)
 	e.link.Value = e
-	g.entering.Load().Push(&e.link)
+	g.entering.Push(&e.link)
 	return e
 }
 
@@ -34,24 +34,16 @@ func (g *Group) addEntrant() *entrant {
 func (g *Group) removeEntrant(e *entrant) {
 	if e != nil {
 		g.mu.Lock()
-		g.entering.Load().Remove(&e.link)
+		g.entering.Remove(&e.link)
 		g.unlockAndTell() // its member may have ended already
 	}
 }
 
-// entrants returns their number. It requires mu.
-func (g *Group) entrants() int {
-	if entering := g.entering.Load(); entering != nil {
-		return entering.Len()
-	}
-	return 0
-}
-
 // letEntrantsIn grants the entrants their Passes if running tasks need them. It requires mu.
 func (g *Group) letEntrantsIn(pending int) {
-	if n := g.entrants(); n > 0 && g.Node().Claim().Awaited() && (pending <= n || g.limit != nil && g.limit.HasLine()) {
+	if n := g.entering.Len(); n > 0 && g.Node().Claim().Awaited() && (pending <= n || g.limit != nil && g.limit.HasLine()) {
 		for range n {
-			g.entering.Load().Pop().Value.pass.Grant()
+			g.entering.Pop().Value.pass.Grant()
 		}
 	}
 }

@@ -41,10 +41,9 @@ type Group struct {
 	members  job.Members
 
 	// Guarded by mu, and seldom written.
-	failure  *failure                          // nil until there is an error, or KeepGoing is called
-	cleanup  *runtime.Cleanup                  // finishes the context when the Group is collected; or nil
-	limit    *gate.Gate                        // nil until a limit is set
-	entering prim.Pointer[list.List[*entrant]] // nil until there has been one; anyone may load it
+	failure *failure         // nil until there is an error, or KeepGoing is called
+	cleanup *runtime.Cleanup // finishes the context when the Group is collected; or nil
+	limit   *gate.Gate       // nil until a limit is set
 
 	mu      prim.Mutex   // guards the fields down to firstIdle; taken before any other lock
 	entered int64        // members, ever, from the start of their Go
@@ -52,8 +51,11 @@ type Group struct {
 	spent   bool         // Wait has finished the context, and the next use needs a new one
 	long    bool         // the lane was, at the last look
 
-	// Go does not touch these.
+	hadEntrants prim.Bool // anyone may load it
+
+	// A bare member's Go does not touch these.
 	settled   int64 // plus min(left, usedUp) is how many members have ended or were refused
+	entering  list.List[*entrant]
 	firstIdle future.Cell
 
 	left prim.Int64 // usedUp less the quota; each member adds 1 as it ends, and setQuota swaps it under mu
@@ -96,9 +98,7 @@ func (g *Group) Context() context.Context {
 	if err != nil {
 		ctx.Cancel(context.Canceled, err)
 	}
-	if !ctx.HasChildren() {
-		taskctx.ParentOf(ctx) // the caller may give it some at any time
-	}
+	taskctx.ParentOf(ctx) // so that it counts as having children, which the caller may give it at any time
 	g.review()
 	return ctx
 }
@@ -121,14 +121,21 @@ func (g *Group) skipUnstarted(ctx *taskctx.Context) {
 			m.ContextEnded()
 		}
 	})
-	g.turnAway(job.ContextError(ctx))
+	err := job.ContextError(ctx)
+	var refused future.Listeners
+	if g.mu.Lock(); g.limit != nil {
+		refused = g.limit.TurnAway(nil, err)
+	}
+	g.mu.Unlock()
+	future.Tell(nil, refused)
 }
 
 // pending returns the number of members that have not left. It requires mu.
 func (g *Group) pending() int { return int(g.entered - g.settled - min(g.left.Load(), usedUp)) }
 
 // setQuota lets members end without the lock until only keep are left. It returns how many
-// there are now, and requires mu.
+// there are now, and requires mu. Members that have found no quota and are on their way to the
+// lock count among those, and each of them sets the quota again.
 func (g *Group) setQuota(keep int) (pending int) {
 	for {
 		left := g.left.Load()
@@ -152,22 +159,22 @@ func (g *Group) setQuota(keep int) (pending int) {
 // all others who are to be told.
 func (g *Group) unlock(told future.Listeners) future.Listeners {
 	ctx, keep := g.members.TaskContext(), 0
-	inUse := !g.spent && ctx.HasChildren()
+	shared := !g.spent && ctx.HasChildren()
 	switch {
 	case g.limit != nil:
 		keep = math.MaxInt
 		if g.limit.Limit() == 0 && g.queue.Runtime.Closing.Load() { // the shutdown would wait for them in vain
 			told = future.Join(told, g.limit.TurnAway(nil, job.ErrShutDown))
 		}
-	case g.idle != nil || inUse:
-		keep = 1 + g.entrants()
+	case g.idle != nil || shared:
+		keep = 1 + g.entering.Len()
 	}
 	pending, idle := g.setQuota(keep), g.idle
 	if g.letEntrantsIn(pending); pending > 0 {
 		g.mu.Unlock()
 		return told
 	}
-	if inUse {
+	if shared {
 		ctx.SetIdle()
 		g.finishWhenCollected(ctx)
 	}
@@ -248,7 +255,7 @@ func (g *Group) Node() *wait.Node { return g.members.Node() }
 
 // ClaimChanged implements [wait.Target].
 func (g *Group) ClaimChanged() {
-	if g.entering.Load() != nil {
+	if g.hadEntrants.Load() {
 		g.review()
 	}
 	g.members.ClaimChanged()

@@ -42,16 +42,6 @@ func (g *Group) gate() *gate.Gate {
 	return g.limit
 }
 
-// turnAway ends with err the wait of all who stand in line.
-func (g *Group) turnAway(err error) {
-	var refused future.Listeners
-	if g.mu.Lock(); g.limit != nil {
-		refused = g.limit.TurnAway(nil, err)
-	}
-	g.mu.Unlock()
-	future.Tell(nil, refused)
-}
-
 // A caller is a call of Go that stands in line. It waits for its place as for a future, so
 // the member that frees the place also hands it a worker. In the wait graph, a task waits for
 // its caller, and that for the group.
