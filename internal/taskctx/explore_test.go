@@ -79,6 +79,16 @@ func TestExploreTree(t *testing.T) {
 		explore.Parallel(c.bottom.Finish, c.cancel, func() { done = c.bottom.Done() })
 		explore.Assert(prim.IsClosed(done), "Done is open")
 	})
+	exploreChain(t, "two ask for Done against Cancel", func(c *chain) {
+		var first, second <-chan struct{}
+		explore.Parallel(c.cancel, func() { first = c.bottom.Done() }, func() { second = c.bottom.Done() })
+		explore.Assert(first == second && prim.IsClosed(first), "Done differs, or is open")
+	})
+	exploreChain(t, "SetBusy against the first child", func(c *chain) {
+		c.bottom.SetIdle()
+		explore.Parallel(c.bottom.SetBusy, c.bottom.SetBusy, func() { childContext(c.bottom) })
+		explore.Assert(!c.bottom.node().idle.Load(), "it is still idle")
+	})
 	exploreChain(t, "Err comes with a closed Done", func(c *chain) {
 		done := c.bottom.Done()
 		explore.Parallel(c.bottom.Finish, c.cancel, func() {
