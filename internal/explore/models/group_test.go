@@ -9,6 +9,7 @@ import (
 
 	"github.com/pilfer/pilfer/internal/explore"
 	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/runtime"
 	"github.com/pilfer/pilfer/task"
 )
@@ -72,6 +73,30 @@ func TestExploreGroup(t *testing.T) {
 		{name: "Wait against a member that adds one", play: func(r *rig) {
 			g := r.group()
 			g.add(func(context.Context) { g.add(nil, nil) }, nil)
+			g.wait(2)
+		}},
+		{name: "Context against the last member", play: func(r *rig) {
+			g := r.group()
+			g.add(nil, nil)
+			ctx := g.Context()
+			explore.Quiesce()
+			explore.Assert(taskctx.OriginOf(ctx) == taskctx.Origin{}, "an empty group is an origin")
+			g.wait(1)
+		}},
+		{name: "a member shares the context and nobody waits", play: func(r *rig) {
+			var shared context.Context
+			g := r.group()
+			g.add(func(ctx context.Context) { shared = ctx; taskctx.ParentOf(ctx) }, nil)
+			g.add(nil, nil)
+			explore.Quiesce()
+			explore.Assert(taskctx.OriginOf(shared) == taskctx.Origin{}, "an empty group is an origin")
+			g.wait(2)
+		}},
+		{name: "a second round after Wait", long: true, play: func(r *rig) {
+			g := r.group()
+			g.add(nil, nil)
+			g.wait(1)
+			g.add(nil, nil)
 			g.wait(2)
 		}},
 		{name: "a caller waits at the limit", play: func(r *rig) {
