@@ -36,8 +36,6 @@ const (
 	fieldBits  = 12
 	fullField  = 1<<fieldBits - 1
 	gatedField = levels
-
-	everLinked = 1 << 63 // marks a Node that has been the source of an Edge
 )
 
 // overflow has the rest of each count that has filled its field. A full field changes only under mu.
@@ -60,9 +58,6 @@ func (n *Node) Claim() Claim {
 }
 
 func claimOf(word uint64) Claim {
-	if word &^= everLinked; word == 0 { // as for most Nodes
-		return 0
-	}
 	c := Claim((bits.Len64(word&(1<<(gatedField*fieldBits)-1)) + fieldBits - 1) / fieldBits)
 	if word>>(gatedField*fieldBits) != 0 {
 		c |= Gated

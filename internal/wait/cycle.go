@@ -35,7 +35,7 @@ const searchLimit = 64
 // can never end, because its Target waits for n. It has the Yielders on the way give way.
 func (n *Node) Deadlocks(e *Edge, to Target) bool {
 	claim := n.Claim()
-	if claim == 0 || !to.Node().mayWait() {
+	if claim == 0 || to.Node().first.Load() == nil {
 		return false
 	}
 	limit := searchLimit
@@ -69,7 +69,7 @@ func (n *Node) reachedFrom(start Target, limit int) (reached bool, yielders []Yi
 		switch from := t.Node(); {
 		case from == n:
 			reached = true
-		case from.mayWait() && !seen[from]:
+		case from.first.Load() != nil && !seen[from]:
 			seen[from] = true
 			for e := range from.edges {
 				if limit == 0 {

@@ -13,10 +13,8 @@
 // An Edge's Claim follows its source's because the two sides mirror each other:
 //
 //	Whoever adds an Edge, under mu      Whoever changes the Claim on the Node
-//	1. mark the Node as a source        1. change the counts
-//	2. read the counts                  2. if it is a source, update its Edges under mu
-//
-// The mark is never cleared, which spares each wait an atomic write or two.
+//	1. put it in the list               1. change the counts
+//	2. read the counts                  2. if there is a list, update it under mu
 //
 // Only one Node is locked at a time, and nothing is called under its lock.
 package wait
@@ -39,9 +37,9 @@ type Target interface {
 // A Node is the source of some Edges, and counts the Claims of those that lead to it.
 // The zero value has neither. Its methods are safe for concurrent use.
 type Node struct {
-	claims prim.Uint64 // counted as claim.go says, and the bit everLinked; anyone swaps
-	mu     prim.Mutex  // guards first and its Edges; nothing is locked under it
-	first  *Edge       // the oldest of a circle of Edges, or nil
+	claims prim.Uint64        // counted as claim.go says; anyone swaps
+	first  prim.Pointer[Edge] // the oldest of a circle of Edges, or nil; written under mu
+	mu     prim.Mutex         // guards those Edges; nothing is locked under it
 }
 
 // A Kind says what an Edge means for the end of its source.
@@ -54,7 +52,7 @@ const (
 	NeedsAny
 	// Lends only passes a Claim on.
 	Lends
-	// StandsInLine is Lends for a wait at a gate, and so adds Gated to the Claim.
+	// StandsInLine is Lends for a wait at a gate. Link adds Gated to its Own.
 	StandsInLine
 )
 
@@ -79,9 +77,12 @@ type Change struct{ of Target }
 // Link makes e lead from n to a Target, unless e is linked already. n is nil for a source
 // that nobody can wait for, whose Edges only their owner touches.
 func (n *Node) Link(e *Edge, to Target) Change {
+	if e.Kind == StandsInLine {
+		e.Own |= Gated
+	}
 	if n == nil {
 		e.to = to
-		return e.carry(e.passes(0))
+		return e.carry(e.Own)
 	}
 	n.mu.Lock()
 	if e.to != nil {
@@ -89,16 +90,14 @@ func (n *Node) Link(e *Edge, to Target) Change {
 		return Change{}
 	}
 	e.to = to
-	if !n.mayWait() {
-		n.claims.Or(everLinked)
-	}
-	if first := n.first; first == nil {
-		e.prev, e.next, n.first = e, e, e
+	if first := n.first.Load(); first == nil {
+		e.prev, e.next = e, e
+		n.first.Store(e)
 	} else {
 		e.prev, e.next = first.prev, first
 		e.prev.next, first.prev = e, e
 	}
-	change := e.carry(e.passes(n.Claim()))
+	change := e.carry(e.Own.with(n.Claim()))
 	n.mu.Unlock()
 	return change
 }
@@ -124,22 +123,11 @@ func (n *Node) Unlink(e *Edge) (change Change) {
 // remove requires mu.
 func (n *Node) remove(e *Edge) {
 	if e.next == e {
-		n.first = nil
-	} else if e.prev.next, e.next.prev = e.next, e.prev; n.first == e {
-		n.first = e.next
+		n.first.Store(nil)
+	} else if e.prev.next, e.next.prev = e.next, e.prev; n.first.Load() == e {
+		n.first.Store(e.next)
 	}
 	e.prev, e.next = nil, nil
-}
-
-// mayWait reports false only if n has no Edges. It takes no lock.
-func (n *Node) mayWait() bool { return n.claims.Load()&everLinked != 0 }
-
-// passes returns the Claim that e carries, given that on its source.
-func (e *Edge) passes(c Claim) Claim {
-	if e.Kind == StandsInLine {
-		c |= Gated
-	}
-	return c.with(e.Own)
 }
 
 // carry has e's target count c in place of e's last Claim. It requires the source's lock.
@@ -158,12 +146,13 @@ func (e *Edge) carry(c Claim) Change {
 
 // edges yields n's Edges, the oldest first, under mu.
 func (n *Node) edges(yield func(*Edge) bool) {
-	if !n.mayWait() {
+	if n.first.Load() == nil {
 		return
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for e := n.first; e != nil && yield(e) && e.next != n.first; {
+	first := n.first.Load()
+	for e := first; e != nil && yield(e) && e.next != first; {
 		e = e.next
 	}
 }
@@ -189,7 +178,7 @@ func apply(t Target) {
 		t.ClaimChanged()
 		n := t.Node()
 		for e := range n.edges {
-			if next := e.carry(e.passes(n.Claim())); next.of != nil {
+			if next := e.carry(e.Own.with(n.Claim())); next.of != nil {
 				todo = append(todo, next.of)
 			}
 		}
