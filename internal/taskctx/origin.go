@@ -38,8 +38,7 @@ func (n *node) origin() Origin {
 }
 
 // SetIdle says that no task runs with c, which is a group's. Until SetBusy, what comes
-// from c has the Origin of the context that c was made from.
-// The two must not be called at the same time.
+// from c has the Origin of the context that c was made from. The two must not overlap.
 func (c *Context) SetIdle() {
 	if c.own.Load() != nil || !c.own.CompareAndSwap(nil, idleEarly) {
 		c.node().idle.Store(true)
