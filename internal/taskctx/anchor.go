@@ -63,27 +63,18 @@ func anchorOf(base context.Context) *node {
 	// Any other kind of context may pay for a registration with a goroutine.
 	base, standard := withoutWrappers(base)
 	a = &anchor{shard: s, key: key, lasting: cameBack && standard && !prim.Exploring}
-	a.base, a.Notifier, a.finished = base, a, true
+	a.base, a.anchor, a.finished = base, a, true
 	if first := s.add(a); first != a {
 		return &first.node
 	}
-	stop := prim.AfterDone(base, a.ContextEnded)
+	stop := prim.AfterDone(base, func() {
+		a.end(endingOf(base))
+		s.remove(a, 0)
+	})
 	a.mu.Lock()
 	a.stop = stop
 	a.mu.Unlock()
 	return &a.node
-}
-
-// asAnchor returns the anchor that n is part of, or nil.
-func (n *node) asAnchor() *anchor {
-	a, _ := n.Notifier.(*anchor)
-	return a
-}
-
-// ContextEnded passes the end of base on to the tree.
-func (a *anchor) ContextEnded() {
-	a.end(endingOf(a.base))
-	a.shard.remove(a, 0)
 }
 
 // withoutWrappers returns the context of package context by which ctx ends, or else ctx

@@ -25,7 +25,7 @@ func TestGoroutinesUnderOneContextSeldomShareAnAnchor(t *testing.T) {
 		request := new(Context)
 		request.Init(ParentOf(server), &Labels{context.Background()})
 		go func() {
-			found <- request.node().up.Load().asAnchor()
+			found <- request.node().up.Load().anchor
 			<-server.Done() // so that the next goroutine has another descriptor
 		}()
 		shards[(<-found).shard] = true

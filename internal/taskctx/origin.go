@@ -29,7 +29,7 @@ func (c *Context) OriginAbove() Origin {
 func (n *node) origin() Origin {
 	for n.idle.Load() {
 		up := n.up.Load()
-		if up == nil || up.asAnchor() != nil {
+		if up == nil || up.anchor != nil {
 			return OriginOf(n.base)
 		}
 		n = up

@@ -37,10 +37,9 @@ type Listener struct {
 
 // Each task that submits or waits allocates a node, so its size is part of what a task costs.
 type node struct {
-	// Its place in its parent. A detached node keeps up, to pass questions on. The Notifier
-	// is the node itself, or the anchor that it is part of.
-	Listener
-	base context.Context // read-only: see Parent.base, and for an anchor withoutWrappers
+	Listener                 // its place in its parent. A detached node keeps up, to pass questions on
+	base     context.Context // read-only: see Parent.base, and for an anchor withoutWrappers
+	anchor   *anchor         // read-only: nil unless the node stands for base itself
 
 	// Written under mu, read by anyone.
 	state prim.Pointer[ending]  // nil, detached, or for good its ending
@@ -128,7 +127,7 @@ func (n *node) forChildren() *node {
 		return n
 	}
 	up := n.nearestAttached()
-	if up.asAnchor() == nil {
+	if up.anchor == nil {
 		return up
 	}
 	if n.up.Load() != up {
@@ -247,8 +246,8 @@ func (n *node) finish() {
 // needed there. That may leave its parent unneeded, and so on.
 func (n *node) unlockAndDetach() {
 	for n.finished && n.listeners.Len() <= 1 && n.state.Load() == nil {
-		if a := n.asAnchor(); a != nil {
-			a.unlockAndDrop()
+		if n.anchor != nil {
+			n.anchor.unlockAndDrop()
 			return
 		}
 		up := n.lockUp()
