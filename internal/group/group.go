@@ -44,6 +44,7 @@ type Group struct {
 	failure *failure         // nil until there is an error, or KeepGoing is called
 	cleanup *runtime.Cleanup // finishes the context when the Group is collected; or nil
 	limit   *gate.Gate       // nil until a limit is set
+	settled int64            // plus min(left, usedUp) is how many members have ended or were refused
 
 	mu      prim.Mutex   // guards the fields down to firstIdle; taken before any other lock
 	entered int64        // members, ever, from the start of their Go
@@ -54,7 +55,6 @@ type Group struct {
 	hadEntrants prim.Bool // anyone may load it
 
 	// A bare member's Go does not touch these.
-	settled   int64 // plus min(left, usedUp) is how many members have ended or were refused
 	entering  list.List[*entrant]
 	firstIdle future.Cell
 
