@@ -40,16 +40,16 @@ func (q *Queue) lister(periodic bool) *wait.Node {
 
 // joinDeferred adds j to the deferred jobs, unless it is one.
 func (j *Job) joinDeferred() {
-	if p, q := j.plan(), j.Queue(); !p.held {
+	if p, q := j.plan(), j.Queue(); p.listed == nil {
 		q.Runtime.Hold()
-		p.held, p.listed.Kind = true, wait.Lends
-		q.lister(j.Periodic()).Link(&p.listed, j).Apply()
+		p.listed = &wait.Edge{Kind: wait.Lends}
+		q.lister(j.Periodic()).Link(p.listed, j).Apply()
 	}
 }
 
 func (j *Job) leaveDeferred() {
-	if p, q := j.plan(), j.Queue(); p.held {
-		q.lister(j.Periodic()).Unlink(&p.listed).Apply()
+	if p, q := j.plan(), j.Queue(); p.listed != nil {
+		q.lister(j.Periodic()).Unlink(p.listed).Apply()
 		q.Runtime.Release()
 	}
 }

@@ -38,7 +38,6 @@ type plan struct {
 
 	entering prim.Bool // it holds its key, but is not yet accepted; its producer writes it
 	demoted  prim.Bool // the owner writes it, between attempts
-	held     bool      // it has been deferred, and holds the runtime open until it ends
 
 	delay    time.Duration
 	retry    *spec.Retry
@@ -48,7 +47,7 @@ type plan struct {
 	lastErr  error          // of the last of those
 	firstDue time.Duration  // from which periods are counted
 	timer    *timerwheel.Timer
-	listed   wait.Edge // to the job from its queue, once it is held
+	listed   *wait.Edge // to the job from its queue; nil until it is deferred, and so holds the runtime open until it ends
 
 	// What it waits for. Guarded by the job's lock.
 	prerequisites int // the timer and the dependencies still to come
