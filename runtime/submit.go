@@ -181,10 +181,10 @@ type plainJob[T any] struct {
 	fn func(context.Context) (T, error) // nil once it has ended
 }
 
-func (j *plainJob[T]) Call(w *sched.Worker) (err error) {
-	var value T
-	defer func() { j.result.Set(value) }() // also after a panic, lest an earlier attempt's stay
-	value, err = j.fn(w.Context())
+func (j *plainJob[T]) Call(w *sched.Worker) error {
+	j.result.Set(*new(T)) // lest an earlier attempt's value outlast a panic
+	value, err := j.fn(w.Context())
+	j.result.Set(value)
 	return err
 }
 
@@ -199,12 +199,12 @@ type forkingJob[T any] struct {
 	fn func(*Worker) (T, error) // nil once it has ended
 }
 
-func (j *forkingJob[T]) Call(w *sched.Worker) (err error) {
-	var value T
-	defer func() { j.result.Set(value) }() // as above
+func (j *forkingJob[T]) Call(w *sched.Worker) error {
+	j.result.Set(*new(T)) // as above
 	root, urgent := enterJob(w, &j.Job)
 	defer leaveJob(root, w, urgent)
-	value, err = j.fn(root)
+	value, err := j.fn(root)
+	j.result.Set(value)
 	return err
 }
 

@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/pilfer/pilfer/internal/goroutine"
-	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
@@ -26,11 +25,8 @@ const sharedAfter = 16
 type Waiters struct{ pool sync.Pool }
 
 type outsideWait struct {
-	node    list.Node[Listener]
-	ended   taskctx.Listener
-	signal  prim.Signal
-	listens bool      // ended is in use; set before the Cell is listened to
-	claimed prim.Bool // with listens, set by whoever posts the signal
+	race
+	signal prim.Signal
 
 	// The waiter's alone.
 	lastDone <-chan struct{} // of the last wait's context
@@ -41,13 +37,9 @@ func (o *outsideWait) Resolved(by *sched.Worker) Listeners {
 	if by != nil {
 		by.WokeOutsider()
 	}
-	if !o.listens || !o.claimed.Swap(true) {
-		o.signal.Post()
-	}
+	o.signal.Post()
 	return Listeners{}
 }
-
-func (o *outsideWait) ContextEnded() { o.Resolved(nil) }
 
 // shared reports whether many waits have lately had this Done channel. In a testing/synctest
 // bubble it never does, since a context from outside could not post the signal.
@@ -64,28 +56,17 @@ func (c *Cell) waitOutside(until taskctx.Parent) {
 	o, ok := pool.Get().(*outsideWait)
 	if !ok {
 		o = &outsideWait{signal: prim.NewSignal()}
-		o.node.Value, o.ended.Notifier = o, o
+		o.init(o)
 	}
-	done, plain := until.Done()
-	if o.listens = !plain || o.shared(done) && until.Standard(); !o.listens {
-		if c.Listen(&o.node) && !o.signal.WaitOr(done, nil) && !c.Forget(&o.node) {
+	if done, plain := until.Done(); !plain || o.shared(done) && until.Standard() {
+		if o.begin(c, until) {
 			o.signal.Wait()
 		}
-		pool.Put(o)
-		return
-	}
-
-	if !until.Listen(&o.ended) {
-		return
-	}
-	listening := c.Listen(&o.node)
-	if listening {
+		if !o.end() {
+			return
+		}
+	} else if c.Listen(&o.node) && !o.signal.WaitOr(done, nil) && !c.Forget(&o.node) {
 		o.signal.Wait()
 	}
-	if o.ended.Stop() { // so nobody touches o again, as in waitOnWorker
-		o.claimed.Store(false)
-		pool.Put(o)
-	} else if listening {
-		c.Forget(&o.node)
-	}
+	pool.Put(o)
 }

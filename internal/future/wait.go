@@ -49,20 +49,6 @@ func (c *Cell) Wait(ctx context.Context, w *sched.Worker) error {
 	return ctx.Err()
 }
 
-// WaitAs waits until c has resolved or until has ended, which the zero Parent never does.
-// A task's wait is an Edge like the given one. The only error is [wait.ErrDeadlock], for
-// an Edge of the kind [wait.Needs].
-func (c *Cell) WaitAs(edge wait.Edge, until taskctx.Parent, w *sched.Worker) error {
-	switch {
-	case c.Resolved():
-	case w != nil:
-		return c.waitOnWorker(&edge, until, w)
-	default:
-		c.waitOutside(until)
-	}
-	return nil
-}
-
 // Outlast waits until c has resolved, even in a cycle. It is for work that has been
 // canceled, and whose own waits therefore end.
 func (c *Cell) Outlast(w *sched.Worker) {
@@ -70,31 +56,68 @@ func (c *Cell) Outlast(w *sched.Worker) {
 	_ = c.WaitAs(wait.Edge{Kind: wait.Lends}, taskctx.Parent{}, w)
 }
 
-// A workerWait readies its Worker when a Cell resolves or a context ends. It needs
-// no channel of either.
+// A race listens to a Cell and to a context at once, and is told exactly once. It needs no
+// channel of either. The Cell decides: the context's end tells it only if it can still take it
+// from the Cell's listeners.
+type race struct {
+	node  list.Node[Listener] // its Value is who is told
+	ended taskctx.Listener
+	cell  *Cell // set while it listens
+}
+
+// init has l told of each race's end.
+func (r *race) init(l Listener) { r.node.Value, r.ended.Notifier = l, r }
+
+// begin returns false, and nobody is told, if c has resolved or until has ended already.
+func (r *race) begin(c *Cell, until taskctx.Parent) bool {
+	r.cell = c
+	return c.Listen(&r.node) && (!until.CanEnd() || until.Listen(&r.ended) || !c.Forget(&r.node))
+}
+
+func (r *race) ContextEnded() {
+	if r.cell.Forget(&r.node) {
+		r.node.Value.Resolved(nil)
+	}
+}
+
+// end follows the telling, and reports whether r may be used again. It may not if the context
+// is still to call it.
+func (r *race) end() (reusable bool) {
+	if reusable = r.ended.Stop(); reusable {
+		r.cell = nil
+	}
+	return reusable
+}
+
+// A workerWait readies its Worker at the end of a race.
 type workerWait struct {
-	node    list.Node[Listener]
-	ended   taskctx.Listener
-	edge    wait.Edge
-	worker  *sched.Worker
-	claimed prim.Bool // set by whoever ends the wait
-	_       prim.Pad
+	race
+	edge   wait.Edge
+	worker *sched.Worker
+	_      prim.Pad
 }
 
 func (ww *workerWait) Resolved(by *sched.Worker) Listeners {
-	if w := ww.worker; !ww.claimed.Swap(true) {
-		w.Ready(by)
-	}
+	ww.worker.Ready(by)
 	return Listeners{}
 }
 
-func (ww *workerWait) ContextEnded() { ww.Resolved(nil) }
-
-func (c *Cell) waitOnWorker(like *wait.Edge, until taskctx.Parent, w *sched.Worker) (err error) {
+// WaitAs waits until c has resolved or until has ended, which the zero Parent never does.
+// A task's wait is an Edge like the given one. The only error is [wait.ErrDeadlock], for
+// an Edge of the kind [wait.Needs].
+func (c *Cell) WaitAs(like wait.Edge, until taskctx.Parent, w *sched.Worker) (err error) {
+	if c.Resolved() {
+		return nil
+	}
+	if w == nil {
+		c.waitOutside(until)
+		return nil
+	}
 	stash := sched.StashOf[workerWait](w)
 	ww := stash.Take()
 	if ww.worker == nil {
-		ww.worker, ww.node.Value, ww.ended.Notifier = w, ww, ww
+		ww.worker = w
+		ww.init(ww)
 	}
 	var from *wait.Node
 	if w.Inside() {
@@ -104,22 +127,12 @@ func (c *Cell) waitOnWorker(like *wait.Edge, until taskctx.Parent, w *sched.Work
 		}
 	}
 
-	listening := false
 	if err == nil {
-		w.Wait(func() bool {
-			listening = (!until.CanEnd() || until.Listen(&ww.ended)) && c.Listen(&ww.node)
-			return listening || ww.claimed.Swap(true)
-		})
+		w.Wait(func() bool { return ww.begin(c, until) })
 	}
-
 	change := from.Unlink(&ww.edge)
-	// One of the two has been heard. If the context's was not that one and never will be,
-	// nobody touches ww again. Otherwise the Cell may still come to.
-	if ww.ended.Stop() {
-		ww.claimed.Store(false)
+	if ww.end() {
 		stash.Put(ww)
-	} else if listening {
-		c.Forget(&ww.node)
 	}
 	change.Apply()
 	return err

@@ -53,14 +53,7 @@ func (b *bareFuncs) run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (ne
 	if e.streamable() && w.Scheduler().Timeline().Load() == nil {
 		call = func() { next, ok = b.stream(w, e.fn, more) }
 	}
-	q.run(w, func() error {
-		if measured(w, e.Stamp) {
-			q.Stats.Probe(q.Labels.Context, w, e.Stamp, call)
-		} else {
-			call()
-		}
-		return nil
-	}, func(_ error, crashed bool) {
+	r := runner{queue: q, worker: w, end: func(_ error, crashed bool) {
 		switch {
 		case crashed:
 			q.Stats.Count(nil, task.Failed)
@@ -71,7 +64,14 @@ func (b *bareFuncs) run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (ne
 			q.Stats.Count(w, task.Completed)
 		}
 		e.epoch().leave(w, 1)
-	})
+	}}
+	defer r.catch()
+	if measured(w, e.Stamp) {
+		q.Stats.Probe(q.Labels.Context, w, e.Stamp, call)
+	} else {
+		call()
+	}
+	r.finish(nil)
 	return next, ok
 }
 

@@ -18,14 +18,16 @@ var (
 	errRunWithNil = errors.New("pilfer: Config.Around called run with a nil context")
 )
 
-// callObserved is Body.Call for a runtime with an observer or an Around.
+// callObserved is Body.Call for a task that is measured, or has an observer or an Around.
 func (j *Job) callObserved(w *sched.Worker, s metrics.Stamp, first task.EventKind) (err error) {
 	q := j.Queue()
-	started := j.event(task.Started)
-	if first == task.Submitted {
-		j.tell(task.Submitted, task.Pending, nil)
-	} else {
-		started.Wait = s.Age(q.Runtime.Clock.Now())
+	var started task.Event
+	if q.Runtime.Observed() {
+		if started = j.event(task.Started); first == task.Submitted {
+			j.tell(task.Submitted, task.Pending, nil)
+		} else {
+			started.Wait = s.Age(q.Runtime.Clock.Now())
+		}
 	}
 	if q.Runtime.Observer != nil {
 		guard("Config.Observer", q.Runtime.Observer, started)

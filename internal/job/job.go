@@ -124,7 +124,7 @@ func (q *Queue) Init(body Body, w *sched.Worker, opts *spec.Spec, ctx *taskctx.C
 	j := body.job()
 	j.task.Traits, j.epoch = body, &q.epochs.uncounted
 	j.level, j.served = int8(normal), notServed
-	j.ctx.Store(ctx)
+	prim.Preset(&j.ctx, ctx)
 	if ownCtx {
 		j.kind |= ownsContext
 	}

@@ -131,16 +131,7 @@ func (m *Members) run(w *sched.Worker, e Entry) {
 	if q.Runtime.Aborted.Load() { // w has shown m, so the shutdown has seen it or is seen here
 		m.Abort()
 	}
-	q.run(w, func() (err error) {
-		switch {
-		case ctx.Err() != nil:
-			return ContextError(ctx)
-		case measured(w, e.Stamp):
-			q.Stats.Probe(ctx, w, e.Stamp, func() { err = fn(ctx) })
-			return err
-		}
-		return fn(ctx)
-	}, func(err error, crashed bool) {
+	r := runner{queue: q, worker: w, end: func(err error, crashed bool) {
 		outcome := task.Completed
 		if err != nil {
 			if outcome = task.Failed; !crashed && IsCancellation(ctx, err) {
@@ -150,7 +141,18 @@ func (m *Members) run(w *sched.Worker, e Entry) {
 		w.EndTask()
 		q.count(w, outcome, err)
 		future.Tell(w, m.group.Left(w, err))
-	})
+	}}
+	defer r.catch()
+	var err error
+	switch {
+	case ctx.Err() != nil:
+		err = ContextError(ctx)
+	case measured(w, e.Stamp):
+		q.Stats.Probe(ctx, w, e.Stamp, func() { err = fn(ctx) })
+	default:
+		err = fn(ctx)
+	}
+	r.finish(err)
 }
 
 // Abort ends the members' context, for a shutdown that has given up.

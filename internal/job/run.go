@@ -1,6 +1,6 @@
 package job
 
-// Running a task. Bare functions, bare members and jobs all go through run, which is the
+// Running a task. Bare functions, bare members and jobs all have a runner, which is the
 // one place that deals with panics and Goexit.
 
 import (
@@ -31,7 +31,13 @@ func (rt *Runtime) Run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (nex
 	}
 	switch {
 	case e.job != nil:
-		e.job.start(w, e)
+		if j := e.job; j.start(w, e) {
+			if q.Lanes.Limited() {
+				j.followLimit()
+				defer q.takeLimit(w, j, j.Account())()
+			}
+			j.attempt(w, w, e.Stamp, task.Started)
+		}
 	case e.origin != nil && e.origin.members != nil:
 		e.origin.members.run(w, e)
 	case e.origin != nil && e.origin.turns != nil:
@@ -42,20 +48,29 @@ func (rt *Runtime) Run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (nex
 	return Entry{}, false
 }
 
-// run calls call for the task that w has begun, and then end, however call has ended.
-// With crashed, it has panicked or called Goexit, which goes on after end.
-func (q *Queue) run(w *sched.Worker, call func() error, end func(err error, crashed bool)) {
-	returned := false
-	defer func() {
-		if !returned {
-			err := FailureError(w.Capture(recover()))
-			defer end(err, true) // deferred, since OnPanic may call Goexit
-			q.report(err)
-		}
-	}()
-	err := call()
-	returned = true
-	end(err, false)
+// A runner calls end for the task that a Worker has begun, however the task's function has
+// ended. With crashed, that has panicked or called Goexit, which goes on after end.
+//
+// Its user defers catch, calls the function, and passes the result to finish. A wrapper
+// around the call would be two more frames to return through after each wait.
+type runner struct {
+	queue    *Queue
+	worker   *sched.Worker
+	end      func(err error, crashed bool)
+	returned bool
+}
+
+func (r *runner) finish(err error) {
+	r.returned = true
+	r.end(err, false)
+}
+
+func (r *runner) catch() {
+	if !r.returned {
+		err := FailureError(r.worker.Capture(recover()))
+		defer r.end(err, true) // deferred, since OnPanic may call Goexit
+		r.queue.report(err)
+	}
 }
 
 // report tells OnPanic of the result of [FailureError], if that is a panic.
@@ -87,16 +102,17 @@ func (q *Queue) takeLimit(w *sched.Worker, t wait.Target, account *share.Account
 	}
 }
 
-// start makes an attempt of j, unless its Entry is dead, it is overdue, or its context has ended.
-func (j *Job) start(w *sched.Worker, e Entry) {
+// start has w begin j, and reports whether an attempt is to follow. It is not if the Entry is
+// dead, j is overdue, or its context has ended.
+func (j *Job) start(w *sched.Worker, e Entry) bool {
 	q, at := j.Queue(), e.laneID()
 	if j.plan() != nil && j.plan().mayShed && j.overdue() {
 		w.BeginUncounted(&q.bare.task)
 		q.Discard(e, ErrShed)
-		return
+		return false
 	}
 	if !j.claim(at) {
-		return
+		return false
 	}
 	if at&exempt != 0 {
 		q.exempted.Add(-1)
@@ -104,7 +120,7 @@ func (j *Job) start(w *sched.Worker, e Entry) {
 	if ctx := j.ctx.Load(); ctx.Err() != nil && (ctx.ParentEnded() || !j.canceledTooLate()) {
 		w.BeginUncounted(&j.task)
 		j.endRunning(w, w, task.Canceled, j.plan().interrupted(ContextError(ctx)))
-		return
+		return false
 	}
 	j.served = int8(at.level())
 	w.SetLabels(j.Labels())
@@ -112,11 +128,7 @@ func (j *Job) start(w *sched.Worker, e Entry) {
 	if q.started.gated() {
 		q.started.add(j)
 	}
-	if q.Lanes.Limited() {
-		j.followLimit()
-		defer q.takeLimit(w, j, j.Account())()
-	}
-	j.attempt(w, w, e.Stamp, task.Started)
+	return true
 }
 
 // claim moves j to running, and reports whether its Entry in the given lane was live.
@@ -157,16 +169,7 @@ func (j *Job) attempt(w, by *sched.Worker, s metrics.Stamp, first task.EventKind
 		j.Abort()
 	}
 	stopTimeout := j.beginAttempt()
-	q.run(w, func() (err error) {
-		switch {
-		case q.Runtime.Observed():
-			return j.callObserved(w, s, first)
-		case measured(w, s):
-			q.Stats.Probe(j.ctx.Load(), w, s, func() { err = j.body().Call(w) })
-			return err
-		}
-		return j.body().Call(w)
-	}, func(err error, crashed bool) {
+	r := runner{queue: q, worker: w, end: func(err error, crashed bool) {
 		timedOut := stopTimeout != nil && stopTimeout()
 		w.PublishResults()
 		if err == nil && !j.Periodic() {
@@ -174,7 +177,13 @@ func (j *Job) attempt(w, by *sched.Worker, s metrics.Stamp, first task.EventKind
 		} else {
 			j.endAttempt(w, by, err, crashed, timedOut)
 		}
-	})
+	}}
+	defer r.catch()
+	if q.Runtime.Observed() || measured(w, s) {
+		r.finish(j.callObserved(w, s, first))
+	} else {
+		r.finish(j.body().Call(w))
+	}
 }
 
 // beginAttempt gives the attempt a context with a deadline, if it is to have one.

@@ -22,6 +22,9 @@ type Uint64 = integer[uint64]
 // Pointer is the explorer's atomic.Pointer.
 type Pointer[T any] = word[*T]
 
+// Preset sets p, which is not shared yet.
+func Preset[T any](p *Pointer[T], v *T) { p.replace(v) }
+
 // A word is an atomic. One thread runs at a time, so each operation is a
 // scheduling point followed by a plain access.
 type word[T comparable] struct {

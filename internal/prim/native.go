@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 )
 
 // Exploring reports whether the explorer drives this build. Spin loops run a
@@ -27,6 +28,12 @@ type (
 	Mutex          = sync.Mutex
 	Timer          = time.Timer
 )
+
+// Preset sets p, which is not shared yet. That needs no atomic store, which would cost a task 3%.
+func Preset[T any](p *Pointer[T], v *T) { *(**T)(unsafe.Pointer(p)) = v }
+
+// A Pointer is nothing but its pointer, or this does not compile.
+var _ [0]struct{} = [unsafe.Sizeof(Pointer[int]{}) - unsafe.Sizeof(new(int))]struct{}{}
 
 // Go starts fn on a new goroutine.
 func Go(fn func()) { go fn() }

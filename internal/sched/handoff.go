@@ -43,24 +43,30 @@ const (
 	forThiefUnderLimit               // likewise, but the thief has no place in the job's own width
 )
 
-// wait is Wait for a root.
+// wait is Wait for a root. It sleeps in its caller's frame, for the reason given at work.
 func (w *Worker) wait(why reason, register func() bool) {
-	if !w.needsSlot() {
-		if register() {
-			w.signal.Wait()
+	inline(func() {
+		span := w.suspend(why, register)
+		if w.signal.Wait(); w.needsSlot() {
+			w.endSuspension(span)
 		}
-		return
+	})
+}
+
+// suspend does all that precedes the sleep of wait.
+func (w *Worker) suspend(why reason, register func() bool) (span suspension) {
+	needsSlot := w.needsSlot()
+	if needsSlot {
+		span = w.beginSuspension(why)
+		w.giveUpSlot()
 	}
-	span := w.beginSuspension(why)
-	w.giveUpSlot()
 	if !register() {
 		w.Ready(nil)
 	}
-	if why >= forThief {
+	if needsSlot && why >= forThief {
 		w.status.suspended.Store(true) // only now is it sure of its thief's slot
 	}
-	w.signal.Wait()
-	w.endSuspension(span)
+	return span
 }
 
 // needsSlot reports whether w, a root, must hold a slot to go on.
@@ -132,22 +138,22 @@ func (w *Worker) handTo(next *Worker) {
 }
 
 // handBack gives w's slot to the waiter that w has readied, if it is that one's
-// turn. It returns false if w is to exit.
-func (w *Worker) handBack() bool {
+// turn. The result is that of stopWorking.
+func (w *Worker) handBack() (stays bool) {
 	s, sl, next := w.s, w.slot, w.next
 	resuming := s.resuming.Load()
 	if s.outOfService(sl) || resuming != 0 && (outranked(next.task.Rank(), resuming) || !s.turnGoesOn(sl)) {
-		return w.sleep()
+		return w.rest()
 	}
 	w.next = nil
 	w.forgetTask()
 	if len(sl.spares) == maxSpares {
 		w.handTo(next)
-		return w.stopWorking(true) && w.awaitWork()
+		return w.stopWorking(true)
 	}
 	sl.spares = append(sl.spares, w)
 	w.handTo(next)
-	return w.awaitWork()
+	return true
 }
 
 func (sl *slot) takeSpare() *Worker {
@@ -182,7 +188,9 @@ func (w *Worker) beginSuspension(why reason) (span suspension) {
 	}
 	w.PublishCounts()
 	w.stopCharging()
-	w.s.slotless.suspend(w)
+	if w.forked {
+		w.s.slotless.suspend(w)
+	}
 	w.leaveWidth(why)
 	return span
 }
@@ -218,7 +226,7 @@ func (w *Worker) adopt() bool {
 		w.freshSlice()
 	}
 	w.slot, w.home = sl, sl.index
-	forks := w.hasForks()
+	forks := w.forked && w.hasForks()
 	if forks {
 		w.showForks()
 	}

@@ -22,7 +22,6 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
-	"github.com/pilfer/pilfer/internal/timeline"
 )
 
 const (
@@ -169,19 +168,11 @@ func (w *Worker) stopSearching() {
 	}
 }
 
-// sleep gives up w's slot and waits for another. It returns false if w is to exit instead.
-func (w *Worker) sleep() bool {
+// rest gives up w's slot, for which it has no work. The result is that of stopWorking.
+func (w *Worker) rest() (stays bool) {
 	w.stats().parks.Add(1)
 	w.slot.feed.Checkpoint(w.slot.now, true)
-	return w.stopWorking(!w.s.surplus(w.slot)) && w.awaitWork()
-}
-
-// awaitWork is the wait of a sleeper or a spare. It returns false if w is to exit.
-func (w *Worker) awaitWork() bool {
-	rec, start := w.s.beginSpan()
-	w.signal.Wait()
-	w.EndSpan(rec, start, timeline.Span{Kind: timeline.Park})
-	return w.beginWork()
+	return w.stopWorking(!w.s.surplus(w.slot))
 }
 
 // beginWork takes the slot that w has been woken with, and reports whether there was one.
@@ -190,8 +181,8 @@ func (w *Worker) beginWork() bool {
 	return w.adopt()
 }
 
-// stopWorking takes w out of service. If w may stay and is wanted as a sleeper,
-// it becomes one, and the result is true.
+// stopWorking takes w out of service. If w may stay and is wanted, it becomes a spare or a
+// sleeper, and the result is true. It must then wait for its signal, and otherwise exit.
 func (w *Worker) stopWorking(mayStay bool) (stays bool) {
 	s := w.s
 	if next := w.next; next != nil {

@@ -176,10 +176,14 @@ func (s *Scheduler) removeWorker(w *Worker) {
 }
 
 // work is the loop of every Worker that has a goroutine of its own.
+//
+// It runs tasks and sleeps in this very frame. After a switch of goroutines the processor
+// mispredicts every return, and each frame that is left so costs a wait some 10 ns.
 func (w *Worker) work() {
 	s := w.s
-	for misses, stays := 0, true; stays; {
+	for misses := 0; ; {
 		w.stopCharging()
+		var stays bool
 		switch sl, resuming := w.slot, s.resuming.Load(); {
 		case w.lockProbe.Locks() != w.locks:
 			// A task has left the thread locked, as it does when the thread is unfit for other
@@ -188,24 +192,33 @@ func (w *Worker) work() {
 		case w.next != nil:
 			stays = w.handBack()
 		case s.outOfService(sl):
-			stays = w.sleep()
-		case resuming != 0:
-			stays = w.runBeforeResumers(resuming) || w.sleep()
-		case w.runOne():
-		case w.search(misses):
+			stays = w.rest()
+		case resuming != 0 && w.runBeforeResumers(resuming),
+			resuming == 0 && (w.stealFirst() || sl.feed.RunNext(w, Any) || w.steal()):
+			misses = 0
+			continue
+		case resuming == 0 && w.search(misses):
 			misses++
 			continue
 		default:
-			stays = w.sleep()
+			stays = w.rest()
 		}
-		misses = 0
+		if !stays {
+			return
+		}
+		rec, start := s.beginSpan()
+		w.signal.Wait()
+		w.EndSpan(rec, start, timeline.Span{Kind: timeline.Park})
+		if misses = 0; !w.beginWork() {
+			return
+		}
 	}
 }
 
-// runOne runs a task or a stolen fork. Tasks come first, after the forks of an
-// urgent task. At each checkpoint the order is reversed once, so that neither
-// starves the other.
-func (w *Worker) runOne() bool {
+// stealFirst precedes the look for a task, and reports whether it has run a stolen fork
+// instead. Tasks come first, after the forks of an urgent task. At each checkpoint the order
+// is reversed once, so that neither starves the other.
+func (w *Worker) stealFirst() bool {
 	sl, urgent := w.slot, w.s.urgent.Load()
 	if sl.due() {
 		w.checkpointBetweenTasks()
@@ -217,7 +230,7 @@ func (w *Worker) runOne() bool {
 	if sl.wokeOutsider && sl.stride < slowStride {
 		w.yieldToWoken()
 	}
-	return w.stealFrom(urgent) || sl.feed.RunNext(w, Any) || w.steal()
+	return urgent != nil && w.stealFrom(urgent)
 }
 
 // slowStride is the count of a slot whose tasks take 10 µs. From there on a yield
@@ -234,7 +247,7 @@ func (w *Worker) runBeforeResumers(resuming uint32) bool {
 	case !ok:
 		return false
 	case from == Any:
-		return w.runOne()
+		return w.stealFirst() || sl.feed.RunNext(w, Any) || w.steal()
 	case sl.due():
 		w.checkpointBetweenTasks()
 	}
