@@ -1,12 +1,18 @@
 package admit
 
-// Pickers look only at the lanes that are active, so an idle queue costs a task
-// nothing. A lane becomes active, under its lock, before a shared task enters it,
-// and its ring is shut until then. A push to a deque comes first and then checks;
-// Tidy clears the flag first and then checks for tasks. So one of them notices.
+// A runtime may have a thousand queues that are empty, paused or at their limit, and a task
+// must not pay for a look at each. So Pickers look only at the lanes that are active, and
+// Tidy deactivates those in which nothing can start. No ready lane stays inactive, because
+// the two sides mirror each other:
+//
+//	Whoever may make a lane ready            Tidy
+//	1. push, resume, or free a place         1. clear active
+//	2. if inactive and ready, activate       2. if ready, activate
+//
+// A lock-free push to the ring has no second step. So an inactive lane shuts its ring, unless
+// it is paused, and then whoever resumes it takes that step for all such pushes.
 
 import (
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,20 +21,25 @@ import (
 
 type activeSet[T any] struct {
 	// Written under mu, read by anyone.
-	levels  [Levels]prim.Pointer[[]*Lane[T]]
-	boosted prim.Pointer[[]*Lane[T]] // those that are served above their own level, the highest first
-	only    prim.Pointer[Lane[T]]    // the one active lane, while there is no other
+	roster prim.Pointer[roster[T]]
+	only   prim.Pointer[Lane[T]] // the roster's one lane, while it has no other
+	many   atomic.Bool           // it has more than fewLanes
 
-	many   atomic.Bool                 // there are more than fewLanes; written under mu
-	recent [recentSlots]recentLanes[T] // by slot, while there are
+	recent   [recentSlots]recentLanes[T] // by slot, while there are many
+	nextTidy atomic.Int64                // anyone swaps
 
-	nextTidy atomic.Int64 // anyone swaps
-
-	mu    prim.Mutex // guards lanes; taken after a lane's or a job's lock, and nothing under it
-	lanes []*Lane[T]
+	mu prim.Mutex // taken after a lane's or a job's lock, and nothing under it
 }
 
-// tidyEvery is how long a lane is empty, at least, before it becomes inactive. That
+// A roster lists the active lanes by the level that they are served at. It never changes
+// once it is published, so a reader cannot miss a lane that moves to another level.
+type roster[T any] struct {
+	levels  [Levels][]*Lane[T]
+	boosted [Levels][]*Lane[T] // those of them whose own level is lower
+	count   int
+}
+
+// tidyEvery is how long a lane starts nothing, at least, before it becomes inactive. That
 // and becoming active again cost about a microsecond.
 const tidyEvery = time.Millisecond
 
@@ -77,8 +88,9 @@ func (p *Picker[T]) nearby(yield func(int, *Lane[T]) bool) {
 
 // all yields the active lanes, the highest level first, each with the level that it is served at.
 func (a *activeSet[T]) all(yield func(int, *Lane[T]) bool) {
+	r := a.roster.Load()
 	for level := Levels - 1; level >= 0; level-- {
-		for _, l := range *a.levels[level].Load() {
+		for _, l := range r.levels[level] {
 			if !yield(level, l) {
 				return
 			}
@@ -86,25 +98,26 @@ func (a *activeSet[T]) all(yield func(int, *Lane[T]) bool) {
 	}
 }
 
-// activate requires l's lock.
+// at returns the active lanes that are served at the given level.
+func (a *activeSet[T]) at(level int) []*Lane[T] { return a.roster.Load().levels[level] }
+
+// activate is the second step of either side. The caller wakes a worker afterwards.
 func (l *Lane[T]) activate() {
-	if l.active.Load() {
+	if l.active.Load() || !l.ready() {
 		return
 	}
 	a := &l.set.active
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if !l.ready() { // its queue may even have been removed meanwhile
+		return
+	}
+	if !l.listed {
+		r := *a.roster.Load()
+		r.add(l) // readers of the old slices never see the new element
+		a.publish(&r)
+	}
 	l.active.Store(true)
-	if l.listed {
-		return
-	}
-	if l.listed, a.lanes = true, append(a.lanes, l); l.servedAt() > l.level {
-		a.rebuild()
-		return
-	}
-	peers := append(*a.levels[l.level].Load(), l) // readers of the old slice never see the new element
-	a.levels[l.level].Store(&peers)
-	a.noteCount()
 }
 
 // Boost adds delta to the reasons for serving l at the given level, if that is
@@ -112,19 +125,14 @@ func (l *Lane[T]) activate() {
 func (l *Lane[T]) Boost(level, delta int) {
 	a := &l.set.active
 	a.mu.Lock()
+	defer a.mu.Unlock()
 	before := l.servedAt()
-	l.boosts[level] += delta
-	moved := l.servedAt() != before
-	if moved {
+	if l.boosts[level] += delta; l.listed && l.servedAt() != before {
 		a.rebuild()
-	}
-	a.mu.Unlock()
-	if moved {
-		l.line.env.Wake() // a worker that looked meanwhile may have missed the lane
 	}
 }
 
-// The next three require mu.
+// The next four require mu.
 
 func (l *Lane[T]) servedAt() int {
 	level := Levels - 1
@@ -134,66 +142,60 @@ func (l *Lane[T]) servedAt() int {
 	return level
 }
 
-func (a *activeSet[T]) noteCount() {
-	a.many.Store(len(a.lanes) > fewLanes)
-	if len(a.lanes) == 1 {
-		a.only.Store(a.lanes[0])
-	} else {
-		a.only.Store(nil)
+func (r *roster[T]) add(l *Lane[T]) {
+	at := l.servedAt()
+	if r.levels[at] = append(r.levels[at], l); at > l.level {
+		r.boosted[at] = append(r.boosted[at], l)
 	}
+	l.listed = true
+	r.count++
 }
 
+func (a *activeSet[T]) publish(r *roster[T]) {
+	a.roster.Store(r)
+	a.many.Store(r.count > fewLanes)
+	var only *Lane[T]
+	for _, lanes := range r.levels {
+		if r.count == 1 && len(lanes) == 1 {
+			only = lanes[0]
+		}
+	}
+	a.only.Store(only)
+}
+
+// rebuild leaves out the lanes that have become inactive.
 func (a *activeSet[T]) rebuild() {
-	var levels [Levels][]*Lane[T]
-	a.lanes = slices.DeleteFunc(a.lanes, func(l *Lane[T]) bool {
-		if l.listed = l.active.Load(); l.listed {
-			levels[l.servedAt()] = append(levels[l.servedAt()], l)
-		}
-		return !l.listed
-	})
-	var boosted []*Lane[T]
-	for level := Levels - 1; level >= 0; level-- {
-		a.levels[level].Store(&levels[level])
-		for _, l := range levels[level] {
-			if l.level < level {
-				boosted = append(boosted, l)
-			}
+	r := new(roster[T])
+	for _, l := range a.all {
+		if l.listed = false; l.active.Load() {
+			r.add(l)
 		}
 	}
-	a.boosted.Store(&boosted)
-	a.noteCount()
+	a.publish(r)
 }
 
-func (a *activeSet[T]) snapshot() []*Lane[T] {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return slices.Clone(a.lanes)
-}
-
-// Tidy deactivates the lanes that have been empty since it last ran, and gives
-// back what the others do not need. It does nothing if that was only just now.
+// Tidy deactivates the lanes that are not ready and have started nothing since it last ran,
+// and gives back what the others do not need. It does nothing if that was only just now.
 func (s *Set[T]) Tidy(now time.Duration) {
 	a := &s.active
 	if next := a.nextTidy.Load(); int64(now) < next || !a.nextTidy.CompareAndSwap(next, int64(now+tidyEvery)) {
 		return
 	}
-	alone, changed, lanes := a.only.Load() != nil, false, 0
+	alone, changed := a.only.Load() != nil, false
 	for _, l := range a.all {
 		changed = l.tidy(alone) || changed
-		lanes++
 	}
-	a.nextTidy.Add(int64(lanes/lanesPerTidy) * int64(tidyEvery))
 	if changed {
 		a.mu.Lock()
 		a.rebuild()
 		a.mu.Unlock()
 	}
+	a.nextTidy.Add(int64(a.roster.Load().count/lanesPerTidy) * int64(tidyEvery))
 }
 
 // deactivate is Tidy for a queue that has been removed, and that nothing must keep alive.
 func (s *Set[T]) deactivate(q *Queue[T]) {
 	for l := range q.Used {
-		l.active.Store(false)
 		s.fairness.update(l)
 		for slot := range s.active.recent {
 			for i := range fewLanes {
@@ -205,11 +207,14 @@ func (s *Set[T]) deactivate(q *Queue[T]) {
 	}
 	s.active.mu.Lock()
 	defer s.active.mu.Unlock()
+	for l := range q.Used {
+		l.active.Store(false)
+	}
 	s.active.rebuild()
 }
 
-// tidy reports whether it has made l inactive, which it does not if l is alone.
-func (l *Lane[T]) tidy(alone bool) (inactive bool) {
+// tidy reports whether it has found l idle, which it does not if l is alone.
+func (l *Lane[T]) tidy(alone bool) (idle bool) {
 	if alone && l.reservedRoom.Load() == 0 && l.watch.watching.Load() == 0 {
 		return false
 	}
@@ -222,18 +227,20 @@ func (l *Lane[T]) tidy(alone bool) (inactive bool) {
 	if l.entries() <= l.queue.size/2 {
 		l.watch.watching.CompareAndSwap(1, 0)
 	}
-	position := l.Position()
-	if !alone && position == l.seen && l.entries() == 0 {
+	progress := l.progress()
+	if idle = !alone && progress == l.seen && !l.ready(); idle {
 		l.setGate(true)
 		l.active.Store(false)
-		if inactive = l.entries() == 0; inactive {
-			l.backlog.Trim()
-			l.set.fairness.update(l)
-		} else {
-			l.activate()
-		}
+		l.backlog.Trim()
+		l.set.fairness.update(l)
 	}
-	l.seen = position
-	l.unlock(false)
-	return inactive
+	l.seen = progress
+	l.unlock(idle && l.ready()) // with a task that came meanwhile, which a worker may have missed
+	return idle
+}
+
+// progress changes whenever a shared task starts, or any task under a limit. A limited queue
+// that gets on quickly is nearly always at its limit, yet should stay active.
+func (l *Lane[T]) progress() uint64 {
+	return l.Position() - uint64(l.sharedLen()) + uint64(l.queue.started.Load())
 }

@@ -162,7 +162,7 @@ func (p *Picker[T]) stealAny(l *Lane[T]) (v T, ok bool) {
 func (p *Picker[T]) steal(l *Lane[T], victim *slotDeque[T]) (v T, ok bool) {
 	own := l.dequeFor(p.slot)
 	if own.reserved.Load() == 0 {
-		l.reserve(own, false) // so that whoever counts the lane's tasks finds the stolen ones
+		l.reserve(own) // so that whoever counts the lane's tasks finds the stolen ones
 	}
 	first, second := own, victim
 	if victim.slot < own.slot {
@@ -186,7 +186,7 @@ func (p *Picker[T]) steal(l *Lane[T], victim *slotDeque[T]) (v T, ok bool) {
 	first.mu.Unlock()
 	if more > 0 {
 		if own.queued.Load()+own.suspended.Load() > own.reserved.Load() || !l.active.Load() {
-			l.reserve(own, true)
+			l.reserve(own)
 		}
 		if l.set.active.many.Load() {
 			l.set.active.noteChildren(p.slot, l)

@@ -143,7 +143,7 @@ func TestExploreTidy(t *testing.T) {
 		s.take(0)
 		explore.Assert(s.offer(High, 7, waitForRoom) == nil, "refused")
 		s.take(0)
-		s.lane().seen = s.lane().Position()
+		s.lane().seen = s.lane().progress()
 	}
 	against := func(push func(*stage) func()) func(*stage) {
 		return func(s *stage) {
@@ -185,6 +185,66 @@ func TestExploreTidy(t *testing.T) {
 		explore.Parallel(func() { found = s.set.Pending() }, func() { s.lane().Boost(Immediate, +1) })
 		explore.Assert(found || s.wakes.Load() != wakes, "a look has missed the lane, and nobody is woken")
 		s.consumer(0)
+	})
+}
+
+// A lane that has tasks becomes inactive too, if it is paused or at its limit.
+func TestExploreHeldLanes(t *testing.T) {
+	// hold leaves a task in the lane, beside another active lane, so that the next Tidy deactivates it.
+	hold := func(s *stage, push func(), stop func()) {
+		other := s.set.NewQueue(QueueConfig{Size: 1, RingSize: 1, Weight: 1}).Lane(Low)
+		other.Requeue(Item[int]{Task: 7})
+		other.ring.TryPop()
+		push()
+		stop()
+		s.lane().seen = s.lane().progress()
+	}
+	pause := func(s *stage) func() { return func() { s.queue.SetPaused(true) } }
+	resume := func(s *stage) func() { return func() { s.queue.SetPaused(false) } }
+	fillLimit := func(s *stage) func() {
+		return func() {
+			for s.queue.acquire() {
+			}
+		}
+	}
+	race := func(s *stage, sides ...func()) {
+		explore.Parallel(sides...)
+		s.settle()
+		s.consumer(1)
+	}
+	deactivate := func(s *stage) {
+		s.tidy()
+		explore.Assert(!s.lane().active.Load(), "the lane is still active")
+	}
+	exploreStage(t, "Tidy against a resume", setting{}, func(s *stage) {
+		hold(s, s.producer(waitForRoom, 1), pause(s))
+		race(s, s.tidy, resume(s))
+	})
+	exploreStage(t, "Tidy against a free place", setting{limit: 1}, func(s *stage) {
+		hold(s, s.producer(waitForRoom, 1), fillLimit(s))
+		race(s, s.tidy, s.queue.Done)
+	})
+	exploreStage(t, "a resume against a push to the ring", setting{}, func(s *stage) {
+		hold(s, func() { s.producer(waitForRoom, 1)(); s.sweep(Take) }, pause(s))
+		deactivate(s)
+		race(s, s.producer(waitForRoom, 2), resume(s))
+	})
+	exploreStage(t, "a free place against a push to a deque", setting{limit: 2}, func(s *stage) {
+		hold(s, func() { s.parent(0, 1)(); s.sweep(Take) }, fillLimit(s))
+		deactivate(s)
+		race(s, s.parent(0, 2), s.queue.Done)
+	})
+	exploreStage(t, "a free place wakes a worker", setting{limit: 1}, func(s *stage) {
+		hold(s, s.producer(waitForRoom, 1), fillLimit(s))
+		deactivate(s)
+		explore.Assert(!s.set.Empty(), "Empty missed a task")
+		s.consumer(0)
+		s.queue.Done()
+	})
+	exploreStage(t, "a worker misses a lane that Tidy puts back", setting{limit: 1}, func(s *stage) {
+		hold(s, s.producer(waitForRoom, 1), fillLimit(s))
+		removed := s.set.NewQueue(QueueConfig{Size: 1})
+		explore.Parallel(s.tidy, func() { s.queue.Done(); removed.Remove(); s.consumer(0) })
 	})
 }
 

@@ -71,9 +71,11 @@ func (f *fairness[T]) updateLocked(l *Lane[T]) (ready bool) {
 // its level. A lane that has run out of tasks leaves the tree only when it comes to the top,
 // so this costs the logarithm of the number of lanes.
 func (s *Set[T]) nextFair() (next *Lane[T], peers int) {
-	for _, l := range *s.active.boosted.Load() {
-		if l.ready() {
-			return l, 1 // a task of a higher priority waits for it
+	for r, level := s.active.roster.Load(), Immediate; level > Low; level-- {
+		for _, l := range r.boosted[level] {
+			if l.ready() {
+				return l, 1 // a task of a higher priority waits for it
+			}
 		}
 	}
 	f := s.fairness

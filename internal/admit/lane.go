@@ -7,8 +7,8 @@ package admit
 //
 //  1. Shared tasks leave in the order ring, backlog, waiters, and move up in that order.
 //  2. The ring's push gate is open only while nothing stands behind it and the lane
-//     is open and active. So the lock-free push overtakes nobody, and behind a shut
-//     gate the holder of the lock is the only producer.
+//     is open, and active or paused. So the lock-free push overtakes nobody, and behind
+//     a shut gate the holder of the lock is the only producer.
 //  3. reservedRoom is at least the tasks that take up room outside the ring and the
 //     backlog, but for those whose submission or suspension is under way.
 //
@@ -67,7 +67,7 @@ type Lane[T any] struct {
 	tenants share.Pool[*tenantLane[T]]
 	repeats uint64 // pushes of tasks that had been accepted before
 	shut    bool   // the push gate
-	seen    uint64 // Position at the last Tidy
+	seen    uint64 // progress at the last Tidy
 
 	// Guarded by activeSet.mu.
 	listed bool
@@ -267,7 +267,7 @@ func (l *Lane[T]) popLocked() (v T, ok bool) {
 }
 
 func (l *Lane[T]) setPaused(paused bool) {
-	l.line.mu.Lock()
+	l.lock()
 	defer l.unlock(false) // a stall may begin
 	if !paused && l.ring != nil {
 		l.ring.OpenPop()
@@ -308,7 +308,8 @@ func (l *Lane[T]) unlock(added bool) {
 	if l.set.policy == Ageing {
 		l.noteOldest()
 	}
-	l.setGate(l.line.waiters.Len() > 0 || l.backlog.Len() > 0 || l.line.phase != open || !l.active.Load())
+	l.activate()
+	l.setGate(l.line.waiters.Len() > 0 || l.backlog.Len() > 0 || l.line.phase != open || !l.active.Load() && !l.paused.Load())
 	l.line.mu.Unlock()
 
 	woken.wakeAll()
@@ -332,7 +333,6 @@ func (l *Lane[T]) setGate(shut bool) {
 }
 
 func (l *Lane[T]) put(v Item[T]) {
-	l.activate()
 	switch {
 	case v.Tenant != nil:
 		l.putTenant(v)

@@ -78,7 +78,7 @@ func (s *Set[T]) NewPicker(slot int) Picker[T] {
 
 func (p *Picker[T]) skipTurns(n int) {
 	for level := range p.queues {
-		p.queues[level].at = n % max(len(*p.set.active.levels[level].Load()), 1)
+		p.queues[level].at = n % max(len(p.set.active.at(level)), 1)
 	}
 	round := 0
 	for _, t := range p.turns[:Immediate] {
@@ -160,7 +160,7 @@ func (p *Picker[T]) popInRound() (v T, ok bool) {
 }
 
 func (p *Picker[T]) popLevel(level int) (v T, ok bool) {
-	lanes, r := *p.set.active.levels[level].Load(), &p.queues[level]
+	lanes, r := p.set.active.at(level), &p.queues[level]
 	if r.at >= len(lanes) {
 		*r = rotation{}
 	}

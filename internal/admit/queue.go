@@ -27,7 +27,8 @@ type Queue[T any] struct {
 	paused, closed, removed bool // guarded by Set.mu
 
 	_       prim.Pad
-	running prim.Int32 // tasks popped and not yet Done; kept only under a limit
+	started prim.Int32 // tasks popped; kept only under a limit; anyone adds
+	ended   prim.Int32 // those of them that are Done; anyone adds
 	door    Door
 	tenants tenants[T]
 	_       prim.Pad
@@ -93,16 +94,16 @@ func (q *Queue[T]) Limited() bool { return q.limit > 0 }
 // Serial reports whether q runs one task at a time, and so keeps all its tasks in one order.
 func (q *Queue[T]) Serial() bool { return q.limit == 1 }
 
-func (q *Queue[T]) atLimit() bool { return q.limit > 0 && q.running.Load() >= q.limit }
+func (q *Queue[T]) atLimit() bool { return q.limit > 0 && q.started.Load()-q.ended.Load() >= q.limit }
 
 // acquire takes one of the limit's places.
 func (q *Queue[T]) acquire() bool {
 	for q.limit > 0 {
-		n := q.running.Load()
-		if n >= q.limit {
+		n := q.started.Load()
+		if n-q.ended.Load() >= q.limit {
 			return false
 		}
-		if q.running.CompareAndSwap(n, n+1) {
+		if q.started.CompareAndSwap(n, n+1) {
 			break
 		}
 	}
@@ -111,7 +112,7 @@ func (q *Queue[T]) acquire() bool {
 
 // Done gives back the place of a task popped from a Limited queue.
 func (q *Queue[T]) Done() {
-	q.running.Add(-1)
+	q.ended.Add(1)
 	q.announce()
 }
 
@@ -119,6 +120,7 @@ func (q *Queue[T]) Done() {
 func (q *Queue[T]) announce() {
 	if q.entries() > 0 {
 		for l := range q.Used {
+			l.activate()
 			q.set.fairness.arrived(l)
 		}
 		q.set.env.Wake()
@@ -132,7 +134,11 @@ func (q *Queue[T]) SetPaused(paused bool) {
 	resumed := q.paused && !paused
 	if q.paused != paused {
 		q.paused = paused
-		for l := range q.Used {
+		lanes := slices.Collect(q.Used)
+		if resumed { // a worker that is searching should find the highest first
+			slices.Reverse(lanes)
+		}
+		for _, l := range lanes {
 			l.setPaused(paused)
 		}
 	}
@@ -182,7 +188,8 @@ func (q *Queue[T]) Remove() {
 		l.advance(sealed)
 	}
 	q.set.deactivate(q)
-	q.set.lanes = slices.DeleteFunc(q.set.lanes, func(l *Lane[T]) bool { return l.queue == q })
+	others := slices.DeleteFunc(slices.Clone(*q.set.lanes.Load()), func(l *Lane[T]) bool { return l.queue == q })
+	q.set.lanes.Store(&others)
 }
 
 // LaneStats describes a lane.

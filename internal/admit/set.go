@@ -76,8 +76,9 @@ type Set[T any] struct {
 	active  activeSet[T]
 	pickers atomic.Uint32 // ever made; anyone adds
 
-	mu    prim.Mutex // guards what follows, and each Queue's state; taken before any lane's lock
-	lanes []*Lane[T]
+	lanes prim.Pointer[[]*Lane[T]] // active or not; written under mu
+
+	mu    prim.Mutex // guards phase, and each Queue's state; taken before any lane's lock
 	phase phase
 }
 
@@ -88,7 +89,8 @@ func NewSet[T any](env Env, policy Policy, ageStep time.Duration, readyAt func(T
 	if policy == Fair {
 		s.fairness = newFairness[T]()
 	}
-	s.active.rebuild()
+	s.lanes.Store(new([]*Lane[T]))
+	s.active.roster.Store(new(roster[T]))
 	return s
 }
 
@@ -104,7 +106,7 @@ func (s *Set[T]) Pending() bool {
 
 // Empty reports whether no lane has an entry, startable or not.
 func (s *Set[T]) Empty() bool {
-	for _, l := range s.active.snapshot() {
+	for _, l := range *s.lanes.Load() {
 		l.line.mu.Lock()
 		entries := l.entries()
 		l.line.mu.Unlock()
@@ -127,7 +129,7 @@ func (s *Set[T]) advance(p phase) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.phase = max(s.phase, p)
-	for _, l := range s.lanes {
+	for _, l := range *s.lanes.Load() {
 		l.advance(p)
 	}
 }
@@ -148,7 +150,7 @@ func (s *Set[T]) addLane(q *Queue[T], level int) *Lane[T] {
 		fallthrough
 	default:
 		l.advance(s.phase)
-		s.lanes = append(s.lanes, l)
+		s.lanes.Store(new(append(*s.lanes.Load(), l))) // readers of the old slice never see the new element
 	}
 	l.setPaused(q.paused)
 	q.lanes[level].Store(l)

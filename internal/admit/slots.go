@@ -112,7 +112,7 @@ func (l *Lane[T]) PushLocal(slot int, parent *local.Parent, v T, as PushKind) bo
 	queued := d.queued.Add(1)
 	d.mu.Unlock()
 	if queued+d.suspended.Load() > d.reserved.Load() || !l.active.Load() {
-		l.reserve(d, true)
+		l.reserve(d)
 	}
 	if queued == 1 && l.set.active.many.Load() {
 		l.set.active.noteChildren(slot, l)
@@ -152,7 +152,7 @@ func (l *Lane[T]) Suspend(slot, delta int) {
 	case delta < 0:
 		l.madeRoom()
 	case suspended+d.queued.Load() > d.reserved.Load():
-		l.reserve(d, false)
+		l.reserve(d)
 	case l.line.waiting.Load() > 0 && (l.paused.Load() || l.reservedRoom.Load() >= int64(l.queue.size) && l.suspended() >= l.queue.size):
 		l.refill() // a stall may have begun
 	}
@@ -168,11 +168,9 @@ func (l *Lane[T]) allSuspended() (n int64) {
 	return n
 }
 
-func (l *Lane[T]) reserve(d *slotDeque[T], activate bool) {
+// reserve has d's reservation cover its tasks, and activates l if they make it ready.
+func (l *Lane[T]) reserve(d *slotDeque[T]) {
 	l.line.mu.Lock()
-	if activate {
-		l.activate()
-	}
 	need := d.queued.Load() + d.suspended.Load()
 	l.setReserved(d, max(d.reserved.Load(), need+max(reserveAhead, need/4)))
 	l.unlock(false)

@@ -302,8 +302,8 @@ func TestTreeThatSpansQueuesStaysAsSmallAsItsDepth(t *testing.T) {
 		r := newRig(policy)
 		for range 100 * (i % 2) { // so many active lanes that a slot does not look through them
 			other := r.queue(1)
-			other.SetPaused(true)
 			fill(t, other.Lane(admit.Normal), 1)
+			other.SetPaused(true)
 		}
 		lanes := []*admit.Lane[int]{r.queue(9).Lane(admit.Normal), r.queue(9).Lane(admit.Normal), r.queue(9).Lane(admit.Normal)}
 		submit(lanes[0], 0, depth)

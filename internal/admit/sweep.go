@@ -123,6 +123,7 @@ func (l *Lane[T]) Sweep(judge func(T) (T, Verdict)) {
 	l.lock()
 	l.emptyRing()
 	l.backlogLen.Add(int64(-l.backlog.Filter(keep)))
+	l.backlog.Trim() // since Tidy does not visit a lane that is paused
 	for _, c := range slices.Collect(l.tenants.All) {
 		if t := c.Value; t != nil {
 			before := t.len()
