@@ -49,7 +49,8 @@ const lanesPerTidy = 100
 
 // A slot that looks for its own children visits every active lane if there are at most
 // fewLanes, which takes some 50 ns. Otherwise it visits as many that it has lately put
-// children in. That is enough for a tree that spans four queues at every priority.
+// children in. That is enough for a tree that spans four queues at every priority. Nor does
+// a Picker compare the ages or the shares of more lanes of a level at a time.
 const (
 	fewLanes    = 16
 	recentSlots = 32 // further slots share these

@@ -63,6 +63,10 @@ type Picker[T any] struct {
 type rotation struct {
 	at   int // whose turn it is
 	used int // tasks it has started in this turn
+
+	// Under Ageing.
+	scanned int // whose age was read last
+	oldest  int // the oldest of those that were read
 }
 
 // NewPicker returns a Picker for a slot of s.
@@ -78,7 +82,8 @@ func (s *Set[T]) NewPicker(slot int) Picker[T] {
 
 func (p *Picker[T]) skipTurns(n int) {
 	for level := range p.queues {
-		p.queues[level].at = n % max(len(p.set.active.at(level)), 1)
+		at := n % max(len(p.set.active.at(level)), 1)
+		p.queues[level] = rotation{at: at, scanned: at}
 	}
 	round := 0
 	for _, t := range p.turns[:Immediate] {
@@ -113,7 +118,7 @@ func (p *Picker[T]) Pop() (v T, ok bool) {
 	case Fair:
 		return p.popFair()
 	case Ageing:
-		if level, _ := p.set.oldestLevel(); level >= 0 {
+		if level, _ := p.oldestLevel(); level >= 0 {
 			if v, ok = p.popLevel(level); ok {
 				return v, true
 			}
@@ -162,7 +167,7 @@ func (p *Picker[T]) popInRound() (v T, ok bool) {
 func (p *Picker[T]) popLevel(level int) (v T, ok bool) {
 	lanes, r := p.set.active.at(level), &p.queues[level]
 	if r.at >= len(lanes) {
-		*r = rotation{}
+		r.at, r.used = 0, 0
 	}
 	for range lanes {
 		l := lanes[r.at]
@@ -210,22 +215,46 @@ func (p *Picker[T]) Release() {
 // oldestLevel returns the level whose first task is oldest, or -1, when each level
 // above Low counts as ageStep of waiting. It also returns that task's arrival,
 // moved back by the same amount.
-func (s *Set[T]) oldestLevel() (level int, arrival time.Duration) {
+func (p *Picker[T]) oldestLevel() (level int, arrival time.Duration) {
 	level, arrival = -1, never
-	for at, l := range s.active.all {
-		if t := l.readySince() - time.Duration(at)*s.ageStep; l.ready() && t < arrival {
+	for at := Levels - 1; at >= 0; at-- {
+		since := p.levelSince(at)
+		if t := since - time.Duration(at)*p.set.ageStep; since != never && t < arrival {
 			level, arrival = at, t
 		}
 	}
 	return level, arrival
 }
 
+// levelSince returns when the oldest of a level's lanes began to wait, or never. A task must
+// not pay for a look at each of a thousand. So this reads the next fewLanes of them, and the
+// oldest that it has found before. That is exact for so few, and among more it comes upon
+// a lane that is older within one round.
+func (p *Picker[T]) levelSince(level int) time.Duration {
+	lanes, r, since := p.set.active.at(level), &p.queues[level], never
+	if len(lanes) > fewLanes {
+		since = lanes[r.oldest%len(lanes)].readySince()
+	}
+	for range min(len(lanes), fewLanes) {
+		if r.scanned++; r.scanned >= len(lanes) {
+			r.scanned = 0
+		}
+		if t := lanes[r.scanned].readySince(); t < since {
+			since, r.oldest = t, r.scanned
+		}
+	}
+	return since
+}
+
 // never is later than any reading of the clock, yet leaves room for arithmetic.
 const never time.Duration = math.MaxInt64 / 2
 
-// readySince returns when l began to wait, under Ageing. Children count from the last time
-// that one of them started: by its oldest child, a tree would outrank all else to its end.
+// readySince returns when l began to wait, or never if it is not ready. Children count from the
+// last time that one of them started: by its oldest child, a tree would outrank all else to its end.
 func (l *Lane[T]) readySince() time.Duration {
+	if !l.ready() {
+		return never
+	}
 	since := l.oldest.Load()
 	if l.children() > 0 {
 		since = min(since, l.childrenSince.Load())
@@ -235,36 +264,50 @@ func (l *Lane[T]) readySince() time.Duration {
 
 // Share returns how much time the tasks that Pop could return deserve, for each
 // unit that a running task takes. That has the given level, and account or nil.
+// It asks only the first fewLanes at each level that may start a task, from the one whose turn it is.
 func (p *Picker[T]) Share(level int, account *share.Account) (most float64) {
 	if p.set.policy == Fair {
 		if l, _ := p.set.nextFair(); l != nil {
-			return p.shareOf(l, l.level, level, account)
+			most, _ = p.shareOf(l, p.levelShare(l.level, level), account)
 		}
-		return 0
+		return most
 	}
-	for at, l := range p.set.active.all {
-		if l.ready() {
-			most = max(most, p.shareOf(l, at, level, account))
+	for at := range Levels {
+		lanes, asked := p.set.active.at(at), 0
+		if len(lanes) == 0 {
+			continue
+		}
+		byLevel := p.levelShare(at, level)
+		for i := 0; i < len(lanes) && asked < fewLanes; i++ {
+			if part, mayStart := p.shareOf(lanes[(p.queues[at].at+i)%len(lanes)], byLevel, account); mayStart {
+				most, asked = max(most, part), asked+1
+			}
 		}
 	}
 	return most
 }
 
-// shareOf is Share for one lane, which is served at the level at.
-func (p *Picker[T]) shareOf(l *Lane[T], at, level int, account *share.Account) float64 {
+// shareOf is Share for one lane. It is byLevel unless the lane's next task competes with account.
+func (p *Picker[T]) shareOf(l *Lane[T], byLevel float64, account *share.Account) (part float64, mayStart bool) {
+	if !l.ready() {
+		return 0, false
+	}
 	contender, loans := l.contender()
 	switch order := share.Compare(contender, account); {
-	case !p.mayStart(loans) || order > 0:
-		return 0
+	case !p.mayStart(loans):
+		return 0, false
+	case order > 0:
+		return 0, true
 	case order < 0:
-		return math.Inf(1)
+		return math.Inf(1), true
 	default:
-		return p.set.share(at, level)
+		return byLevel, true
 	}
 }
 
-func (s *Set[T]) share(waiting, running int) float64 {
-	switch {
+// levelShare is Share by the policy alone.
+func (p *Picker[T]) levelShare(waiting, running int) float64 {
+	switch s := p.set; {
 	case s.policy != Strict && s.policy != Ageing:
 		return float64(turns[s.policy][waiting]) / float64(turns[s.policy][running])
 	case waiting > running:
@@ -272,7 +315,7 @@ func (s *Set[T]) share(waiting, running int) float64 {
 	case waiting == running:
 		return 1
 	case s.policy == Ageing:
-		if _, arrival := s.oldestLevel(); arrival <= s.env.Now()-time.Duration(running)*s.ageStep {
+		if _, arrival := p.oldestLevel(); arrival <= s.env.Now()-time.Duration(running)*s.ageStep {
 			return 1
 		}
 	}
