@@ -35,7 +35,9 @@ func unrelated() []*harness.Workload {
 		despite(tripsLike("queues"), trips, "beside 1,023 idle queues", useQueues),
 		despite(clears, clearEmptyQueue, "beside 100,000 delayed tasks", delayTasks),
 		despite(tripsLike("resize"), trips, "after Resize(4096) and back", resizeAndBack),
-		afterATenant(), fairQueues(), refusals(), flushes(),
+		afterATenant(), refusals(), flushes(),
+		busyQueues("fair", "Fair", pilfer.Fair), busyQueues("ageing", "Ageing", pilfer.Ageing),
+		heldQueues("paused", "paused queues", pauseQueue), heldQueues("limited", "queues at their limit", occupyQueue),
 		chain("future", "a future", futureChain), chain("group", "a group", groupChain), chain("run", "a nested Run", runChain),
 	}
 }
@@ -119,13 +121,13 @@ func growing(w harness.Workload, n int, what string, run func(t *harness.Trial, 
 	return &w
 }
 
-func fairQueues() *harness.Workload {
+func busyQueues(name, policyName string, policy pilfer.Policy) *harness.Workload {
 	w := harness.Workload{
-		Name: "unrelated/fair", Title: "A backlog of %s empty tasks under Fair, spread evenly over the queues",
+		Name: "unrelated/" + name, Title: "A backlog of %s empty tasks under " + policyName + ", spread evenly over the queues",
 		Sizes: harness.Sizes{20_000, 10_000, 1000}, Item: "task",
 	}
 	return growing(w, 100, "queues", func(t *harness.Trial, h host, n int) {
-		rt := must(pilfer.New(pilfer.Config{Policy: pilfer.Fair}))
+		rt := must(pilfer.New(pilfer.Config{Policy: policy}))
 		defer rt.Close()
 		queues := tabulate(n, func(i uint64) *pilfer.Queue { return roomyQueue(rt, fmt.Sprint("queue", i), t.Size/n+1, 1) })
 		var ran atomic.Uint64
@@ -141,6 +143,47 @@ func fairQueues() *harness.Workload {
 			return ran.Swap(0)
 		})(t)
 	})
+}
+
+// heldQueues times a runtime's own queue beside others, each with a task that hold keeps from starting.
+func heldQueues(name, what string, hold func(h host, q *pilfer.Queue, until <-chan struct{})) *harness.Workload {
+	w := harness.Workload{
+		Name: "unrelated/" + name, Title: "%s empty tasks given to Go, beside queues whose tasks cannot start",
+		Sizes: harness.Sizes{200_000, 50_000, 500}, Item: "task",
+	}
+	return growing(w, 100, what, func(t *harness.Trial, h host, n int) {
+		rt := newRuntime(t.Workers)
+		defer rt.Close()
+		over := make(chan struct{})
+		defer close(over)
+		for i := range n {
+			q := must(rt.NewQueue(pilfer.QueueConfig{Name: fmt.Sprint("held", i), MaxConcurrent: 1}))
+			hold(h, q, over)
+			check(q.Go(h.ctx, func() {}))
+		}
+		var ran atomic.Uint64
+		timed(func(p harness.Params) uint64 {
+			done := make(chan struct{})
+			count := func() {
+				if ran.Add(1) == uint64(p.Size) {
+					close(done)
+				}
+			}
+			for range p.Size {
+				check(rt.Go(h.ctx, count))
+			}
+			<-done
+			return ran.Swap(0)
+		})(t)
+	})
+}
+
+func pauseQueue(_ host, q *pilfer.Queue, _ <-chan struct{}) { q.Pause() }
+
+func occupyQueue(h host, q *pilfer.Queue, until <-chan struct{}) {
+	started := make(chan struct{})
+	check(q.Go(h.ctx, func() { pilfer.Blocking(func() { close(started); <-until }) }))
+	<-started
 }
 
 func refusals() *harness.Workload {
