@@ -1,8 +1,6 @@
 package admit
 
 import (
-	"time"
-
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/share"
 )
@@ -93,38 +91,19 @@ func (s *Set[T]) nextFair() (next *Lane[T], peers int) {
 // Picker, any other will do rather than leave the slot idle. A loan is for that lane alone,
 // or a lane that is ahead would start a long task whenever the other's budget was spent.
 func (p *Picker[T]) popFair() (v T, ok bool) {
-	if r := &p.run; r.left > 0 {
-		if r.left--; r.lane.class.Used() < r.until {
-			if v, ok = p.popLane(r.lane); ok {
-				return v, true
-			}
+	if c := p.laneRun.Next(); c != nil {
+		if v, ok = p.popLane(c.Value); ok {
+			return v, true
 		}
 	}
 	next, peers := p.set.nextFair()
-	if p.run = (fairRun[T]{}); next == nil {
+	if next == nil {
+		p.laneRun.Begin(nil, 0)
 		return v, false
 	}
-	if peers >= manyLanes {
-		p.run = fairRun[T]{next, runTasks - 1, next.class.Used() + runTime}
-	}
+	p.laneRun.Begin(&next.class, peers)
 	if v, ok = p.popLane(next); !ok && p.Only == Any {
 		return p.popHighest()
 	}
 	return v, ok
 }
-
-// A fairRun lets a Picker take a few tiny tasks in a row from one lane. Among many lanes, each
-// change of lane misses the cache a dozen times, which is several times the cost of such a task.
-type fairRun[T any] struct {
-	lane  *Lane[T]
-	left  int
-	until time.Duration // of the lane's account
-}
-
-const (
-	// manyLanes is about how many lanes, with their queues, fill a core's L2 cache.
-	manyLanes = 64
-	// A run delays the next lane by a twenty-fifth of a time slice, and one task.
-	runTasks = 16
-	runTime  = 20 * time.Microsecond
-)

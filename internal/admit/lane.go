@@ -86,7 +86,7 @@ type Item[T any] struct {
 func newLane[T any](q *Queue[T], level int) *Lane[T] {
 	l := &Lane[T]{queue: q, set: q.set, level: level}
 	l.line.env, l.line.space, l.line.size = &q.set.env, l, q.size
-	l.loans.suspended = l.allSuspended
+	l.loans.class = l
 	l.bySlot.Store(new([]*slotDeque[T]))
 	l.reserving.Store(l.bySlot.Load())
 	if policy := q.set.policy; policy != Ageing && policy != Fair && !q.Limited() {

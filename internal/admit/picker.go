@@ -51,12 +51,13 @@ type Picker[T any] struct {
 	// From is set by Pop if it takes a task from a deque.
 	From local.Siblings
 
-	set    *Set[T]
-	slot   int
-	turns  [Levels]int // left in this round
-	queues [Levels]rotation
-	run    fairRun[T]
-	onLoan *loanBudget // of the last task popped OnLoan, unless that has overrun
+	set       *Set[T]
+	slot      int
+	turns     [Levels]int // left in this round
+	queues    [Levels]rotation
+	laneRun   share.Run[*Lane[T]] // under Fair
+	tenantRun share.Run[*tenantLane[T]]
+	onLoan    *loanBudget // of the last task popped OnLoan, unless that has overrun
 }
 
 // A rotation goes round the lanes of one level.

@@ -23,13 +23,15 @@ type Tenant[T any] struct {
 	Labels *taskctx.Labels
 	queue  *Queue[T]
 
-	lanes    [Levels]prim.Pointer[tenantLane[T]] // nil until used; anyone sets each, once
-	deferred Bound
-	weight   atomic.Int64 // written under tenants.mu
+	lanes  [Levels]prim.Pointer[tenantLane[T]] // nil until used; anyone sets each, once
+	tasks  prim.Int64                          // between Join and Leave; it leaves or reaches 0 only under tenants.mu
+	weight atomic.Int64                        // written under tenants.mu
+	leads  [rankings]atomic.Bool               // likewise
 
 	accepted, refused, shed, canceled atomic.Uint64 // anyone adds
 
-	record record[T] // guarded by tenants.mu
+	record   record[T] // guarded by tenants.mu
+	deferred Bound
 }
 
 // A tenantLane holds one tenant's tasks in one lane.
@@ -38,15 +40,16 @@ type Tenant[T any] struct {
 // account being asked. They too go depth-first, with detours.
 type tenantLane[T any] struct {
 	class share.Class[*tenantLane[T]]
-	loans loanBudget
-	room  Bound
 
 	// Guarded by the lane's lock.
 	backlog     local.FIFO[T]
+	longest     int // len, since backlog and children were trimmed
 	children    local.Deque[T]
-	longest     int // len, since the two were trimmed
 	takenOldest int // children taken from the old end
 	detours     detours
+
+	loans loanBudget
+	room  Bound
 }
 
 // keptTasks is the room for tasks that a tenant keeps while it has none, since a thousand
@@ -59,13 +62,15 @@ func (t *Tenant[T]) at(level int) *tenantLane[T] {
 	}
 	l, part := t.queue.Lane(level), new(tenantLane[T])
 	part.room.Init(l.line.env, t.queue.tenantSize, ByTenant)
-	part.room.ready, part.loans.suspended = true, part.room.suspended.Load
+	part.room.ready, part.loans.class, part.class.Watcher = true, part, t
 	l.tenants.Init(&part.class, part, t.Weight(), l.untenanted.Parent())
 	t.lanes[level].CompareAndSwap(nil, part)
 	part = t.lanes[level].Load()
 	part.class.SetWeight(t.Weight()) // in case Join has changed it meanwhile
 	return part
 }
+
+func (t *tenantLane[T]) allSuspended() int64 { return t.room.suspended.Load() }
 
 func (t *Tenant[T]) usedLanes(yield func(*tenantLane[T]) bool) {
 	for level := range t.lanes {
@@ -128,7 +133,7 @@ func (p *Picker[T]) popTenant(l *Lane[T]) (v T, ok bool) {
 		return v, false
 	}
 	l.line.mu.Lock()
-	t := l.nextTenant()
+	t := l.nextTenant(&p.tenantRun)
 	if t != nil && p.mayStart(&t.loans) && !l.paused.Load() && l.queue.acquire() {
 		v, ok = t.pop(p.Now), true
 		l.addTenanted(t, -1)
@@ -146,7 +151,7 @@ func (l *Lane[T]) contender() (*share.Account, *loanBudget) {
 	if l.tenanted.Load() > 0 {
 		l.line.mu.Lock()
 		defer l.line.mu.Unlock()
-		if t := l.nextTenant(); t != nil {
+		if t := l.nextTenant(new(share.Run[*tenantLane[T]])); t != nil {
 			return &t.class.Account, &t.loans
 		}
 	}
@@ -158,9 +163,9 @@ func (l *Lane[T]) contender() (*share.Account, *loanBudget) {
 func (t *tenantLane[T]) len() int { return t.backlog.Len() + t.children.Len() }
 
 // nextTenant returns nil if it is the turn of the tasks without a tenant.
-func (l *Lane[T]) nextTenant() *tenantLane[T] {
+func (l *Lane[T]) nextTenant(run *share.Run[*tenantLane[T]]) *tenantLane[T] {
 	l.noteUntenanted()
-	if c := l.tenants.Lowest(); c != nil {
+	if c := l.tenants.Next(run); c != nil {
 		return c.Value
 	}
 	return nil
@@ -182,7 +187,7 @@ func (l *Lane[T]) putTenant(v Item[T]) {
 
 // addTenanted follows a change of t.len by delta.
 func (l *Lane[T]) addTenanted(t *tenantLane[T], delta int) {
-	size := t.room.line.size
+	size := l.queue.tenantSize
 	if over := max(t.len()-size, 0) - max(t.len()-delta-size, 0); over != 0 {
 		l.excess.Add(int64(over))
 	}

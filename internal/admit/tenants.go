@@ -7,8 +7,13 @@ package admit
 // and for the time that it owes, which it could otherwise shed by sending its tasks one by one.
 //
 // A snapshot lists only a few, and must not walk through the rest. So the queue keeps the
-// leaders of each ranking up to date as tasks end, and looks through all only when a
-// leader has been forgotten.
+// leaders of each ranking up to date, and looks through all only when a leader has been
+// forgotten. Time is charged for every task, so that takes the lock only for a tenant that
+// does not lead and has passed the bar. None is left out, because the two sides mirror each other:
+//
+//	Whoever charges a tenant              Whoever displaces it, under the lock
+//	1. add to its time                    1. clear leads
+//	2. unless it leads, offer it          2. offer it again
 
 import (
 	"cmp"
@@ -17,6 +22,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/list"
@@ -44,6 +50,8 @@ const (
 
 // tenants are those of one queue.
 type tenants[T any] struct {
+	bar atomic.Int64 // at most the time of any leader by time; written under mu
+
 	mu      prim.Mutex // guards all below and each record; only Env.Tenanted locks anything under it
 	byName  map[string]*Tenant[T]
 	peak    int                   // of len(byName), since that was made
@@ -54,13 +62,11 @@ type tenants[T any] struct {
 
 // A record is what a queue notes about a tenant.
 type record[T any] struct {
-	tasks     int
 	idle      list.Node[*Tenant[T]]
 	idleSince time.Duration
 	forgotten bool
 	refusedBy BoundName
-	score     [rankings]float64 // byRefusals is 0 until the first
-	leads     [rankings]bool
+	refusals  float64 // see noteLoss; 0 until the first
 }
 
 // Join returns the tenant of the given name, with one more task and the given weight.
@@ -81,7 +87,7 @@ func (q *Queue[T]) Join(name string, weight int) *Tenant[T] {
 			part.class.SetWeight(weight)
 		}
 	}
-	if t.record.tasks++; t.record.tasks == 1 {
+	if t.tasks.Add(1) == 1 {
 		ts.idle.Remove(&t.record.idle)
 	}
 	return t
@@ -98,17 +104,23 @@ func (q *Queue[T]) newTenant(name string) *Tenant[T] {
 	}
 	ts.byName[name] = t
 	ts.peak = max(ts.peak, len(ts.byName))
-	ts.rank(t)
+	if len(ts.leaders[byTime]) < listed {
+		ts.offer(t, byTime)
+	}
 	return t
 }
 
-// Leave undoes Join, once the task has been refused, or has ended and been charged.
+// Leave undoes Join, once the task has been refused, or has ended.
 func (t *Tenant[T]) Leave() {
+	for n := t.tasks.Load(); n > 1; n = t.tasks.Load() {
+		if t.tasks.CompareAndSwap(n, n-1) {
+			return
+		}
+	}
 	ts, env := &t.queue.tenants, &t.queue.set.env
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	ts.rank(t)
-	if t.record.tasks--; t.record.tasks > 0 {
+	if t.tasks.Add(-1) > 0 {
 		return
 	}
 	t.record.idleSince = env.Now()
@@ -118,12 +130,13 @@ func (t *Tenant[T]) Leave() {
 	ts.forgetIdle(t.record.idleSince)
 }
 
-// Rank notes the time that t has used so far. It is for a tenant whose task is still running.
-func (t *Tenant[T]) Rank() {
-	ts := &t.queue.tenants
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	ts.rank(t)
+// Charged follows each charge to one of t's accounts.
+func (t *Tenant[T]) Charged() {
+	if ts := &t.queue.tenants; !t.leads[byTime].Load() && int64(t.used()) > ts.bar.Load() {
+		ts.mu.Lock()
+		defer ts.mu.Unlock()
+		ts.offer(t, byTime)
+	}
 }
 
 // CountAccepted counts a submission of t's.
@@ -158,7 +171,7 @@ func (t *Tenant[T]) noteLoss(by BoundName) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	t.record.refusedBy = cmp.Or(by, t.record.refusedBy)
-	if score := &t.record.score[byRefusals]; *score == 0 {
+	if score := &t.record.refusals; *score == 0 {
 		*score = weight
 	} else {
 		*score = weight + math.Log2(1+math.Exp2(*score-weight))
@@ -173,37 +186,41 @@ func (t *Tenant[T]) used() (sum time.Duration) {
 	return sum
 }
 
-// The methods of tenants require mu.
+// score and the methods of tenants require mu.
 
-// rank brings t's place in the ranking by time up to date.
-func (ts *tenants[T]) rank(t *Tenant[T]) {
-	if !t.record.forgotten {
-		t.record.score[byTime] = float64(t.used())
-		ts.offer(t, byTime)
+func (t *Tenant[T]) score(by ranking) float64 {
+	if by == byTime {
+		return float64(t.used())
 	}
+	return t.record.refusals
 }
 
 // offer makes t a leader if its score is enough.
 func (ts *tenants[T]) offer(t *Tenant[T], by ranking) {
-	leaders := ts.leaders[by]
-	switch {
-	case t.record.leads[by] || by == byRefusals && t.record.score[by] == 0:
+	if t.record.forgotten || t.leads[by].Load() || by == byRefusals && t.record.refusals == 0 {
 		return
-	case len(leaders) < listed:
-		ts.leaders[by] = append(leaders, t)
-	default:
-		last := 0
-		for i, other := range leaders {
-			if other.record.score[by] < leaders[last].record.score[by] {
-				last = i
-			}
-		}
-		if t.record.score[by] <= leaders[last].record.score[by] {
-			return
-		}
-		leaders[last].record.leads[by], leaders[last] = false, t
 	}
-	t.record.leads[by] = true
+	leaders := ts.leaders[by]
+	if len(leaders) < listed {
+		ts.leaders[by] = append(leaders, t)
+		t.leads[by].Store(true)
+		return
+	}
+	last, lowest := 0, math.Inf(1)
+	for i, other := range leaders {
+		if score := other.score(by); score < lowest {
+			last, lowest = i, score
+		}
+	}
+	if by == byTime {
+		ts.bar.Store(int64(lowest))
+	}
+	if displaced := leaders[last]; t.score(by) > lowest {
+		leaders[last] = t
+		t.leads[by].Store(true)
+		displaced.leads[by].Store(false)
+		ts.offer(displaced, by)
+	}
 }
 
 // forgetIdle forgets the tenants whose minute is over, and those that are too many. A
@@ -215,16 +232,17 @@ func (ts *tenants[T]) forgetIdle(now time.Duration) {
 		if !expired && ts.idle.Len() <= maxIdle {
 			break
 		}
-		if n = n.Next(); !expired && r.leads != [rankings]bool{} {
+		if n = n.Next(); !expired && (t.leads[byTime].Load() || t.leads[byRefusals].Load()) {
 			continue
 		}
 		ts.idle.Remove(&r.idle)
 		delete(ts.byName, t.Name)
 		r.forgotten = true
-		for by, leads := range r.leads {
-			if leads {
+		for by := range rankings {
+			if t.leads[by].Load() {
 				ts.leaders[by] = slices.DeleteFunc(ts.leaders[by], func(other *Tenant[T]) bool { return other == t })
 				ts.vacancy = true
+				ts.bar.Store(0)
 			}
 		}
 	}
@@ -247,14 +265,14 @@ func (q *Queue[T]) AppendLeaders(rows []Leader, name string) []Leader {
 	if ts.forgetIdle(q.set.env.Now()); ts.vacancy {
 		ts.vacancy = false
 		for _, t := range ts.byName {
-			ts.rank(t)
+			ts.offer(t, byTime)
 			ts.offer(t, byRefusals)
 		}
 	}
 	for by, leaders := range ts.leaders {
 		for _, t := range leaders {
-			if ranking(by) == byTime || !t.record.leads[byTime] {
-				rows = append(rows, Leader{t.stats(name), t.record.score[byRefusals]})
+			if ranking(by) == byTime || !t.leads[byTime].Load() {
+				rows = append(rows, Leader{t.stats(name), t.record.refusals})
 			}
 		}
 	}

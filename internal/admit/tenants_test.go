@@ -47,12 +47,43 @@ func TestNextBusiestTenantsAreListedWhenTheLeadersAreForgotten(t *testing.T) {
 	}
 }
 
+func TestTenantIsListedOnceItIsChargedWhetherOrNotItsTaskHasEnded(t *testing.T) {
+	q := newRig(admit.Weighted).queue(9)
+	for i := range 30 {
+		tenant := q.Join(fmt.Sprint(i), 1)
+		var meter share.Meter
+		meter.Switch(tenant.Account(admit.Normal), 0)
+		if i%2 == 0 {
+			tenant.Leave()
+		}
+		meter.ChargeUpTo(time.Duration(i+1) * time.Second)
+		assert.Equal(t, tenant.Name, admit.Overall(q.AppendLeaders(nil, "q"))[0].Name)
+	}
+}
+
 func TestFairKeepsItsWeightsAmongManyQueues(t *testing.T) {
 	r := newRig(admit.Fair)
+	r.assertWeightsAmongMany(t, func(weight int) load {
+		return load{lane: r.queueWith(admit.QueueConfig{Size: 9, Weight: weight}).Lane(admit.Normal)}
+	})
+}
+
+func TestWeightsHoldAmongManyTenantsOfTwoQueues(t *testing.T) {
+	r := newRig(admit.Weighted)
+	queues, made := []*admit.Queue[int]{r.queue(9), r.queueWith(admit.QueueConfig{Size: 9, RingSize: 9, Weight: 20})}, 0
+	r.assertWeightsAmongMany(t, func(weight int) load {
+		q := queues[made/100]
+		made++
+		return load{lane: q.Lane(admit.Normal), tenant: newTenant(q, weight)}
+	})
+}
+
+// assertWeightsAmongMany runs tiny tasks of 200 classes, of which every other has the weight 4.
+func (r *rig) assertWeightsAmongMany(t *testing.T, class func(weight int) load) {
 	var loads []load
 	for i := range 200 {
-		q := r.queueWith(admit.QueueConfig{Size: 9, Weight: 1 + 3*(i%2)})
-		loads = append(loads, load{q.Lane(admit.Normal), nil, time.Duration(2+i%7) * time.Microsecond})
+		loads = append(loads, class(1+3*(i%2)))
+		loads[i].task = time.Duration(2+i%7) * time.Microsecond
 		loads[i].add(t, i)
 	}
 	var meter share.Meter

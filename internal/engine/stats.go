@@ -140,9 +140,6 @@ func (e *Engine) listTasks(s *stats.Snapshot, queues []*Queue) {
 	e.scanWorkers(&s.SuspendedWorkers, func(t startedTask) bool {
 		age := max(now-t.since, 0)
 		oldest.Add(t, age)
-		if j := job.Of(t.task); j != nil && !t.suspended && j.Tenant() != nil {
-			j.Tenant().Rank()
-		}
 		if t.queue != last {
 			last, row = t.queue, index[t.queue]
 		}

@@ -1,9 +1,16 @@
 package share
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // keptClasses is the room, a kilobyte, that a Pool's heap keeps when classes leave.
 const keptClasses = 64
+
+// arity is how many children an item of the heap has: a cache line of them. Each step down
+// writes to another class, so among thousands a flatter heap saves cache misses.
+const arity = 4
 
 // A Class is an Account that competes in a Pool.
 type Class[T any] struct {
@@ -115,6 +122,49 @@ func (p *Pool[T]) Lowest() *Class[T] {
 	return nil
 }
 
+// A Run lets one slot take a few tiny tasks in a row from one class. Among many classes, each
+// change of class misses the cache a dozen times, which is several times the cost of such a
+// task. The zero value is over.
+type Run[T any] struct {
+	class *Class[T]
+	left  int
+	until time.Duration // of the class's account
+}
+
+const (
+	// manyClasses is about how many lanes, with their queues, fill a core's L2 cache.
+	manyClasses = 64
+	// A run delays the next class by a twenty-fifth of a time slice, and one task.
+	runTasks = 16
+	runTime  = 20 * time.Microsecond
+)
+
+// Begin ends r, and begins a run of c if that is one of many.
+func (r *Run[T]) Begin(c *Class[T], among int) {
+	if *r = (Run[T]{}); among >= manyClasses {
+		*r = Run[T]{c, runTasks - 1, c.Used() + runTime}
+	}
+}
+
+// Next counts one more task of r, and returns its class, or nil if r is over.
+func (r *Run[T]) Next() *Class[T] {
+	if r.left == 0 || r.class.Used() >= r.until {
+		return nil
+	}
+	r.left--
+	return r.class
+}
+
+// Next is Lowest for a slot that is in the run r, which it renews when that is over.
+func (p *Pool[T]) Next(r *Run[T]) *Class[T] {
+	c := r.Next()
+	if c == nil || c.pool != &p.clock || c.heapIndex == 0 {
+		c = p.Lowest()
+		r.Begin(c, p.Len())
+	}
+	return c
+}
+
 // All yields the classes that have work, in no particular order.
 func (p *Pool[T]) All(yield func(*Class[T]) bool) {
 	for _, r := range p.heap {
@@ -126,16 +176,18 @@ func (p *Pool[T]) All(yield func(*Class[T]) bool) {
 
 // up and down put r in the place of item i, and move it to where it belongs.
 func (p *Pool[T]) up(i int, r ranked[T]) {
-	for ; i > 0 && r.virtual < p.heap[(i-1)/2].virtual; i = (i - 1) / 2 {
-		p.put(i, p.heap[(i-1)/2])
+	for ; i > 0 && r.virtual < p.heap[(i-1)/arity].virtual; i = (i - 1) / arity {
+		p.put(i, p.heap[(i-1)/arity])
 	}
 	p.put(i, r)
 }
 
 func (p *Pool[T]) down(i int, r ranked[T]) int {
-	for child := 2*i + 1; child < len(p.heap); i, child = child, 2*child+1 {
-		if child+1 < len(p.heap) && p.heap[child+1].virtual < p.heap[child].virtual {
-			child++
+	for child := arity*i + 1; child < len(p.heap); i, child = child, arity*child+1 {
+		for other, end := child+1, min(child+arity, len(p.heap)); other < end; other++ {
+			if p.heap[other].virtual < p.heap[child].virtual {
+				child = other
+			}
 		}
 		if r.virtual <= p.heap[child].virtual {
 			break

@@ -20,6 +20,9 @@ import (
 
 // An Account is the time of one class. Anyone may call its methods.
 type Account struct {
+	// Watcher, unless nil, is told after each charge. It is set before the Account is shared.
+	Watcher interface{ Charged() }
+
 	// Read-only after Init.
 	parent *Account // is charged as well; may be nil
 	pool   *poolClock
@@ -64,6 +67,9 @@ func (a *Account) charge(d time.Duration) {
 		if !a.busy.Load() {
 			a.pool.virtual.Add(int64(d) / (a.pool.weights.Load() + weight))
 		}
+		if a.Watcher != nil {
+			a.Watcher.Charged()
+		}
 	}
 }
 
@@ -85,7 +91,7 @@ func Compare(a, b *Account) int64 {
 
 // A Meter charges the time of one slot to whatever runs on it. Anyone may call its methods.
 type Meter struct {
-	mu      sync.Mutex // guards all below; nothing is locked under it
+	mu      sync.Mutex // guards all below; only a Watcher locks anything under it
 	account *Account
 	since   time.Duration
 }
