@@ -37,6 +37,7 @@ type Lane[T any] struct {
 
 	// Written under the lock, seldom; read by anyone.
 	paused       prim.Bool
+	sealed       prim.Bool                     // the line's phase is
 	active       prim.Bool                     // see active.go
 	reservedRoom prim.Int64                    // the slots' reservations, plus tenanted
 	tenanted     prim.Int64                    // tasks that tenants hold
@@ -282,7 +283,7 @@ func (l *Lane[T]) advance(p phase) {
 	l.line.mu.Lock()
 	l.line.phase = max(l.line.phase, p)
 	if p == sealed {
-		l.sealDeques()
+		l.sealed.Store(true)
 	}
 	l.unlock(false)
 }

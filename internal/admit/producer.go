@@ -44,13 +44,14 @@ func (r *Request) origin() (o taskctx.Origin) {
 
 // A Door is what the producers of one queue have in common, whichever bound they wait at.
 type Door struct {
-	size    int          // read-only: of the queue
-	closed  *Latch       // read-only: opens when the queue refuses outside work
-	waiting atomic.Int32 // each producer adds itself
+	size    int           // read-only: of the queue
+	closed  prim.Bool     // set once the queue refuses outside work
+	closing chan struct{} // closed by whoever sets that
+	waiting atomic.Int32  // each producer adds itself
 }
 
 // Closed returns a channel that is closed once the queue refuses outside work.
-func (d *Door) Closed() <-chan struct{} { return d.closed.Done() }
+func (d *Door) Closed() <-chan struct{} { return d.closing }
 
 // Producers returns how many of the queue's producers wait for room.
 func (d *Door) Producers() int { return int(d.waiting.Load()) }
@@ -118,7 +119,7 @@ func (l *line[T]) needsServing() bool { return l.waiting.Load()|l.extra.Load() !
 
 // refuses requires mu.
 func (l *line[T]) refuses(r *Request) bool {
-	return l.phase == sealed || !r.Drained && (l.phase == draining || l.watchesDoor && r.Door.closed.IsOpen())
+	return l.phase == sealed || !r.Drained && (l.phase == draining || l.watchesDoor && r.Door.closed.Load())
 }
 
 // fits requires mu.

@@ -24,7 +24,9 @@ type Queue[T any] struct {
 
 	lanes [Levels]prim.Pointer[Lane[T]] // nil until used; written under Set.mu
 
-	paused, closed, removed bool // guarded by Set.mu
+	// Guarded by Set.mu.
+	paused bool
+	phase  phase
 
 	_       prim.Pad
 	started prim.Int32 // tasks popped; kept only under a limit; anyone adds
@@ -60,7 +62,7 @@ func (s *Set[T]) NewQueue(c QueueConfig) *Queue[T] {
 	return &Queue[T]{
 		set: s, size: c.Size, ringSize: c.RingSize, weight: c.Weight, unbounded: c.Unbounded, limit: int32(c.Limit),
 		tenantSize: c.TenantSize, tenantLabels: c.TenantLabels, deferred: c.Deferred,
-		door: Door{size: c.Size, closed: NewLatch()},
+		door: Door{size: c.Size, closing: make(chan struct{})},
 	}
 }
 
@@ -172,24 +174,28 @@ func (q *Queue[T]) Len(withChildren bool) (n int) {
 func (q *Queue[T]) Close() {
 	q.set.mu.Lock()
 	defer q.set.mu.Unlock()
-	q.closed = true
-	for l := range q.Used {
-		l.advance(draining)
+	q.advance(draining)
+	if !q.door.closed.Swap(true) {
+		close(q.door.closing)
 	}
-	q.door.closed.Open()
 }
 
 // Remove lets the Set forget q, which is closed and will never have a task again.
 func (q *Queue[T]) Remove() {
 	q.set.mu.Lock()
 	defer q.set.mu.Unlock()
-	q.removed = true
-	for l := range q.Used {
-		l.advance(sealed)
-	}
+	q.advance(sealed)
 	q.set.deactivate(q)
 	others := slices.DeleteFunc(slices.Clone(*q.set.lanes.Load()), func(l *Lane[T]) bool { return l.queue == q })
 	q.set.lanes.Store(&others)
+}
+
+// advance requires Set.mu.
+func (q *Queue[T]) advance(p phase) {
+	q.phase = max(q.phase, p)
+	for l := range q.Used {
+		l.advance(p)
+	}
 }
 
 // LaneStats describes a lane.

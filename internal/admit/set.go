@@ -122,7 +122,7 @@ func (s *Set[T]) Empty() bool {
 // in a lane or has been taken from one.
 func (s *Set[T]) Close() { s.advance(draining) }
 
-// Seal refuses all work from now on.
+// Seal refuses all work from now on. A [Lane.Sweep] after it finds every task that is left.
 func (s *Set[T]) Seal() { s.advance(sealed) }
 
 func (s *Set[T]) advance(p phase) {
@@ -142,14 +142,7 @@ func (s *Set[T]) addLane(q *Queue[T], level int) *Lane[T] {
 		return l
 	}
 	l := newLane(q, level)
-	switch {
-	case q.removed:
-		l.advance(sealed)
-	case q.closed:
-		l.advance(draining)
-		fallthrough
-	default:
-		l.advance(s.phase)
+	if l.advance(max(s.phase, q.phase)); q.phase != sealed {
 		s.lanes.Store(new(append(*s.lanes.Load(), l))) // readers of the old slice never see the new element
 	}
 	l.setPaused(q.paused)

@@ -45,7 +45,6 @@ type slotDeque[T any] struct {
 	mu       prim.Mutex
 	tasks    local.Deque[T]
 	accepted uint64 // the pushes that were not of a task accepted before
-	sealed   bool
 	detours  detours
 
 	_ prim.Pad
@@ -73,7 +72,7 @@ func (l *Lane[T]) dequeFor(slot int) *slotDeque[T] {
 		old := *l.bySlot.Load()
 		all := make([]*slotDeque[T], max(len(old), slot+1))
 		copy(all, old)
-		all[slot] = &slotDeque[T]{slot: slot, sealed: l.line.phase == sealed}
+		all[slot] = &slotDeque[T]{slot: slot}
 		l.bySlot.Store(&all)
 	}
 	return l.deque(slot)
@@ -97,7 +96,7 @@ func (l *Lane[T]) PushLocal(slot int, parent *local.Parent, v T, as PushKind) bo
 		d = l.dequeFor(slot)
 	}
 	d.mu.Lock()
-	if d.sealed {
+	if l.sealed.Load() { // under mu, so that a Sweep after Seal finds whatever got in
 		d.mu.Unlock()
 		return false
 	}
@@ -203,15 +202,6 @@ func (l *Lane[T]) release(d *slotDeque[T]) {
 }
 
 func (d *slotDeque[T]) idle() bool { return d.queued.Load()+d.suspended.Load() == 0 }
-
-// sealDeques requires the lock.
-func (l *Lane[T]) sealDeques() {
-	for d := range l.deques {
-		d.mu.Lock()
-		d.sealed = true
-		d.mu.Unlock()
-	}
-}
 
 func (l *Lane[T]) deques(yield func(*slotDeque[T]) bool) {
 	for _, d := range *l.bySlot.Load() {
