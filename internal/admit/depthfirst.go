@@ -142,7 +142,7 @@ func (p *Picker[T]) hasChildrenFrom(level int) bool {
 
 func (p *Picker[T]) hasChildren(l *Lane[T]) bool {
 	d := l.deque(p.slot)
-	return d != nil && d.queued.Load() > 0 && !l.paused.Load() && !l.queue.atLimit()
+	return d != nil && d.queued.Load() > 0 && !l.held()
 }
 
 func (p *Picker[T]) stealAny(l *Lane[T]) (v T, ok bool) {

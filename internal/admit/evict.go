@@ -28,24 +28,24 @@ func (l *Lane[T]) Replace(v Item[T], r *Request, judge func(T) Verdict) (oldest 
 }
 
 // Evict removes the tenant's oldest task, as Replace does the lane's.
-func (l *Lane[T]) Evict(tenant *Tenant[T], judge func(T) Verdict) (T, bool) {
+func (l *Lane[T]) Evict(t *Tenant[T], judge func(T) Verdict) (T, bool) {
 	l.lock()
 	defer l.unlock(true)
-	return l.evict(tenant.at(l.level), judge)
+	return l.evict(t, judge)
 }
 
-// The rest of the file requires the lock. A nil *tenantLane stands for the tasks without a tenant.
+// The rest of the file requires the lock. A nil *Tenant stands for the tasks without one.
 
 // victim returns the tenant with the most tasks among a few, unless the newcomer has no
 // tenant and the tasks without one are as many.
-func (l *Lane[T]) victim(forTenant bool) (longest *tenantLane[T]) {
+func (l *Lane[T]) victim(forTenant bool) (longest *Tenant[T]) {
 	most, few := 0, 2*tenantsToFill
 	if !forTenant {
 		most = l.sharedLen() - int(l.tenanted.Load())
 	}
 	for c := range l.tenants.All {
 		if t := c.Value; t != nil && t.backlog.Len() > most {
-			longest, most = t, t.backlog.Len()
+			longest, most = t.tenant, t.backlog.Len()
 		}
 		if few--; few == 0 {
 			break
@@ -54,7 +54,7 @@ func (l *Lane[T]) victim(forTenant bool) (longest *tenantLane[T]) {
 	return longest
 }
 
-func (l *Lane[T]) evict(t *tenantLane[T], judge func(T) Verdict) (v T, ok bool) {
+func (l *Lane[T]) evict(t *Tenant[T], judge func(T) Verdict) (v T, ok bool) {
 	for spared := 0; spared < maxSpared; {
 		if v, ok = l.takeOldest(t); !ok {
 			break
@@ -66,19 +66,21 @@ func (l *Lane[T]) evict(t *tenantLane[T], judge func(T) Verdict) (v T, ok bool) 
 			l.RemoveDead(1)
 		default:
 			spared++
-			l.putBack(t, v)
+			l.repeats++
+			l.put(Item[T]{Task: v, Tenant: t})
 		}
 	}
 	return v, false
 }
 
 // takeOldest takes a shared task, paused or not.
-func (l *Lane[T]) takeOldest(t *tenantLane[T]) (v T, ok bool) {
+func (l *Lane[T]) takeOldest(t *Tenant[T]) (v T, ok bool) {
 	switch {
 	case t != nil:
-		if ok = t.backlog.Len() > 0; ok {
-			v = t.backlog.Pop()
-			l.addTenanted(t, -1)
+		part := t.at(l.level)
+		if ok = part.backlog.Len() > 0; ok {
+			v = part.backlog.Pop()
+			l.addTenanted(part, -1)
 		}
 		return v, ok
 	case l.ring != nil:
@@ -88,14 +90,4 @@ func (l *Lane[T]) takeOldest(t *tenantLane[T]) (v T, ok bool) {
 		return l.popBacklog(), true
 	}
 	return v, ok
-}
-
-func (l *Lane[T]) putBack(t *tenantLane[T], v T) {
-	if t != nil {
-		t.backlog.Push(v)
-		l.addTenanted(t, 1)
-	} else {
-		l.repeats++
-		l.put(Item[T]{Task: v})
-	}
 }

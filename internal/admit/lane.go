@@ -168,10 +168,10 @@ func (l *Lane[T]) sharedLen() int {
 }
 
 // Len returns the number of tasks.
-func (l *Lane[T]) Len() int { return max(l.entries()-int(max(l.dead.Load(), 0)), 0) }
+func (l *Lane[T]) Len() int { return l.live(l.entries()) }
 
-// SharedLen is Len less the children in the slots' deques, which it does not read.
-func (l *Lane[T]) SharedLen() int { return max(l.sharedLen()-int(max(l.dead.Load(), 0)), 0) }
+// live returns how many of so many entries are tasks, if all the dead are among them.
+func (l *Lane[T]) live(entries int) int { return max(entries-int(max(l.dead.Load(), 0)), 0) }
 
 // ApproxLen is about Len plus the suspended tasks. It reads nothing that slots write for each of their own tasks.
 func (l *Lane[T]) ApproxLen() int {
@@ -204,7 +204,13 @@ func (l *Lane[T]) usage() usage {
 // ready reports whether a pop could succeed. A task behind an empty ring does not
 // count: whoever emptied the ring is about to move it up and call Wake.
 func (l *Lane[T]) ready() bool {
-	return !l.paused.Load() && !l.queue.atLimit() && (l.tenanted.Load() > 0 || l.untenantedReady())
+	return !l.held() && (l.tenanted.Load() > 0 || l.untenantedReady())
+}
+
+// held reports whether a pause or the queue's limit keeps l's tasks from starting.
+func (l *Lane[T]) held() bool {
+	q := l.queue
+	return l.paused.Load() || q.limit > 0 && q.started.Load()-q.ended.Load() >= q.limit
 }
 
 func (l *Lane[T]) sharedReady() bool {
@@ -256,7 +262,7 @@ func (l *Lane[T]) madeRoom() {
 }
 
 func (l *Lane[T]) popLocked() (v T, ok bool) {
-	if l.backlogLen.Load() == 0 || l.paused.Load() || l.queue.atLimit() {
+	if l.backlogLen.Load() == 0 || l.held() {
 		return v, false
 	}
 	l.line.mu.Lock()

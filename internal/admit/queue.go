@@ -96,8 +96,6 @@ func (q *Queue[T]) Limited() bool { return q.limit > 0 }
 // Serial reports whether q runs one task at a time, and so keeps all its tasks in one order.
 func (q *Queue[T]) Serial() bool { return q.limit == 1 }
 
-func (q *Queue[T]) atLimit() bool { return q.limit > 0 && q.started.Load()-q.ended.Load() >= q.limit }
-
 // acquire takes one of the limit's places.
 func (q *Queue[T]) acquire() bool {
 	for q.limit > 0 {
@@ -161,11 +159,11 @@ func (q *Queue[T]) entries() int {
 // Len returns the number of tasks in q, with or without those in the slots' deques.
 func (q *Queue[T]) Len(withChildren bool) (n int) {
 	for l := range q.Used {
+		entries := l.sharedLen()
 		if withChildren {
-			n += l.Len()
-		} else {
-			n += l.SharedLen()
+			entries += l.children()
 		}
+		n += l.live(entries)
 	}
 	return n
 }

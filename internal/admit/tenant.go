@@ -39,7 +39,8 @@ type Tenant[T any] struct {
 // Its children stay here and not with their slot, or they would start without the tenant's
 // account being asked. They too go depth-first, with detours.
 type tenantLane[T any] struct {
-	class share.Class[*tenantLane[T]]
+	class  share.Class[*tenantLane[T]]
+	tenant *Tenant[T] // read-only
 
 	// Guarded by the lane's lock.
 	backlog     local.FIFO[T]
@@ -60,7 +61,7 @@ func (t *Tenant[T]) at(level int) *tenantLane[T] {
 	if part := t.lanes[level].Load(); part != nil {
 		return part
 	}
-	l, part := t.queue.Lane(level), new(tenantLane[T])
+	l, part := t.queue.Lane(level), &tenantLane[T]{tenant: t}
 	part.room.Init(l.line.env, t.queue.tenantSize, ByTenant)
 	part.room.ready, part.loans.class, part.class.Watcher = true, part, t
 	l.tenants.Init(&part.class, part, t.Weight(), l.untenanted.Parent())
@@ -129,7 +130,7 @@ func (t *Tenant[T]) Suspend(level, delta int) {
 
 // popTenant takes a task of the class that is furthest behind.
 func (p *Picker[T]) popTenant(l *Lane[T]) (v T, ok bool) {
-	if l.paused.Load() || l.queue.atLimit() {
+	if l.held() {
 		return v, false
 	}
 	l.line.mu.Lock()
