@@ -40,7 +40,7 @@ type poolClock struct {
 	// while classes with no more work run, so a stream of newcomers cannot starve the rest.
 	virtual atomic.Int64
 	weights atomic.Int64 // of the busy classes
-	latest  atomic.Int64 // the virtual time of the class that was charged last
+	latest  atomic.Int64 // for while none is busy: the virtual time of the last to leave, or to be charged since
 }
 
 type ranked[T any] struct {
@@ -104,6 +104,8 @@ func (p *Pool[T]) remove(c *Class[T]) {
 	}
 	if c.owed = 0; p.Lowest() != nil {
 		c.owed = p.heap[0].virtual - c.virtual.Load()
+	} else {
+		p.clock.latest.Store(c.virtual.Load())
 	}
 	if cap(p.heap) > keptClasses && len(p.heap) < cap(p.heap)/4 {
 		p.heap = append([]ranked[T](nil), p.heap...)

@@ -63,8 +63,8 @@ func (a *Account) charge(d time.Duration) {
 	for ; a != nil; a = a.parent {
 		a.used.Add(int64(d))
 		weight := a.weight.Load()
-		a.pool.latest.Store(a.virtual.Add((int64(d) + weight - 1) / weight))
-		if !a.busy.Load() {
+		if virtual := a.virtual.Add((int64(d) + weight - 1) / weight); !a.busy.Load() {
+			a.pool.latest.Store(virtual)
 			a.pool.virtual.Add(int64(d) / (a.pool.weights.Load() + weight))
 		}
 		if a.Watcher != nil {
