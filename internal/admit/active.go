@@ -20,12 +20,8 @@ import (
 )
 
 type activeSet[T any] struct {
-	// Written under mu, read by anyone.
-	roster prim.Pointer[roster[T]]
-	only   prim.Pointer[Lane[T]] // the roster's one lane, while it has no other
-	many   atomic.Bool           // it has more than fewLanes
-
-	recent   [recentSlots]recentLanes[T] // by slot, while there are many
+	roster   prim.Pointer[roster[T]]     // written under mu, read by anyone
+	recent   [recentSlots]recentLanes[T] // by slot, while there are many lanes
 	nextTidy atomic.Int64                // anyone swaps
 
 	mu prim.Mutex // taken after a lane's or a job's lock, and nothing under it
@@ -37,7 +33,11 @@ type roster[T any] struct {
 	levels  [Levels][]*Lane[T]
 	boosted [Levels][]*Lane[T] // those of them whose own level is lower
 	count   int
+	only    *Lane[T] // the one lane, if there is no other
 }
+
+func (a *activeSet[T]) only() *Lane[T] { return a.roster.Load().only }
+func (a *activeSet[T]) many() bool     { return a.roster.Load().count > fewLanes }
 
 // tidyEvery is how long a lane starts nothing, at least, before it becomes inactive. That
 // and becoming active again cost about a microsecond.
@@ -76,7 +76,7 @@ func (a *activeSet[T]) noteChildren(slot int, l *Lane[T]) {
 // nearby yields lanes in which p's slot may have children, each with its level.
 func (p *Picker[T]) nearby(yield func(int, *Lane[T]) bool) {
 	a := &p.set.active
-	if !a.many.Load() {
+	if !a.many() {
 		a.all(yield)
 		return
 	}
@@ -116,7 +116,7 @@ func (l *Lane[T]) activate() {
 	if !l.listed {
 		r := *a.roster.Load()
 		r.add(l) // readers of the old slices never see the new element
-		a.publish(&r)
+		a.roster.Store(&r)
 	}
 	l.active.Store(true)
 }
@@ -133,7 +133,7 @@ func (l *Lane[T]) Boost(level, delta int) {
 	}
 }
 
-// The next four require mu.
+// The next three require mu.
 
 func (l *Lane[T]) servedAt() int {
 	level := Levels - 1
@@ -148,20 +148,12 @@ func (r *roster[T]) add(l *Lane[T]) {
 	if r.levels[at] = append(r.levels[at], l); at > l.level {
 		r.boosted[at] = append(r.boosted[at], l)
 	}
-	l.listed = true
-	r.count++
-}
-
-func (a *activeSet[T]) publish(r *roster[T]) {
-	a.roster.Store(r)
-	a.many.Store(r.count > fewLanes)
-	var only *Lane[T]
-	for _, lanes := range r.levels {
-		if r.count == 1 && len(lanes) == 1 {
-			only = lanes[0]
-		}
+	if r.count++; r.count == 1 {
+		r.only = l
+	} else {
+		r.only = nil
 	}
-	a.only.Store(only)
+	l.listed = true
 }
 
 // rebuild leaves out the lanes that have become inactive.
@@ -172,7 +164,7 @@ func (a *activeSet[T]) rebuild() {
 			r.add(l)
 		}
 	}
-	a.publish(r)
+	a.roster.Store(r)
 }
 
 // Tidy deactivates the lanes that are not ready and have started nothing since it last ran,
@@ -182,7 +174,7 @@ func (s *Set[T]) Tidy(now time.Duration) {
 	if next := a.nextTidy.Load(); int64(now) < next || !a.nextTidy.CompareAndSwap(next, int64(now+tidyEvery)) {
 		return
 	}
-	alone, changed := a.only.Load() != nil, false
+	alone, changed := a.only() != nil, false
 	for _, l := range a.all {
 		changed = l.tidy(alone) || changed
 	}

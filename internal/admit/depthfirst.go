@@ -46,7 +46,7 @@ func (p *Picker[T]) popDepthFirst(l *Lane[T]) (v T, ok bool) {
 
 func (p *Picker[T]) popOwn(l *Lane[T], d *slotDeque[T]) (v T, ok bool) {
 	d.mu.Lock()
-	from, alone := newestChild, p.set.active.only.Load() != nil
+	from, alone := newestChild, p.set.active.only() != nil
 	if d.detours.matter(p.Now) {
 		from = d.detours.choose(p.Now, p.height(d), p.Only != Children, l.sharedReady())
 	}
@@ -84,7 +84,7 @@ func (p *Picker[T]) popOwn(l *Lane[T], d *slotDeque[T]) (v T, ok bool) {
 
 // height is the position of the new end of the slot's deques, of which d is one.
 func (p *Picker[T]) height(d *slotDeque[T]) (height int) {
-	if a := &p.set.active; a.only.Load() != nil || a.many.Load() { // the nearby lanes would keep changing
+	if a := &p.set.active; a.only() != nil || a.many() { // the nearby lanes would keep changing
 		return int(d.queued.Load() + d.takenOldest.Load())
 	}
 	for _, l := range p.nearby {
@@ -124,7 +124,7 @@ func (d *slotDeque[T]) newest() (lineage local.Lineage) {
 
 // HasChildren reports whether one of the slot's own deques has a task that could start.
 func (p *Picker[T]) HasChildren() bool {
-	if l := p.set.active.only.Load(); l != nil {
+	if l := p.set.active.only(); l != nil {
 		return p.hasChildren(l)
 	}
 	return p.hasChildrenFrom(Low)
@@ -188,7 +188,7 @@ func (p *Picker[T]) steal(l *Lane[T], victim *slotDeque[T]) (v T, ok bool) {
 		if own.queued.Load()+own.suspended.Load() > own.reserved.Load() || !l.active.Load() {
 			l.reserve(own)
 		}
-		if l.set.active.many.Load() {
+		if l.set.active.many() {
 			l.set.active.noteChildren(p.slot, l)
 		}
 		l.set.fairness.arrived(l)

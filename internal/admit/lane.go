@@ -37,7 +37,7 @@ type Lane[T any] struct {
 
 	// Written under the lock, seldom; read by anyone.
 	paused       prim.Bool
-	sealed       prim.Bool                     // the line's phase is
+	sealed       prim.Bool                     // see Set.Seal
 	active       prim.Bool                     // see active.go
 	reservedRoom prim.Int64                    // the slots' reservations, plus tenanted
 	tenanted     prim.Int64                    // tasks that tenants hold
@@ -274,7 +274,7 @@ func (l *Lane[T]) popLocked() (v T, ok bool) {
 }
 
 func (l *Lane[T]) setPaused(paused bool) {
-	l.lock()
+	l.line.mu.Lock()
 	defer l.unlock(false) // a stall may begin
 	if !paused && l.ring != nil {
 		l.ring.OpenPop()

@@ -101,7 +101,7 @@ func (p *Picker[T]) skipTurns(n int) {
 
 // Pop removes and returns the task that should start next.
 func (p *Picker[T]) Pop() (v T, ok bool) {
-	if l := p.set.active.only.Load(); l != nil {
+	if l := p.set.active.only(); l != nil {
 		switch {
 		case p.Only != Any || l.tenanted.Load() > 0:
 			return p.popLane(l)

@@ -113,7 +113,7 @@ func (l *Lane[T]) PushLocal(slot int, parent *local.Parent, v T, as PushKind) bo
 	if queued+d.suspended.Load() > d.reserved.Load() || !l.active.Load() {
 		l.reserve(d)
 	}
-	if queued == 1 && l.set.active.many.Load() {
+	if queued == 1 && l.set.active.many() {
 		l.set.active.noteChildren(slot, l)
 	}
 	if l.ring == nil || l.tenanted.Load() > 0 {
