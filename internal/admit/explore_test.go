@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pilfer/pilfer/internal/explore"
+	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
 func TestExploreWaitingProducers(t *testing.T) {
@@ -300,6 +301,19 @@ func TestExploreFair(t *testing.T) {
 		s.settle()
 		explore.Assert(s.lane().busy.Load() || len(s.removed) == 3, "a lane that is ready does not compete")
 		s.consumer(0)
+	})
+}
+
+// Only the Leave of a tenant's last task takes the lock.
+func TestExploreTenantsComeAndGo(t *testing.T) {
+	exploreStage(t, "two leave as a third joins", setting{}, func(s *stage) {
+		tenanted := 0
+		s.set.env.Tenanted = func(delta int) { tenanted += delta }
+		deferred := new(Bound)
+		deferred.Init(&s.set.env, 1, ByDeferred)
+		q := s.set.NewQueue(QueueConfig{Size: 1, Deferred: deferred, TenantLabels: func(string) *taskctx.Labels { return nil }})
+		explore.Parallel(q.Join("a", 1).Leave, q.Join("a", 1).Leave, func() { q.Join("a", 1).Leave() })
+		explore.Assert(tenanted == 0 && q.tenants.idle.Len() == 1, "the tenant is not idle, or is so twice")
 	})
 }
 

@@ -98,7 +98,7 @@ func (p *Picker[T]) popFair() (v T, ok bool) {
 	}
 	next, peers := p.set.nextFair()
 	if next == nil {
-		p.laneRun.Begin(nil, 0)
+		p.laneRun.End()
 		return v, false
 	}
 	p.laneRun.Begin(&next.class, peers)

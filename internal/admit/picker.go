@@ -202,8 +202,11 @@ func (p *Picker[T]) popUntenanted(l *Lane[T]) (v T, ok bool) {
 	return v, ok
 }
 
-// Release gives back the room that the slot has reserved and does not use.
+// Release gives back the room that the slot has reserved and does not use. It also ends
+// the slot's runs, which would keep a closed queue alive.
 func (p *Picker[T]) Release() {
+	p.laneRun.End()
+	p.tenantRun.End()
 	for _, l := range p.set.active.all {
 		if d := l.deque(p.slot); d != nil && d.reserved.Load() > 0 && d.idle() {
 			l.line.mu.Lock()

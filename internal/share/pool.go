@@ -143,10 +143,13 @@ const (
 
 // Begin ends r, and begins a run of c if that is one of many.
 func (r *Run[T]) Begin(c *Class[T], among int) {
-	if *r = (Run[T]{}); among >= manyClasses {
+	if r.End(); among >= manyClasses {
 		*r = Run[T]{c, runTasks - 1, c.Used() + runTime}
 	}
 }
+
+// End ends r.
+func (r *Run[T]) End() { *r = Run[T]{} }
 
 // Next counts one more task of r, and returns its class, or nil if r is over.
 func (r *Run[T]) Next() *Class[T] {
