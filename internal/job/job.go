@@ -200,7 +200,7 @@ func (j *Job) Refused() {
 	if j.plan() != nil {
 		future.Tell(nil, j.releasePlan(nil))
 	}
-	j.leaveTenant(nil)
+	j.leaveTenant()
 }
 
 // endPreparing has j wait, be queued, or end canceled.
@@ -290,7 +290,7 @@ func (j *Job) resolve(w, by *sched.Worker, outcome task.Outcome, err, discarded 
 	if j.rare != nil { // nobody else writes it after ended
 		j.releaseRare()
 	}
-	if j.leaveTenant(w); j.plan() == nil {
+	if j.leaveTenant(); j.plan() == nil {
 		defer j.epoch.leave(w, 1)
 		return j.body().Ended(by, outcome, err)
 	}

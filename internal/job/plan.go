@@ -9,7 +9,6 @@ import (
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/gate"
 	"github.com/pilfer/pilfer/internal/prim"
-	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/spec"
 	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/internal/wait"
@@ -233,10 +232,9 @@ func (j *Job) releasePlan(discarded error) (told future.Listeners) {
 	return told
 }
 
-// leaveTenant follows the end of j, on w if that is not nil.
-func (j *Job) leaveTenant(w *sched.Worker) {
+// leaveTenant follows the end of j.
+func (j *Job) leaveTenant() {
 	if t := j.Tenant(); t != nil {
-		w.ChargeSoFar()
 		t.Leave()
 	}
 }

@@ -343,13 +343,6 @@ func (w *Worker) startCharging() {
 	}
 }
 
-// ChargeSoFar brings the account of w's task up to date. w may be nil.
-func (w *Worker) ChargeSoFar() {
-	if w != nil && w.slot != nil && w.slot.charging {
-		w.slot.meter.ChargeUpTo(w.s.cfg.Clock.Now())
-	}
-}
-
 func (w *Worker) stopCharging() {
 	if w.slot != nil && w.slot.charging {
 		w.s.charge(w.slot, nil)
