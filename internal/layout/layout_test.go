@@ -25,8 +25,8 @@ var apart = map[string][]string{
 
 	"taskctx.anchorShard": {outside, "mu"},
 
-	"admit.Lane":      {outside, "ring queue paused active reservedRoom bySlot reserving", "dead backlogLen entered line backlog shut"},
-	"admit.Queue":     {outside + " limit lanes", "running"},
+	"admit.Lane":      {outside, "ring queue paused sealed active reservedRoom bySlot reserving", "dead backlogLen entered line backlog shut"},
+	"admit.Queue":     {outside + " limit lanes", "started ended"},
 	"admit.slotDeque": {outside, "queued suspended reserved mu tasks"},
 
 	"sched.Scheduler": {"cfg positions limit resuming urgent timeline metered", "idle", "slotless", "noSlot.*", "mu sleepers resumers active"},
