@@ -12,7 +12,7 @@ const maxStolen = 32
 // popDepthFirst takes a task that has no tenant.
 func (p *Picker[T]) popDepthFirst(l *Lane[T]) (v T, ok bool) {
 	own := l.deque(p.slot)
-	if own != nil && own.queued.Load() > 0 {
+	if own != nil && own.queued() > 0 {
 		if v, ok = p.popOwn(l, own); ok {
 			return v, true
 		}
@@ -25,18 +25,18 @@ func (p *Picker[T]) popDepthFirst(l *Lane[T]) (v T, ok bool) {
 	}
 	own = l.dequeFor(p.slot)
 	height, detour := p.height(own), &own.detours.oldest
-	own.mu.Lock()
+	own.lock()
 	own.detours.shared.reset(p.Now)
 	detour.fellTo(height)
 	due := detour.goesOn(p.Now, height)
-	own.mu.Unlock()
+	own.unlock()
 	if due {
 		if v, ok = p.stealAny(l); ok {
 			return v, true
 		}
-		own.mu.Lock()
+		own.lock()
 		detour.end(p.Now)
-		own.mu.Unlock()
+		own.unlock()
 	}
 	if v, ok = l.popShared(); ok || p.hasChildrenFrom(l.level) {
 		return v, ok
@@ -45,14 +45,14 @@ func (p *Picker[T]) popDepthFirst(l *Lane[T]) (v T, ok bool) {
 }
 
 func (p *Picker[T]) popOwn(l *Lane[T], d *slotDeque[T]) (v T, ok bool) {
-	d.mu.Lock()
+	d.lock()
 	from, alone := newestChild, p.set.active.only() != nil
 	if d.detours.matter(p.Now) {
 		from = d.detours.choose(p.Now, p.height(d), p.Only != Children, l.sharedReady())
 	}
 	if from != newestChild || !alone {
 		others := p.Only != Children && d.detours.oldest.count%2 == 0 // the holder of another slot may be blocked
-		d.mu.Unlock()
+		d.unlock()
 		switch {
 		case from == newestChild:
 			l, d = p.deepest(l, d)
@@ -64,20 +64,20 @@ func (p *Picker[T]) popOwn(l *Lane[T], d *slotDeque[T]) (v T, ok bool) {
 		if ok {
 			return v, true
 		}
-		d.mu.Lock()
+		d.lock()
 	}
-	// A task submitted after a pause began was pushed under mu, so this sees the pause.
+	// A task submitted after a pause began was pushed under the lock, so this sees the pause.
 	if d.tasks.Len() == 0 || l.paused.Load() || !l.queue.acquire() {
-		d.mu.Unlock()
+		d.unlock()
 		return v, false
 	}
-	if d.queued.Add(-1); from == oldestChild {
+	if from == oldestChild {
 		d.takenOldest.Add(1)
 		v, p.From = d.tasks.PopOldest()
 	} else {
 		v, p.From = d.tasks.PopNewest()
 	}
-	d.mu.Unlock()
+	d.unlock()
 	l.tookChild()
 	return v, true
 }
@@ -85,11 +85,11 @@ func (p *Picker[T]) popOwn(l *Lane[T], d *slotDeque[T]) (v T, ok bool) {
 // height is the position of the new end of the slot's deques, of which d is one.
 func (p *Picker[T]) height(d *slotDeque[T]) (height int) {
 	if a := &p.set.active; a.only() != nil || a.many() { // the nearby lanes would keep changing
-		return int(d.queued.Load() + d.takenOldest.Load())
+		return int(d.queued() + d.takenOldest.Load())
 	}
 	for _, l := range p.nearby {
 		if d := l.deque(p.slot); d != nil {
-			height += int(d.queued.Load() + d.takenOldest.Load())
+			height += int(d.queued() + d.takenOldest.Load())
 		}
 	}
 	return height
@@ -114,8 +114,8 @@ func (p *Picker[T]) deepest(l *Lane[T], d *slotDeque[T]) (*Lane[T], *slotDeque[T
 }
 
 func (d *slotDeque[T]) newest() (lineage local.Lineage) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	d.lock()
+	defer d.unlock()
 	if d.tasks.Len() > 0 {
 		lineage = d.tasks.Newest()
 	}
@@ -142,13 +142,13 @@ func (p *Picker[T]) hasChildrenFrom(level int) bool {
 
 func (p *Picker[T]) hasChildren(l *Lane[T]) bool {
 	d := l.deque(p.slot)
-	return d != nil && d.queued.Load() > 0 && !l.held()
+	return d != nil && d.queued() > 0 && !l.held()
 }
 
 func (p *Picker[T]) stealAny(l *Lane[T]) (v T, ok bool) {
 	users := *l.reserving.Load()
 	for i := range users {
-		if victim := users[(i+p.slot)%len(users)]; victim.slot != p.slot && victim.queued.Load() > 0 {
+		if victim := users[(i+p.slot)%len(users)]; victim.slot != p.slot && victim.queued() > 0 {
 			if v, ok = p.steal(l, victim); ok {
 				l.tookChild()
 				break
@@ -168,8 +168,8 @@ func (p *Picker[T]) steal(l *Lane[T], victim *slotDeque[T]) (v T, ok bool) {
 	if victim.slot < own.slot {
 		first, second = victim, own
 	}
-	first.mu.Lock()
-	second.mu.Lock()
+	first.lock()
+	second.lock()
 	more := 0
 	if ok = victim.tasks.Len() > 0 && !l.paused.Load() && l.queue.acquire(); ok {
 		more = min((victim.tasks.OldestLen()-1)/2, maxStolen)
@@ -178,14 +178,12 @@ func (p *Picker[T]) steal(l *Lane[T], victim *slotDeque[T]) (v T, ok bool) {
 			sibling, _ := victim.tasks.PopOldest()
 			own.tasks.PushTo(&p.From, sibling)
 		}
-		own.queued.Add(int64(more))
-		victim.queued.Add(int64(-1 - more))
 		victim.takenOldest.Add(int64(1 + more))
 	}
-	second.mu.Unlock()
-	first.mu.Unlock()
+	own.unlock() // first, so that whoever counts the tasks misses none
+	victim.unlock()
 	if more > 0 {
-		if own.queued.Load()+own.suspended.Load() > own.reserved.Load() || !l.active.Load() {
+		if own.queued()+own.suspended.Load() > own.reserved.Load() || !l.active.Load() {
 			l.reserve(own)
 		}
 		if l.set.active.many() {

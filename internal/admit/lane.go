@@ -154,7 +154,7 @@ func (l *Lane[T]) entries() int { return l.sharedLen() + l.children() }
 
 func (l *Lane[T]) children() (n int) {
 	for _, d := range *l.reserving.Load() {
-		n += int(d.queued.Load())
+		n += int(d.queued())
 	}
 	return n
 }
@@ -222,7 +222,7 @@ func (l *Lane[T]) untenantedReady() bool {
 		return true
 	}
 	for _, d := range *l.reserving.Load() {
-		if d.queued.Load() > 0 {
+		if d.queued() > 0 {
 			return true
 		}
 	}

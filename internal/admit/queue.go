@@ -214,9 +214,9 @@ func (l *Lane[T]) Stats() LaneStats {
 		Queued: l.Len(), Suspended: l.suspended(), Producers: l.line.waiters.Len(), Full: !l.hasRoom(), Time: l.class.Used(),
 	}
 	for d := range l.deques {
-		d.mu.Lock()
+		d.lock()
 		s.Admitted += d.accepted
-		d.mu.Unlock()
+		d.unlock()
 	}
 	return s
 }

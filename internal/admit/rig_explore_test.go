@@ -196,7 +196,7 @@ func (s *stage) checkReservations() {
 	l := s.lane()
 	sum := l.tenanted.Load()
 	for d := range l.deques {
-		reserved, need := d.reserved.Load(), d.queued.Load()+d.suspended.Load()
+		reserved, need := d.reserved.Load(), d.queued()+d.suspended.Load()
 		explore.Assert(reserved >= need, "slot %d needs %d and has reserved %d", d.slot, need, reserved)
 		explore.Assert(slices.Contains(*l.reserving.Load(), d) == (reserved > 0), "slot %d is listed wrongly", d.slot)
 		sum += reserved

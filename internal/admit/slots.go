@@ -36,19 +36,45 @@ type slotDeque[T any] struct {
 	_    prim.Pad
 	slot int // read-only
 
-	queued      prim.Int64   // tasks.Len(); written under mu
-	takenOldest atomic.Int64 // tasks taken from the old end; written under mu
+	state       prim.Int64   // twice tasks.Len(), plus one while the deque is locked; anyone swaps
+	takenOldest atomic.Int64 // tasks taken from the old end; written under the lock
 	suspended   prim.Int64   // tasks that left this slot to wait; anyone adds
 	reserved    prim.Int64   // written under the lane's lock
 
-	// mu guards what follows. As a rule only the slot's holder takes it.
-	mu       prim.Mutex
+	// Guarded by the deque's lock. As a rule only the slot's holder takes it.
 	tasks    local.Deque[T]
 	accepted uint64 // the pushes that were not of a task accepted before
 	detours  detours
 
 	_ prim.Pad
 }
+
+// lockSpins is how often a deque's lock is tried, lockPause cycles apart, between yields to Go.
+// Together they outlast the steal of maxStolen tasks.
+const (
+	lockSpins = 8
+	lockPause = 256
+)
+
+// lock takes the deque's lock. It is no mutex, because releasing it can then publish the length
+// too, which saves a tiny task a seventh of its time. Nobody sleeps while holding it.
+func (d *slotDeque[T]) lock() {
+	for tries := 1; ; tries++ {
+		if state := d.state.Load(); state&1 == 0 && d.state.CompareAndSwap(state, state|1) {
+			return
+		}
+		if tries%lockSpins == 0 || prim.Exploring {
+			prim.Yield()
+		} else {
+			prim.Spin(lockPause)
+		}
+	}
+}
+
+func (d *slotDeque[T]) unlock() { d.state.Store(int64(d.tasks.Len()) << 1) }
+
+// queued returns the number of tasks when the lock was last released.
+func (d *slotDeque[T]) queued() int64 { return d.state.Load() >> 1 }
 
 // UsesDeques reports whether tasks from inside may go to their slot's deque. They
 // may not in a serial queue, where the order of all the lane's tasks matters.
@@ -95,9 +121,9 @@ func (l *Lane[T]) PushLocal(slot int, parent *local.Parent, v T, as PushKind) bo
 	if d == nil {
 		d = l.dequeFor(slot)
 	}
-	d.mu.Lock()
-	if l.sealed.Load() { // under mu, so that a Sweep after Seal finds whatever got in
-		d.mu.Unlock()
+	d.lock()
+	if l.sealed.Load() { // under the lock, so that a Sweep after Seal finds whatever got in
+		d.unlock()
 		return false
 	}
 	if as == Sibling {
@@ -108,8 +134,8 @@ func (l *Lane[T]) PushLocal(slot int, parent *local.Parent, v T, as PushKind) bo
 	if as == NewChild {
 		d.accepted++
 	}
-	queued := d.queued.Add(1)
-	d.mu.Unlock()
+	queued := int64(d.tasks.Len())
+	d.unlock()
 	if queued+d.suspended.Load() > d.reserved.Load() || !l.active.Load() {
 		l.reserve(d)
 	}
@@ -150,7 +176,7 @@ func (l *Lane[T]) Suspend(slot, delta int) {
 	switch suspended := d.suspended.Add(int64(delta)); {
 	case delta < 0:
 		l.madeRoom()
-	case suspended+d.queued.Load() > d.reserved.Load():
+	case suspended+d.queued() > d.reserved.Load():
 		l.reserve(d)
 	case l.line.waiting.Load() > 0 && (l.paused.Load() || l.reservedRoom.Load() >= int64(l.queue.size) && l.suspended() >= l.queue.size):
 		l.refill() // a stall may have begun
@@ -170,7 +196,7 @@ func (l *Lane[T]) allSuspended() (n int64) {
 // reserve has d's reservation cover its tasks, and activates l if they make it ready.
 func (l *Lane[T]) reserve(d *slotDeque[T]) {
 	l.line.mu.Lock()
-	need := d.queued.Load() + d.suspended.Load()
+	need := d.queued() + d.suspended.Load()
 	l.setReserved(d, max(d.reserved.Load(), need+max(reserveAhead, need/4)))
 	l.unlock(false)
 }
@@ -190,7 +216,7 @@ func (l *Lane[T]) release(d *slotDeque[T]) {
 	if old == 0 {
 		return
 	}
-	kept := d.queued.Load() + d.suspended.Load()
+	kept := d.queued() + d.suspended.Load()
 	if kept > 0 {
 		kept = min(old, kept+reserveAhead)
 		d.reserved.Store(kept)
@@ -201,7 +227,7 @@ func (l *Lane[T]) release(d *slotDeque[T]) {
 	l.excuse.lapse(int(l.reservedRoom.Add(kept-old)), l.queue.size)
 }
 
-func (d *slotDeque[T]) idle() bool { return d.queued.Load()+d.suspended.Load() == 0 }
+func (d *slotDeque[T]) idle() bool { return d.queued()+d.suspended.Load() == 0 }
 
 func (l *Lane[T]) deques(yield func(*slotDeque[T]) bool) {
 	for _, d := range *l.bySlot.Load() {

@@ -133,12 +133,11 @@ func (l *Lane[T]) Sweep(judge func(T) (T, Verdict)) {
 		}
 	}
 	for d := range l.deques { // all at once, lest a thief carry a task past the sweep
-		d.mu.Lock()
+		d.lock()
 	}
 	for d := range l.deques {
 		d.tasks.Filter(keep)
-		d.queued.Store(int64(d.tasks.Len()))
-		d.mu.Unlock()
+		d.unlock()
 	}
 	l.RemoveDead(removed)
 	l.unlock(false)

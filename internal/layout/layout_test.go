@@ -27,7 +27,7 @@ var apart = map[string][]string{
 
 	"admit.Lane":      {outside, "ring queue paused sealed active reservedRoom bySlot reserving", "dead backlogLen entered line backlog shut"},
 	"admit.Queue":     {outside + " limit lanes", "started ended"},
-	"admit.slotDeque": {outside, "queued suspended reserved mu tasks"},
+	"admit.slotDeque": {outside, "state suspended reserved tasks"},
 
 	"sched.Scheduler": {"cfg positions limit resuming urgent timeline metered", "idle", "slotless", "noSlot.*", "mu sleepers resumers active"},
 	"sched.cell":      {outside, "worker", "stats.*"},
