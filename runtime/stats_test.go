@@ -129,6 +129,32 @@ func TestStatsTimeQueueWaitAndRunTime(t *testing.T) {
 	}
 }
 
+func TestSamplesOfChildrenStandForAllInEachQueue(t *testing.T) {
+	needsStats(t)
+	const batches, batch = 100, 500
+	rt := newRuntime(t, runtime.Config{Workers: 1})
+	other, err := rt.NewQueue(runtime.QueueConfig{Name: "other"})
+	require.NoError(t, err)
+	require.NoError(t, rt.Run(background, func(*runtime.Worker) error {
+		for range batches {
+			var last [2]*task.Future[int]
+			for range batch {
+				for i, to := range []runtime.Executor{rt, other} { // by turns, so that each gets every other position
+					last[i], _ = runtime.Submit(background, to, func(context.Context) (int, error) { return 0, nil })
+					last[i].ID()
+				}
+			}
+			for _, f := range last {
+				_, _ = f.Wait(background)
+			}
+		}
+		return nil
+	}))
+	for _, q := range rt.Stats().Queues {
+		assert.InEpsilon(t, batches*batch, q.RunTime.Count, 0.25, q.Name)
+	}
+}
+
 func TestCountersNeverGoBackwardsAcrossResize(t *testing.T) {
 	rt := newRuntime(t, runtime.Config{Workers: 4, QueueSize: 8})
 	ctx, stop := context.WithCancel(background)

@@ -23,7 +23,7 @@ func (q *Queue) Go(ctx context.Context, fn func(), try bool) error {
 		if ring := q.direct.FreeRing(); ring != nil {
 			e := job.Func(fn)
 			if position, open := ring.Tail(); open && q.Stats.IsSample(position) {
-				e.Stamp = q.Stats.Sample(q.engine.Clock.Now())
+				e.Stamp = q.Stats.Sample(position, q.engine.Clock.Now())
 			}
 			if ring.TryPush(e) {
 				q.Notify()
@@ -43,7 +43,7 @@ func (q *Queue) Go(ctx context.Context, fn func(), try bool) error {
 			return nil
 		}
 	case !try && w.RootIn(q.engine.Sched) == w:
-		if e.Stamp = q.Stamp(job.NextID(w)); lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
+		if e.Stamp = q.Stamp(w.NextPosition()); lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
 			q.Notify()
 			return nil
 		}

@@ -212,7 +212,7 @@ func (q *Queue) pushFromInside(p *Producer, lane *admit.Lane[entry], w *sched.Wo
 		}
 	}
 	if !e.Stamped() {
-		e.Stamp |= q.Stamp(job.NextID(w))
+		e.Stamp |= q.Stamp(w.NextPosition())
 	}
 	if !lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
 		return admit.ErrClosed

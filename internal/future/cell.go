@@ -1,7 +1,8 @@
 package future
 
 // Every task with a future has a Cell, and the usual one succeeds and has one listener at
-// most. So its state is one pointer, and each step is one atomic operation:
+// most. So its state is one pointer, and each of that task's steps is one atomic operation.
+// Only a crowd has a lock:
 //
 //	nil ◀──▶ a listener ──▶ a crowd ──▶ a result
 //
@@ -9,8 +10,6 @@ package future
 // those who have listened and have not forgotten.
 
 import (
-	"cmp"
-
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
@@ -28,7 +27,7 @@ type result struct {
 	node    list.Node[Listener]
 	outcome int
 	err     error
-	done    chan struct{} // the crowd's, or nil
+	crowd   *crowd // the state before, if that had a Done channel; or nil
 }
 
 // A crowd is the state of a Cell that has had several listeners at once, or has a Done channel.
@@ -50,10 +49,10 @@ func (*crowd) Resolved(*sched.Worker) Listeners  { return Listeners{} }
 const AnyOutcome = 1
 
 // success is the result of every Cell with that outcome and no error.
-var success = newResult(AnyOutcome, nil, nil)
+var success = newResult(AnyOutcome, nil)
 
-func newResult(outcome int, err error, done chan struct{}) *result {
-	r := &result{outcome: outcome, err: err, done: done}
+func newResult(outcome int, err error) *result {
+	r := &result{outcome: outcome, err: err}
 	r.node.Value = r
 	return r
 }
@@ -88,7 +87,7 @@ func (c *Cell) Resolve(outcome int, err error) Listeners {
 	for ; stateAs[*crowd](state) == nil; state = c.state.Load() {
 		r := success
 		if outcome != AnyOutcome || err != nil {
-			r = newResult(outcome, err, nil)
+			r = newResult(outcome, err)
 		}
 		if c.state.CompareAndSwap(state, &r.node) {
 			return only(state)
@@ -96,10 +95,14 @@ func (c *Cell) Resolve(outcome int, err error) Listeners {
 	}
 	all := c.lockCrowd()
 	defer all.mu.Unlock()
-	if c.state.Store(&newResult(outcome, err, all.done).node); all.done != nil {
+	r, listeners := newResult(outcome, err), Join(only(all.first), all.listeners)
+	if all.done != nil {
+		r.crowd, all.first, all.listeners = all, nil, Listeners{}
+	}
+	if c.state.Store(&r.node); all.done != nil {
 		close(all.done)
 	}
-	return Join(only(all.first), all.listeners)
+	return listeners
 }
 
 // only returns the Listeners that consist of n, or none if that is nil.
@@ -145,7 +148,7 @@ func (c *Cell) Listen(n *list.Node[Listener]) bool {
 }
 
 // Forget undoes Listen and returns true, unless the Cell has resolved: then the
-// Listener has been told or will be.
+// Listener has been told or will be. n must not be listening to another Cell.
 func (c *Cell) Forget(n *list.Node[Listener]) bool {
 	if c.state.CompareAndSwap(n, nil) {
 		return true
@@ -173,7 +176,10 @@ var closed = func() chan struct{} {
 func (c *Cell) Done() <-chan struct{} {
 	all := c.lockCrowd()
 	if all == nil {
-		return cmp.Or(c.result().done, closed)
+		if all = c.result().crowd; all == nil {
+			return closed
+		}
+		all.mu.Lock() // Resolve stores the result first, and holds mu until it has closed the channel
 	}
 	first := all.done == nil
 	if first {

@@ -171,6 +171,39 @@ func TestDoneIsOneChannelThatClosesWithTheCell(t *testing.T) {
 	<-late.Cell().Done()
 }
 
+func TestDoneIsClosedForWhoeverHasSeenTheResult(t *testing.T) {
+	for range 50_000 {
+		cell := newFuture(new(fakeTask)).Cell()
+		cell.Done()
+		go cell.Resolve(future.AnyOutcome, nil)
+		for spins := 1; !cell.Resolved(); spins++ {
+			if spins%4096 == 0 {
+				runtime.Gosched()
+			}
+		}
+		select {
+		case <-cell.Done():
+		default:
+			t.Fatal("Done is open")
+		}
+	}
+}
+
+// A doneWithoutError is a context that breaks its contract.
+type doneWithoutError struct {
+	context.Context
+	done chan struct{}
+}
+
+func (c doneWithoutError) Done() <-chan struct{} { return c.done }
+
+func TestWaitUnderAFaultyContextMakesUpNoResult(t *testing.T) {
+	ctx := doneWithoutError{context.Background(), make(chan struct{})}
+	close(ctx.done)
+	_, err := newFuture(new(fakeTask)).Wait(ctx)
+	assert.ErrorIs(t, err, context.Canceled)
+}
+
 func TestListenersAreToldOnceInOrderUnlessForgotten(t *testing.T) {
 	var cell future.Cell
 	told := ""

@@ -1,6 +1,7 @@
 package future
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/pilfer/pilfer/internal/list"
@@ -46,7 +47,7 @@ func (c *Cell) Wait(ctx context.Context, w *sched.Worker) error {
 		return err
 	}
 	c.Task.Watch(taskctx.Parent{})
-	return ctx.Err()
+	return cmp.Or(ctx.Err(), context.Canceled) // lest a faulty context pass for a result
 }
 
 // Outlast waits until c has resolved, even in a cycle. It is for work that has been

@@ -59,11 +59,13 @@ type KeyTicket struct {
 	// Pass is for the task's producer, if that has no other.
 	Pass admit.Pass
 
-	holds bool
+	// Guarded by shard.mu.
+	holds bool  // it is the holder of its key
 	stay  *stay // nil unless it is in a line, or has one behind it
 }
 
-// A stay is a task's part in a line. It is the Owner of its Ticket, which so leads to the KeyTicket.
+// A stay is a task's part in a line. It is its Ticket's Owner, so that Leave can find the
+// KeyTicket of the next holder.
 type stay struct {
 	of     *KeyTicket // read-only
 	line   *line      // read-only

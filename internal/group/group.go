@@ -5,11 +5,11 @@
 // so what a task in Wait lends to the group reaches them all.
 //
 // A member that ends may have to wake a waiter, pass its place on, let an entrant in, or mark
-// the context as idle. One function, unlock, sees to all of that. But most ends call for none
-// of it, and should not take the lock. So unlock also sets a quota: how many members may end
-// before anything needs to be done. A member takes one from the quota in a single atomic step,
-// and takes the lock only if there was none left. A quota that is too small does no harm, so
-// adding a member leaves it alone.
+// the context as idle. All of that needs the lock, but most ends call for none of it. So
+// unlock, which acts on the group's state, also sets a quota: how many members may end before
+// anything needs to be done. A member takes one from the quota in a single atomic step, and
+// takes the lock if there was none left, or if the context has got its first child (see leave).
+// A quota that is too small does no harm, so adding a member leaves it alone.
 package group
 
 import (
@@ -44,7 +44,7 @@ type Group struct {
 	failure *failure         // nil until there is an error, or KeepGoing is called
 	cleanup *runtime.Cleanup // finishes the context when the Group is collected; or nil
 	limit   *gate.Gate       // nil until a limit is set
-	settled int64            // plus min(left, usedUp) is how many members have ended or were refused
+	settled int64            // settled + min(left, usedUp) members have ended or were refused
 
 	mu      prim.Mutex   // guards the fields down to firstIdle; taken before any other lock
 	entered int64        // members, ever, from the start of their Go
@@ -133,9 +133,11 @@ func (g *Group) skipUnstarted(ctx *taskctx.Context) {
 // pending returns the number of members that have not left. It requires mu.
 func (g *Group) pending() int { return int(g.entered - g.settled - min(g.left.Load(), usedUp)) }
 
-// setQuota lets members end without the lock until only keep are left. It returns how many
-// there are now, and requires mu. Members that have found no quota and are on their way to the
-// lock count among those, and each of them sets the quota again.
+// setQuota makes the last keep members take the lock as they end, and lets the others end
+// without it. With 0, members that are added later need no lock either. It requires mu.
+//
+// It returns how many members are left. That includes those that have found no quota and are
+// on their way to the lock, where each of them sets the quota again.
 func (g *Group) setQuota(keep int) (pending int) {
 	for {
 		left := g.left.Load()

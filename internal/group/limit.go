@@ -121,7 +121,7 @@ func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context, limit int) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(c.cell.Err(), admit.ErrClosed):
+	case c.cell.Resolved() && errors.Is(c.cell.Err(), admit.ErrClosed):
 		return admit.ErrClosed
 	}
 	return nil

@@ -86,8 +86,9 @@ func (g *Group) goAsJob(m *member, p engine.Producer, err error) bool {
 		e = g.addEntrant()
 		p.Pass = &e.pass
 	}
+	told := g.unlock(future.Listeners{})
 	// All three are deferred, since an observer may call Goexit.
-	defer future.Tell(nil, g.unlock(future.Listeners{}))
+	defer future.Tell(nil, told)
 	defer func() {
 		if err == nil {
 			g.accepted(m)

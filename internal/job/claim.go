@@ -197,9 +197,10 @@ func (s *startedJobs) add(j *Job) {
 //	flushed ──▶ each line ──▶ holder ──▶ the task that runs, if q is serial
 //	   ├──▶ the bare functions
 //	   ├──▶ started ──▶ each job that runs, while that matters
-//	   └──▶ each deferred job that is not periodic
+//	   └──▶ deferred ──▶ each deferred job that is not periodic
 func (q *Queue) initGraph() {
-	q.toBare.Kind, q.toRunning.Own = wait.Lends, wait.Gated
+	q.toBare.Kind, q.toDeferred.Kind, q.toRunning.Own = wait.Lends, wait.Lends, wait.Gated
+	q.flushed.Node().Link(&q.toDeferred, &q.deferred).Apply()
 	q.flushed.Node().Link(&q.toBare, &q.bareWaits).Apply()
 	q.started.queue, q.started.toStarted.Kind = q, wait.Lends
 	q.flushed.Node().Link(&q.started.toStarted, &q.started).Apply()

@@ -22,9 +22,7 @@ import (
 // periodic ones, or the others. The oldest come first.
 func (q *Queue) Deferred(periodic bool) (jobs []*Job) {
 	for t := range q.lister(periodic).EachTarget {
-		if j, ok := t.(*Job); ok {
-			jobs = append(jobs, j)
-		}
+		jobs = append(jobs, t.(*Job))
 	}
 	return jobs
 }
@@ -35,7 +33,7 @@ func (q *Queue) lister(periodic bool) *wait.Node {
 	if periodic {
 		return q.periodic.Node()
 	}
-	return q.flushed.Node()
+	return q.deferred.Node()
 }
 
 // joinDeferred adds j to the deferred jobs, unless it is one.

@@ -72,7 +72,7 @@ func (m *Members) TryGo(w *sched.Worker, fn MemberFunc, try bool) bool {
 		if e.Stamp = q.Stamp(lane.Position()); !lane.TryPush(e) {
 			return false
 		}
-	} else if e.Stamp = q.Stamp(NextID(w)); try && !lane.HasRoom() || !lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
+	} else if e.Stamp = q.Stamp(w.NextPosition()); try && !lane.HasRoom() || !lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
 		return false
 	}
 	if !q.hasBare.Load() {

@@ -85,10 +85,10 @@ type Queue struct {
 	pauseMu  prim.Mutex // taken before the locks of package admit
 
 	// The queue's part of the wait graph: see initGraph.
-	flushed, periodic, callers, holder, bareWaits wait.Relay
-	started                                       startedJobs
-	lines                                         [admit.Levels]line
-	toBare, toRunning                             wait.Edge
+	flushed, deferred, periodic, callers, holder, bareWaits wait.Relay
+	started                                                 startedJobs
+	lines                                                   [admit.Levels]line
+	toBare, toDeferred, toRunning                           wait.Edge
 
 	Stats metrics.Queue
 }
@@ -132,7 +132,7 @@ func (q *Queue) Stamp(position uint64) metrics.Stamp {
 func (q *Queue) stampNow(position uint64) metrics.Stamp {
 	now := q.Runtime.Clock.Now()
 	if q.Stats.IsSample(position) {
-		return q.Stats.Sample(now)
+		return q.Stats.Sample(position, now)
 	}
 	return metrics.StampAt(now)
 }

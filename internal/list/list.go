@@ -6,7 +6,7 @@ package list
 // A Node links its Value into at most one List at a time.
 type Node[T any] struct {
 	Value T
-	prev  *Node[T] // of the oldest node, the newest; nil in no list
+	prev  *Node[T] // the oldest node's leads to the newest, so it is nil only outside a list
 	next  *Node[T]
 }
 
@@ -37,7 +37,8 @@ func (l *List[T]) Push(n *Node[T]) {
 	l.len++
 }
 
-// Remove unlinks n, which is in l or in no list, and reports whether it was in l.
+// Remove unlinks n, which is in l or in no list, and reports whether it was in l. A node of
+// another list would corrupt both.
 func (l *List[T]) Remove(n *Node[T]) bool {
 	switch {
 	case n.prev == nil:

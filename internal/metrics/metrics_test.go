@@ -3,6 +3,7 @@ package metrics
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -43,7 +44,7 @@ func TestStampGivesItsAgeAtAnyUptimeWithAnyTag(t *testing.T) {
 		at := time.Duration(rapid.OneOf(rapid.Int64Range(0, math.MaxInt64/2), rapid.Int64Range(wrap-9, wrap+9)).Draw(t, "at"))
 		age := time.Duration(rapid.Int64Range(int64(-time.Second), int64(100*day)).Draw(t, "age"))
 		tag := Stamp(rapid.IntRange(0, 1<<TagBits-1).Draw(t, "tag"))
-		plain, sample := StampAt(at)|tag, new(Queue).Sample(at)|tag
+		plain, sample := StampAt(at)|tag, new(Queue).Sample(0, at)|tag
 		require.Equal(t, age, plain.Age(at+age))
 		require.Equal(t, age, sample.Age(at+age))
 		require.False(t, plain.Sampled())
@@ -62,11 +63,28 @@ func TestSamplesThinOutAndStandForTheRest(t *testing.T) {
 		var samples, weight uint64
 		for position := range uint64(tasks) {
 			if now += gap; q.IsSample(position) {
-				samples, weight = samples+1, weight+q.Sample(now).weight()
+				samples, weight = samples+1, weight+q.Sample(position, now).weight()
 			}
 		}
 		assert.InEpsilon(t, tasks, weight, 0.05, "%v apart", gap)
 		aimedAt := min(max(float64(tasks*gap/sampleEvery), tasks>>maxSampleShift), tasks)
 		assert.InEpsilon(t, aimedAt, samples, 0.5, "%v apart", gap)
 	}
+}
+
+func TestSamplesStandForTheRestWhileTheirRateChanges(t *testing.T) {
+	if !sampling {
+		t.Skip("this build takes no samples")
+	}
+	const tasks = 1_000_000
+	var q Queue
+	var now time.Duration
+	var weight uint64
+	random := rand.New(rand.NewPCG(1, 2))
+	for position := range uint64(tasks) {
+		if now += time.Duration(random.ExpFloat64() * float64(2500*time.Nanosecond)); q.IsSample(position) {
+			weight += q.Sample(position, now).weight()
+		}
+	}
+	assert.InEpsilon(t, tasks, weight, 0.01)
 }

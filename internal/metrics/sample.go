@@ -95,13 +95,14 @@ func (q *Queue) IsSample(position uint64) bool {
 }
 
 // Sample returns the Stamp of a task for which IsSample returned true.
-func (q *Queue) Sample(now time.Duration) Stamp {
+func (q *Queue) Sample(position uint64, now time.Duration) Stamp {
 	s := &q.sampler
 	shift := bits.Len64(s.mask.Load())
 	gap := now - time.Duration(s.last.Swap(int64(now)))
 	// Thin out gradually, but go back at once.
 	next := max(min(shift+1-bits.Len64(uint64(max(gap, 0)/sampleEvery)), maxSampleShift), 0)
-	if next != shift {
+	// Unless this task is a sample at the new rate too, the next could come after half the tasks that it counts for.
+	if next != shift && position&(1<<next-1) == 0 {
 		s.mask.Store(1<<next - 1)
 	}
 	return StampAt(now) | Stamp(shift+1)<<TagBits

@@ -2,6 +2,7 @@ package sched
 
 import (
 	"context"
+	"math/bits"
 	"runtime/pprof"
 	"time"
 
@@ -57,7 +58,8 @@ type Worker struct {
 
 	// Children is for the Source: where the present task's submissions are.
 	Children local.Parent
-	IDs      IDs // for the Source too
+	IDs      IDs    // for the Source too
+	position uint64 // see NextPosition
 
 	offering   Offering
 	victims    Victims
@@ -94,9 +96,18 @@ type Worker struct {
 // IDs is a range of task IDs to be used: those after Last, up to End.
 type IDs struct{ Last, End uint64 }
 
+// NextPosition returns a number by which the Source decides whether to sample a task that w
+// submits. Its low k bits are zero about once in 2^k calls, at nearly even intervals. Unlike a
+// count, it does so too among every other call, and among the first calls of many Workers.
+func (w *Worker) NextPosition() uint64 {
+	w.position += golden
+	return bits.Reverse64(w.position)
+}
+
 func (s *Scheduler) newWorker() *Worker {
 	id := s.workerIDs.Add(1)
 	w := &Worker{s: s, id: int(id), signal: prim.NewSignal(), victims: NewVictims(uint64(id))}
+	w.position = w.victims.state * w.victims.state
 	w.root, w.resumer.node.Value, w.listing.node.Value = w, w, w
 	w.ownWidth.s, w.ownWidth.root = s, w
 	w.setWidth(&w.ownWidth)
