@@ -5,6 +5,7 @@ package sched
 const (
 	Grace         = grace
 	ExtraSleepers = extraSleepers
+	RestingSpares = restingSpares
 	MaxSpares     = maxSpares
 )
 

@@ -88,7 +88,8 @@ func TestFewWorkersOutliveAPeakOfWaitingTasks(t *testing.T) {
 		time.Sleep(time.Minute)
 		left := b.Census()
 		assert.Equal(t, sched.Census{Live: left.Live, Sleepers: left.Live, Free: 2}, left)
-		assert.InDelta(t, 3+sched.ExtraSleepers, left.Live, 1, "beside the sleepers, each slot may keep a spare")
+		assert.GreaterOrEqual(t, left.Live, 2+sched.ExtraSleepers)
+		assert.LessOrEqual(t, left.Live, 2+sched.ExtraSleepers+2*sched.RestingSpares)
 	})
 }
 
