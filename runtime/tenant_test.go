@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -443,5 +444,26 @@ func TestTenantNamesStayTextInLogsAndTables(t *testing.T) {
 			assert.NotContains(t, text, "\nforged")
 			assert.NotContains(t, text, "\x1b")
 		}
+	})
+}
+
+// A task that waits keeps its place but uses next to no time, so no limit on time would end a run of them.
+func TestTenantAmongManyHasNoRunUnderMaxConcurrent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const tenants = 70
+		rt := newRuntime(t, runtime.Config{Workers: 1})
+		q := newQueue(t, rt, runtime.QueueConfig{Name: "q", MaxConcurrent: 1})
+		var started journal[int]
+		rt.Pause()
+		for i := range 3 * tenants {
+			submit(t, q, func(context.Context) error {
+				started.fn(i % tenants)()
+				runtime.Blocking(func() { time.Sleep(100 * time.Millisecond) })
+				return nil
+			}, task.WithTenant(fmt.Sprint(i%tenants), 1))
+		}
+		require.NoError(t, rt.Close())
+		firstRound := slices.Sorted(slices.Values(started.all()[:tenants]))
+		assert.Len(t, slices.Compact(firstRound), tenants)
 	})
 }

@@ -13,6 +13,8 @@ package admit
 // it is paused, and then whoever resumes it takes that step for all such pushes.
 
 import (
+	"cmp"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,10 +30,14 @@ type activeSet[T any] struct {
 }
 
 // A roster lists the active lanes by the level that they are served at. It never changes
-// once it is published, so a reader cannot miss a lane that moves to another level.
+// once it is published, so whoever reads one roster cannot miss a lane that moves to another level.
+//
+// Each level is sorted by Lane.serial. A limited queue may leave and come back for each of its
+// tasks, and it would lose its weight if that changed its place in a Picker's rotation.
 type roster[T any] struct {
 	levels  [Levels][]*Lane[T]
 	boosted [Levels][]*Lane[T] // those of them whose own level is lower
+	version uint64             // differs from that of every earlier roster
 	count   int
 	only    *Lane[T] // the one lane, if there is no other
 }
@@ -102,20 +108,27 @@ func (a *activeSet[T]) all(yield func(int, *Lane[T]) bool) {
 // at returns the active lanes that are served at the given level.
 func (a *activeSet[T]) at(level int) []*Lane[T] { return a.roster.Load().levels[level] }
 
-// activate is the second step of either side. The caller wakes a worker afterwards.
+// activate is the second step of either side. Whoever has made l ready wakes a worker afterwards.
 func (l *Lane[T]) activate() {
-	if l.active.Load() || !l.ready() {
+	if !l.active.Load() {
+		l.activateIf((*Lane[T]).ready)
+	}
+}
+
+func (l *Lane[T]) activateIf(wanted func(*Lane[T]) bool) {
+	if !wanted(l) {
 		return
 	}
 	a := &l.set.active
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !l.ready() { // its queue may even have been removed meanwhile
+	if !wanted(l) { // its queue may even have been removed meanwhile
 		return
 	}
 	if !l.listed {
 		r := *a.roster.Load()
-		r.add(l) // readers of the old slices never see the new element
+		r.version++
+		r.add(l)
 		a.roster.Store(&r)
 	}
 	l.active.Store(true)
@@ -133,7 +146,7 @@ func (l *Lane[T]) Boost(level, delta int) {
 	}
 }
 
-// The next three require mu.
+// From here to rebuild, the methods require mu.
 
 func (l *Lane[T]) servedAt() int {
 	level := Levels - 1
@@ -145,7 +158,7 @@ func (l *Lane[T]) servedAt() int {
 
 func (r *roster[T]) add(l *Lane[T]) {
 	at := l.servedAt()
-	if r.levels[at] = append(r.levels[at], l); at > l.level {
+	if r.levels[at] = inserted(r.levels[at], l); at > l.level {
 		r.boosted[at] = append(r.boosted[at], l)
 	}
 	if r.count++; r.count == 1 {
@@ -156,9 +169,23 @@ func (r *roster[T]) add(l *Lane[T]) {
 	l.listed = true
 }
 
+// inserted returns lanes with l in its place. Readers of lanes see no change.
+func inserted[T any](lanes []*Lane[T], l *Lane[T]) []*Lane[T] {
+	if len(lanes) == 0 || lanes[len(lanes)-1].serial < l.serial {
+		return append(lanes, l)
+	}
+	at, _ := findLane(lanes, l.serial)
+	return slices.Insert(slices.Clip(lanes), at, l)
+}
+
+// findLane returns the index of the first lane with at least the given serial, and whether it has that one.
+func findLane[T any](lanes []*Lane[T], serial uint64) (int, bool) {
+	return slices.BinarySearchFunc(lanes, serial, func(l *Lane[T], serial uint64) int { return cmp.Compare(l.serial, serial) })
+}
+
 // rebuild leaves out the lanes that have become inactive.
 func (a *activeSet[T]) rebuild() {
-	r := new(roster[T])
+	r := &roster[T]{version: a.roster.Load().version + 1}
 	for _, l := range a.all {
 		if l.listed = false; l.active.Load() {
 			r.add(l)

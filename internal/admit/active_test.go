@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -101,4 +102,34 @@ func TestShareAsksFewOfManyReadyLanes(t *testing.T) {
 	clear(s.active.at(Normal)[fewLanes:]) // so that a look at any other panics
 	p := s.NewPicker(0)
 	assert.Equal(t, 1.0, p.Share(Normal, nil))
+}
+
+// A serial queue whose task runs for some milliseconds leaves the roster, and comes back when that ends.
+func TestLanesKeepTheirTurnsWhileTheyGoInactiveAndComeBack(t *testing.T) {
+	for _, weights := range [][]int{{5, 1, 1}, {1, 1, 1}, {1, 2, 3, 4}} {
+		s := newAgedSet(Weighted)
+		var queues []*Queue[time.Duration]
+		var round []int
+		for i, weight := range weights {
+			queues = append(queues, s.NewQueue(QueueConfig{Size: 4, Weight: weight, Limit: 1}))
+			queues[i].Lane(Normal).Requeue(Item[time.Duration]{Task: time.Duration(i)})
+			round = append(round, slices.Repeat([]int{i}, weight)...)
+		}
+		p, want, now := s.NewPicker(0), slices.Repeat(round, 4), time.Duration(0)
+		var started []int
+		for range want {
+			i, ok := p.Pop()
+			require.True(t, ok)
+			started = append(started, int(i))
+			lane := queues[i].Lane(Normal)
+			lane.Requeue(Item[time.Duration]{Task: i})
+			for range 2 {
+				now += time.Second
+				s.Tidy(now)
+			}
+			require.False(t, lane.active.Load())
+			queues[i].Done()
+		}
+		assert.Equal(t, want, started, "weights %v", weights)
+	}
 }

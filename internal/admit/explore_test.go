@@ -242,6 +242,14 @@ func TestExploreHeldLanes(t *testing.T) {
 		s.consumer(0)
 		s.queue.Done()
 	})
+	exploreStage(t, "a free place is open to every priority at once", setting{limit: 1}, func(s *stage) {
+		hold(s, s.producer(waitForRoom, 1), fillLimit(s))
+		explore.Assert(s.offer(High, 2, waitForRoom) == nil, "refused")
+		high := s.queue.Lane(High)
+		race(s, s.queue.Done, func() {
+			explore.Assert(high.held() || high.active.Load(), "a worker would find only the lower priority")
+		})
+	})
 	exploreStage(t, "a worker misses a lane that Tidy puts back", setting{limit: 1}, func(s *stage) {
 		hold(s, s.producer(waitForRoom, 1), fillLimit(s))
 		removed := s.set.NewQueue(QueueConfig{Size: 1})

@@ -29,11 +29,12 @@ type Lane[T any] struct {
 	_ prim.Pad
 
 	// Read-only.
-	ring  *mpmc.Ring[T] // may be nil
-	slack int64         // the room that the ring lacks
-	queue *Queue[T]
-	set   *Set[T]
-	level int
+	ring   *mpmc.Ring[T] // may be nil
+	slack  int64         // the room that the ring lacks
+	queue  *Queue[T]
+	set    *Set[T]
+	level  int
+	serial uint64 // how many lanes its Set had made before
 
 	// Written under the lock, seldom; read by anyone.
 	paused       prim.Bool
@@ -85,7 +86,7 @@ type Item[T any] struct {
 }
 
 func newLane[T any](q *Queue[T], level int) *Lane[T] {
-	l := &Lane[T]{queue: q, set: q.set, level: level}
+	l := &Lane[T]{queue: q, set: q.set, level: level, serial: q.set.lanesMade}
 	l.line.env, l.line.space, l.line.size = &q.set.env, l, q.size
 	l.loans.class = l
 	l.bySlot.Store(new([]*slotDeque[T]))
@@ -203,9 +204,12 @@ func (l *Lane[T]) usage() usage {
 
 // ready reports whether a pop could succeed. A task behind an empty ring does not
 // count: whoever emptied the ring is about to move it up and call Wake.
-func (l *Lane[T]) ready() bool {
-	return !l.held() && (l.tenanted.Load() > 0 || l.untenantedReady())
-}
+func (l *Lane[T]) ready() bool { return !l.held() && l.hasTasks() }
+
+// readyButForLimit reports whether l would be ready if its queue had a free place.
+func (l *Lane[T]) readyButForLimit() bool { return !l.paused.Load() && l.hasTasks() }
+
+func (l *Lane[T]) hasTasks() bool { return l.tenanted.Load() > 0 || l.untenantedReady() }
 
 // held reports whether a pause or the queue's limit keeps l's tasks from starting.
 func (l *Lane[T]) held() bool {

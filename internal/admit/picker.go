@@ -65,6 +65,10 @@ type rotation struct {
 	at   int // whose turn it is
 	used int // tasks it has started in this turn
 
+	// These find the turn again once lanes have come or gone.
+	version uint64 // of the roster that at is an index in
+	serial  uint64 // the turn is that of the first lane with at least this serial
+
 	// Under Ageing.
 	scanned int // whose age was read last
 	oldest  int // the oldest of those that were read
@@ -83,8 +87,10 @@ func (s *Set[T]) NewPicker(slot int) Picker[T] {
 
 func (p *Picker[T]) skipTurns(n int) {
 	for level := range p.queues {
-		at := n % max(len(p.set.active.at(level)), 1)
-		p.queues[level] = rotation{at: at, scanned: at}
+		if lanes := p.set.active.at(level); len(lanes) > 0 {
+			at := n % len(lanes)
+			p.queues[level] = rotation{at: at, serial: lanes[at].serial, scanned: at}
+		}
 	}
 	round := 0
 	for _, t := range p.turns[:Immediate] {
@@ -166,15 +172,20 @@ func (p *Picker[T]) popInRound() (v T, ok bool) {
 }
 
 func (p *Picker[T]) popLevel(level int) (v T, ok bool) {
-	lanes, r := p.set.active.at(level), &p.queues[level]
-	if r.at >= len(lanes) {
-		r.at, r.used = 0, 0
+	roster := p.set.active.roster.Load()
+	lanes, r := roster.levels[level], &p.queues[level]
+	if len(lanes) > 0 && r.version != roster.version {
+		at, same := findLane(lanes, r.serial)
+		if r.version, r.at = roster.version, at%len(lanes); !same {
+			r.used = 0
+		}
 	}
 	for range lanes {
 		l := lanes[r.at]
 		v, ok = p.popLane(l)
+		r.serial = l.serial
 		if r.used++; !ok || r.used >= l.queue.weight {
-			r.used = 0
+			r.used, r.serial = 0, l.serial+1
 			if r.at++; r.at == len(lanes) {
 				r.at = 0
 			}

@@ -110,8 +110,15 @@ func (q *Queue[T]) acquire() bool {
 	return true
 }
 
-// Done gives back the place of a task popped from a Limited queue.
+// Done gives back the place of a task popped from a Limited queue. It activates the lanes
+// beforehand, the highest first, or a worker could give the place to a low priority
+// before it can see a higher one.
 func (q *Queue[T]) Done() {
+	for level := Levels - 1; level >= 0; level-- {
+		if l := q.lanes[level].Load(); l != nil && !l.active.Load() {
+			l.activateIf((*Lane[T]).readyButForLimit)
+		}
+	}
 	q.ended.Add(1)
 	q.announce()
 }

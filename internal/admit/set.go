@@ -78,8 +78,9 @@ type Set[T any] struct {
 
 	lanes prim.Pointer[[]*Lane[T]] // active or not; written under mu
 
-	mu    prim.Mutex // guards phase, and each Queue's state; taken before any lane's lock
-	phase phase
+	mu        prim.Mutex // guards all below, and each Queue's state; taken before any lane's lock
+	phase     phase
+	lanesMade uint64
 }
 
 // NewSet returns a Set without queues. Under Ageing, a wait of ageStep is worth one
@@ -142,6 +143,7 @@ func (s *Set[T]) addLane(q *Queue[T], level int) *Lane[T] {
 		return l
 	}
 	l := newLane(q, level)
+	s.lanesMade++
 	if l.advance(max(s.phase, q.phase)); q.phase != sealed {
 		s.lanes.Store(new(append(*s.lanes.Load(), l))) // readers of the old slice never see the new element
 	}

@@ -57,7 +57,8 @@ const (
 )
 
 // lock takes the deque's lock. It is no mutex, because releasing it can then publish the length
-// too, which saves a tiny task a seventh of its time. Nobody sleeps while holding it.
+// too, which saves a tiny task a seventh of its time. Those who wait for it spin, so its holder
+// must not block. Only a Sweep holds it for long.
 func (d *slotDeque[T]) lock() {
 	for tries := 1; ; tries++ {
 		if state := d.state.Load(); state&1 == 0 && d.state.CompareAndSwap(state, state|1) {

@@ -166,6 +166,9 @@ func (t *tenantLane[T]) len() int { return t.backlog.Len() + t.children.Len() }
 // nextTenant returns nil if it is the turn of the tasks without a tenant.
 func (l *Lane[T]) nextTenant(run *share.Run[*tenantLane[T]]) *tenantLane[T] {
 	l.noteUntenanted()
+	if l.queue.Limited() { // a task that waits keeps its place, but uses none of the time that ends a run
+		run.End()
+	}
 	if c := l.tenants.Next(run); c != nil {
 		return c.Value
 	}

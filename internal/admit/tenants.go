@@ -8,8 +8,9 @@ package admit
 //
 // A snapshot lists only a few, and must not walk through the rest. So the queue keeps the
 // leaders of each ranking up to date, and looks through all only when a leader has been
-// forgotten. Time is charged for every task, so that takes the lock only for a tenant that
-// does not lead and has passed the bar. None is left out, because the two sides mirror each other:
+// forgotten. Every task is charged, so a charge takes the lock only if its tenant is no leader,
+// and has used more time than the last leader had (tenants.bar). No tenant is left out,
+// because the two sides mirror each other:
 //
 //	Whoever charges a tenant              Whoever displaces it, under the lock
 //	1. add to its time                    1. clear leads

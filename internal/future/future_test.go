@@ -189,6 +189,26 @@ func TestDoneIsClosedForWhoeverHasSeenTheResult(t *testing.T) {
 	}
 }
 
+func TestWaitEndsWithItsContextWhileOtherListenersAreBeingTold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := schedtest.New(t, sched.Config{Slots: 1})
+		f, returned := newFuture(new(fakeTask)), make(chan struct{}, 2)
+		ctx, cancel := context.WithCancel(context.Background())
+		await := func(*sched.Worker) {
+			_, _ = f.Wait(ctx)
+			returned <- struct{}{}
+		}
+		b.Start(await)
+		go await(nil)
+		synctest.Wait()
+		untold := f.Cell().Resolve(future.AnyOutcome, nil)
+		cancel()
+		synctest.Wait()
+		assert.Len(t, returned, 2)
+		future.Tell(nil, untold)
+	})
+}
+
 // A doneWithoutError is a context that breaks its contract.
 type doneWithoutError struct {
 	context.Context

@@ -62,11 +62,11 @@ func (c *Cell) waitOutside(until taskctx.Parent) {
 		if o.begin(c, until) {
 			o.signal.Wait()
 		}
-		if !o.end() {
+		if !o.end(c) {
 			return
 		}
-	} else if c.Listen(&o.node) && !o.signal.WaitOr(done, nil) && !c.Forget(&o.node) {
-		o.signal.Wait()
+	} else if o.begin(c, taskctx.Parent{}) && !o.signal.WaitOr(done, nil) && !c.Forget(&o.node) {
+		return // the signal is still to be posted
 	}
 	pool.Put(o)
 }

@@ -57,35 +57,42 @@ func (c *Cell) Outlast(w *sched.Worker) {
 	_ = c.WaitAs(wait.Edge{Kind: wait.Lends}, taskctx.Parent{}, w)
 }
 
-// A race listens to a Cell and to a context at once, and is told exactly once. It needs no
-// channel of either. The Cell decides: the context's end tells it only if it can still take it
-// from the Cell's listeners.
+// A race listens to a Cell and to a context at once, and tells its waiter of the first to
+// end. It needs no channel of either.
 type race struct {
-	node  list.Node[Listener] // its Value is who is told
-	ended taskctx.Listener
-	cell  *Cell // set while it listens
+	waiter Listener // read-only
+	node   list.Node[Listener]
+	ended  taskctx.Listener
+
+	// The first to end moves won past round, so that nothing needs resetting.
+	round uint32 // set before it listens
+	won   prim.Uint32
 }
 
-// init has l told of each race's end.
-func (r *race) init(l Listener) { r.node.Value, r.ended.Notifier = l, r }
+func (r *race) init(waiter Listener) { r.waiter, r.node.Value, r.ended.Notifier = waiter, r, r }
 
 // begin returns false, and nobody is told, if c has resolved or until has ended already.
 func (r *race) begin(c *Cell, until taskctx.Parent) bool {
-	r.cell = c
-	return c.Listen(&r.node) && (!until.CanEnd() || until.Listen(&r.ended) || !c.Forget(&r.node))
+	r.round = r.won.Load()
+	return (!until.CanEnd() || until.Listen(&r.ended)) && c.Listen(&r.node) || !r.win()
 }
 
-func (r *race) ContextEnded() {
-	if r.cell.Forget(&r.node) {
-		r.node.Value.Resolved(nil)
+func (r *race) win() bool { return r.won.CompareAndSwap(r.round, r.round+1) }
+
+func (r *race) Resolved(by *sched.Worker) Listeners {
+	if r.win() {
+		return r.waiter.Resolved(by)
 	}
+	return Listeners{}
 }
 
-// end follows the telling, and reports whether r may be used again. It may not if the context
-// is still to call it.
-func (r *race) end() (reusable bool) {
-	if reusable = r.ended.Stop(); reusable {
-		r.cell = nil
+func (r *race) ContextEnded() { r.Resolved(nil) }
+
+// end follows the wait, and reports whether r may be used again. That is so if the context
+// has not called it and never will. Otherwise the Cell may still come to.
+func (r *race) end(c *Cell) (reusable bool) {
+	if reusable = r.ended.Stop(); !reusable {
+		c.Forget(&r.node)
 	}
 	return reusable
 }
@@ -132,7 +139,7 @@ func (c *Cell) WaitAs(like wait.Edge, until taskctx.Parent, w *sched.Worker) (er
 		w.Wait(func() bool { return ww.begin(c, until) })
 	}
 	change := from.Unlink(&ww.edge)
-	if ww.end() {
+	if ww.end(c) {
 		stash.Put(ww)
 	}
 	change.Apply()
