@@ -43,3 +43,6 @@ func (w *Worker) IsPinned() bool { return w.pinned }
 
 // PretendToPin counts Workers as pinned, and leaves their threads alone.
 func PretendToPin() Pinning { return Pinning{cpus: []int{0}, start: func(w *Worker) { go w.main() }} }
+
+// PutsOffYields reports whether w's slot has been allowed longestBurst.
+func (w *Worker) PutsOffYields() bool { return w.slot.burstEnd != 0 }

@@ -141,15 +141,23 @@ func (s *Scheduler) passFree() {
 // markHeld records that sl's position has a holder again, and returns sl.
 func (s *Scheduler) markHeld(sl *slot) *slot {
 	now := s.cfg.Clock.Now()
-	sl.cold, sl.since = now-sl.since >= longIdle, now
+	idle := now - sl.since
+	sl.cold, sl.since, sl.lead = idle >= longIdle, now, max(sl.lead-idle, 0)
 	sl.busy.Add(1 - 2*int64(now))
-	s.beginUse(sl, now)
+	if s.beginUse(sl, now); sl.lead > 0 {
+		sl.burstEnd = now + longestBurst
+	}
 	running.Add(1)
 	return sl
 }
 
 // markUnheld undoes markHeld.
 func (sl *slot) markUnheld(now time.Duration) {
+	if spell := now - sl.since; spell < longestBurst {
+		sl.lead = min(sl.lead+spell, longestBurst)
+	} else {
+		sl.lead = 0
+	}
 	sl.since = now
 	sl.busy.Add(2*int64(now) - 1)
 	running.Add(-1)

@@ -84,3 +84,21 @@ func TestSparesOfFreeSlotsLeavePinnedThreadsForTheOthers(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyASlotThatIsMostlyBusyButOftenIdlePutsOffItsYields(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := schedtest.New(t, sched.Config{Slots: 1})
+		spell := func(rest, work time.Duration) bool {
+			time.Sleep(rest)
+			putOff := make(chan bool)
+			b.Start(func(w *sched.Worker) { time.Sleep(work); putOff <- w.PutsOffYields() })
+			return <-putOff
+		}
+		const short = 100 * time.Microsecond
+		assert.False(t, spell(short, time.Millisecond), "at first")
+		assert.True(t, spell(short, time.Millisecond), "at 90% load")
+		assert.False(t, spell(time.Second, short), "after a long rest")
+		assert.False(t, spell(time.Millisecond, time.Second), "at 10% load")
+		assert.False(t, spell(short, short), "after a long spell")
+	})
+}

@@ -28,9 +28,9 @@ const (
 	// Most short jobs are over by then. It cuts to a third those that miss their second core.
 	firstYield = 4 * yieldInterval
 
-	// longestBurst takes its place between tasks, and is Go's own time slice. A slot that is idle
-	// more often than that lets the host run anyway. At 90% load, yielding sooner takes so much of
-	// the spare time that a task's median wait rises from 0.1 ms to over 0.7.
+	// longestBurst takes its place between tasks, for a slot that has lately been busy more than
+	// half the time, but never for so long. Such a slot will soon be idle again, and let the host run
+	// anyway. At 90% load, yielding sooner more than doubles a task's median wait. It is Go's own time slice.
 	longestBurst = 10 * time.Millisecond
 
 	// A long yield shows that the host has goroutines that run as long as they

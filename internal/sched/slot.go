@@ -33,6 +33,7 @@ type position struct {
 
 	// Written by whoever takes or frees its slot.
 	since time.Duration // when that last happened
+	lead  time.Duration // by how much its recent short spells of work exceed its rests: see longestBurst
 	// The low bit of busy is set while the position is held. The rest is the time for which it
 	// has been held, less the time of taking while it is. Anyone reads it.
 	busy atomic.Int64
@@ -107,7 +108,7 @@ func (s *Scheduler) outOfService(sl *slot) bool { return sl.replaced.Load() || s
 
 // beginUse and endUse record that a slot passes between having a holder and having none.
 func (s *Scheduler) beginUse(sl *slot, now time.Duration) {
-	sl.turn, sl.nextYield, sl.burstEnd, sl.used = turn{}, now+firstYield, now+longestBurst, false
+	sl.turn, sl.nextYield, sl.burstEnd, sl.used = turn{}, now+firstYield, 0, false
 	sl.alive.Store(int64(now))
 	if !s.fakeClock {
 		// This reading serves as a checkpoint, so that the first task starts at once.
