@@ -53,7 +53,7 @@ func (b *bareFuncs) run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (ne
 	if e.streamable() && w.Scheduler().Timeline().Load() == nil {
 		call = func() { next, ok = b.stream(w, e.fn, more) }
 	}
-	r := runner{queue: q, worker: w, end: func(_ error, crashed bool) {
+	end := func(_ error, crashed bool) {
 		switch {
 		case crashed:
 			q.Stats.Count(nil, task.Failed)
@@ -64,14 +64,15 @@ func (b *bareFuncs) run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (ne
 			q.Stats.Count(w, task.Completed)
 		}
 		e.epoch().leave(w, 1)
-	}}
-	defer r.catch()
+	}
+	r := runner{queue: q, worker: w}
+	defer r.catch(end)
 	if measured(w, e.Stamp) {
 		q.Stats.Probe(q.Labels.Context, w, e.Stamp, call)
 	} else {
 		call()
 	}
-	r.finish(nil)
+	r.finish(end, nil)
 	return next, ok
 }
 

@@ -131,7 +131,7 @@ func (m *Members) run(w *sched.Worker, e Entry) {
 	if q.Runtime.Aborted.Load() { // w has shown m, so the shutdown has seen it or is seen here
 		m.Abort()
 	}
-	r := runner{queue: q, worker: w, end: func(err error, crashed bool) {
+	end := func(err error, crashed bool) {
 		outcome := task.Completed
 		if err != nil {
 			if outcome = task.Failed; !crashed && IsCancellation(ctx, err) {
@@ -141,8 +141,9 @@ func (m *Members) run(w *sched.Worker, e Entry) {
 		w.EndTask()
 		q.count(w, outcome, err)
 		future.Tell(w, m.group.Left(w, err))
-	}}
-	defer r.catch()
+	}
+	r := runner{queue: q, worker: w}
+	defer r.catch(end)
 	var err error
 	switch {
 	case ctx.Err() != nil:
@@ -152,7 +153,7 @@ func (m *Members) run(w *sched.Worker, e Entry) {
 	default:
 		err = fn(ctx)
 	}
-	r.finish(err)
+	r.finish(end, err)
 }
 
 // Abort ends the members' context, for a shutdown that has given up.

@@ -48,27 +48,29 @@ func (rt *Runtime) Run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (nex
 	return Entry{}, false
 }
 
-// A runner calls end for the task that a Worker has begun, however the task's function has
-// ended. With crashed, that has panicked or called Goexit, which goes on after end.
+// A runner sees to it that the task which a Worker has begun is ended, however its function ends.
 //
 // Its user defers catch, calls the function, and passes the result to finish. A wrapper
 // around the call would be two more frames to return through after each wait.
 type runner struct {
 	queue    *Queue
 	worker   *sched.Worker
-	end      func(err error, crashed bool)
 	returned bool
 }
 
-func (r *runner) finish(err error) {
+// An ending is how a kind of task ends. With crashed, its function has panicked or called
+// Goexit, which goes on afterwards. It is no field of runner, where it would be allocated.
+type ending func(err error, crashed bool)
+
+func (r *runner) finish(end ending, err error) {
 	r.returned = true
-	r.end(err, false)
+	end(err, false)
 }
 
-func (r *runner) catch() {
+func (r *runner) catch(end ending) {
 	if !r.returned {
 		err := FailureError(r.worker.Capture(recover()))
-		defer r.end(err, true) // deferred, since OnPanic may call Goexit
+		defer end(err, true) // deferred, since OnPanic may call Goexit
 		r.queue.report(err)
 	}
 }
@@ -169,7 +171,7 @@ func (j *Job) attempt(w, by *sched.Worker, s metrics.Stamp, first task.EventKind
 		j.Abort()
 	}
 	stopTimeout := j.beginAttempt()
-	r := runner{queue: q, worker: w, end: func(err error, crashed bool) {
+	end := func(err error, crashed bool) {
 		timedOut := stopTimeout != nil && stopTimeout()
 		w.PublishResults()
 		if err == nil && !j.Periodic() {
@@ -177,12 +179,13 @@ func (j *Job) attempt(w, by *sched.Worker, s metrics.Stamp, first task.EventKind
 		} else {
 			j.endAttempt(w, by, err, crashed, timedOut)
 		}
-	}}
-	defer r.catch()
+	}
+	r := runner{queue: q, worker: w}
+	defer r.catch(end)
 	if q.Runtime.Observed() || measured(w, s) {
-		r.finish(j.callObserved(w, s, first))
+		r.finish(end, j.callObserved(w, s, first))
 	} else {
-		r.finish(j.body().Call(w))
+		r.finish(end, j.body().Call(w))
 	}
 }
 

@@ -348,7 +348,8 @@ func TestExploreWidth(t *testing.T) {
 			r.s.Visit(nil, r.newTask(), func(w *Worker) {
 				w.WithLimit(2, func(w *Worker) {
 					explore.SetUp(func() { r.submit(first.waitOn) }) // so that only the thief can take the next task
-					r.join(w, begun.waitOn, func(*Worker) {
+					r.join(w, begun.waitOn, func(thief *Worker) {
+						thief.slot.countdown = fakeStride // since a checkpoint gives up the place too
 						r.submit(func(*Worker) { first.Set(); second.Wait() })
 						begun.Set()
 					})
