@@ -125,7 +125,7 @@ func (q *Queue) admit(p *Producer, j *job.Job) error {
 		return q.admitDeferred(p, j)
 	}
 	if j.Repeats() { // it may be deferred later, when it can no longer be refused
-		if err := q.awaitDeferredRoom(p, j); err != nil {
+		if err := q.awaitDeferredRoom(p); err != nil {
 			return err
 		}
 	}
@@ -156,7 +156,7 @@ func (q *Queue) admitDeferred(p *Producer, j *job.Job) error {
 	return nil
 }
 
-func (q *Queue) awaitDeferredRoom(p *Producer, j *job.Job) error {
+func (q *Queue) awaitDeferredRoom(p *Producer) error {
 	e := q.engine
 	if e.Room.HasRoom() {
 		return nil

@@ -189,7 +189,7 @@ func (g *Group) end(m *member, call int64, by *sched.Worker, err error) future.L
 // mark it as idle, and so an endless quota will not do.
 func (g *Group) leave(m *member) (passed future.Listeners) {
 	left := g.left.Add(1)
-	if left <= usedUp && !(endless(left) && g.members.TaskContext().HasChildren()) {
+	if left <= usedUp && (!endless(left) || !g.members.TaskContext().HasChildren()) {
 		return passed
 	}
 	if g.mu.Lock(); left > usedUp {
