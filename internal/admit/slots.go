@@ -50,14 +50,14 @@ type slotDeque[T any] struct {
 }
 
 // lockSpins is how often a deque's lock is tried, lockPause cycles apart, between yields to Go.
-// Together they outlast the steal of maxStolen tasks.
+// Together they are estimated to outlast the steal of maxStolen tasks.
 const (
 	lockSpins = 8
 	lockPause = 256
 )
 
 // lock takes the deque's lock. It is no mutex, because releasing it can then publish the length
-// too, which saves a tiny task a seventh of its time. Those who wait for it spin, so its holder
+// too, which saves each push and pop an atomic operation. Those who wait for it spin, so its holder
 // must not block. Only a Sweep holds it for long.
 func (d *slotDeque[T]) lock() {
 	for tries := 1; ; tries++ {

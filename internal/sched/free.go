@@ -36,7 +36,7 @@ const (
 	restingSpares = 4
 )
 
-// idleState is all that a sleep or a wake writes. Up to 192 slots it fits in 64 bytes.
+// idleState is all that a sleep or a wake writes of the Scheduler. Up to 192 slots it fits in 64 bytes.
 type idleState struct {
 	// word packs the number of free slots, and whether a standby is wanted, with the
 	// negated number of searching Workers above them, so that the sign decides whether to

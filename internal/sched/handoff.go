@@ -43,7 +43,7 @@ const (
 	forThiefUnderLimit               // likewise, but the thief has no place in the job's own width
 )
 
-// wait is Wait for a root. It sleeps in its caller's frame, for the reason given at work.
+// wait is Wait for a root. It is inlined, so that it sleeps in its caller's frame: see Worker.work.
 func (w *Worker) wait(why reason, register func() bool) {
 	inline(func() {
 		span := w.suspend(why, register)

@@ -66,7 +66,7 @@ func (s *Scheduler) NeedsWake() bool { return s.idle.needsWake() }
 // wake reports whether it has woken a Worker.
 func (s *Scheduler) wake() (woke bool) {
 	allIdle := s.idle.free() == s.Slots()
-	if allIdle { // and so nobody else takes the lock that asking for GOMAXPROCS takes
+	if allIdle { // asking for GOMAXPROCS takes a lock of Go's, for which no Worker competes now
 		s.follow()
 	}
 	sl := s.takeFree(oneSearcher)

@@ -21,9 +21,10 @@ package sched
 //	2. ask the holder for a checkpoint    2. look for that request, or for the mark;
 //	3. list it, if it has forks              if it is there, list itself
 //
+// A slot that is lent just then (blocking.go) is taken back by the same two steps.
+//
 // A holder that frees its slot takes no lock either. It clears holder and then looks for the
 // mark. So either it leaves the slot to takeBack, or the replacer finds no holder, and gives up.
-// A slot that is lent just then (blocking.go) is taken back by the same two steps.
 //
 // Config.MaxSlots bounds the slots in service and the replaced ones together. Only the
 // stall of a resumer passes it. Nothing new then starts, and slots that come free are

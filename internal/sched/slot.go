@@ -33,7 +33,7 @@ type position struct {
 
 	// Written by whoever takes or frees its slot.
 	since time.Duration // when that last happened
-	lead  time.Duration // by how much its recent short spells of work exceed its rests: see longestBurst
+	lead  time.Duration // its recent busy time less its idle time, from 0 to longestBurst
 	// The low bit of busy is set while the position is held. The rest is the time for which it
 	// has been held, less the time of taking while it is. Anyone reads it.
 	busy atomic.Int64

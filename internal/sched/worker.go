@@ -188,8 +188,8 @@ func (s *Scheduler) removeWorker(w *Worker) {
 
 // work is the loop of every Worker that has a goroutine of its own.
 //
-// It runs tasks and sleeps in this very frame. After a switch of goroutines the processor
-// mispredicts every return, and each frame that is left so costs a wait some 10 ns.
+// It runs tasks and sleeps in this very frame. In profiles, each frame that a goroutine returns
+// through after it has slept costs some 10 ns, most likely because the return is mispredicted.
 func (w *Worker) work() {
 	s := w.s
 	for misses := 0; ; {
