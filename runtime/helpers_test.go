@@ -201,9 +201,11 @@ func scaled(full int) int {
 	return full
 }
 
-// liveHeap returns the bytes that are reachable.
+// liveHeap returns the bytes that are reachable. It collects twice, because what lies in a
+// sync.Pool outlives one collection.
 func liveHeap() int64 {
 	var m goruntime.MemStats
+	goruntime.GC()
 	goruntime.GC()
 	goruntime.ReadMemStats(&m)
 	return int64(m.HeapAlloc)

@@ -19,10 +19,14 @@ func (s *Scheduler) Census() Census {
 	s.mu.Lock()
 	defer s.unlock()
 	sleepers, free := len(s.sleepers), s.idle.free()
-	if free == s.Slots() { // and so nobody touches the spares, unless the test submits meanwhile
-		for _, p := range *s.positions.Load() {
-			sleepers += len(p.slot.Load().spares)
-		}
+	var taken []*slot // since only whoever has a slot may look at its spares
+	for sl := s.takeFree(0); sl != nil; sl = s.takeFree(0) {
+		sleepers += len(sl.spares)
+		taken = append(taken, sl)
+	}
+	for _, sl := range taken {
+		s.putFree(sl, 0)
+		s.looksForWork = true
 	}
 	return Census{
 		s.live, sleepers, free, s.replaced.n,

@@ -15,7 +15,9 @@ import (
 	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
+// liveHeap collects twice, because what lies in a sync.Pool outlives one collection.
 func liveHeap() int64 {
+	runtime.GC()
 	runtime.GC()
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)

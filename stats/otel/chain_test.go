@@ -20,7 +20,9 @@ import (
 
 type requestKey struct{}
 
+// heapInUse collects twice, because what lies in a sync.Pool outlives one collection.
 func heapInUse() int64 {
+	goruntime.GC()
 	goruntime.GC()
 	var m goruntime.MemStats
 	goruntime.ReadMemStats(&m)
@@ -28,7 +30,7 @@ func heapInUse() int64 {
 }
 
 func TestTaskThatResubmitsItselfKeepsNoEarlierSpans(t *testing.T) {
-	const rounds = 3000
+	const rounds = 10_000
 	around, err := otel.Around(otel.Config{TracerProvider: sdktrace.NewTracerProvider()}, "shop")
 	require.NoError(t, err)
 	rt, err := runtime.New(runtime.Config{Workers: 1, Around: around})
