@@ -220,7 +220,6 @@ type runJob struct {
 	caller *sched.Task // beneath which it runs in place, or nil; set before it starts
 }
 
-// Caller is for [job.CallerOf].
 func (j *runJob) Caller() *sched.Task { return j.caller }
 
 func (j *runJob) Call(w *sched.Worker) error {
@@ -236,7 +235,7 @@ func (j *runJob) Ended(_ *sched.Worker, outcome task.Outcome, err error) future.
 
 // enterJob returns the Worker with which j forks. If j is urgent, its forks go before new tasks.
 func enterJob(w *sched.Worker, j *job.Job) (root *Worker, urgent bool) {
-	if urgent = j.Rank() > admit.Normal; urgent {
+	if urgent = j.Task().Rank() > admit.Normal; urgent {
 		w.Urgent()
 	}
 	return enterTask(w), urgent

@@ -7,7 +7,6 @@ package engine
 // nothing but Do does not link the rest of this package.
 
 import (
-	"context"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -15,8 +14,6 @@ import (
 	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
-	"github.com/pilfer/pilfer/internal/share"
-	"github.com/pilfer/pilfer/internal/timeline"
 )
 
 // SharedIdleTimeout is how long the shared workers outlast their work. It bridges the gaps
@@ -24,7 +21,10 @@ import (
 // before a leak detector gives up.
 const SharedIdleTimeout = 20 * time.Millisecond
 
-var shared atomic.Pointer[sched.Scheduler]
+var (
+	shared    atomic.Pointer[sched.Scheduler]
+	outsideDo = sched.Task{Traits: sched.NoTask} // of every call of Do
+)
 
 // newStealers starts GOMAXPROCS workers, not one fewer, because the caller of Do is often
 // blocked in a join and would leave its core idle.
@@ -60,16 +60,3 @@ func (noTasks) HasChildren() bool                        { return false }
 func (noTasks) Share(*sched.Worker) float64              { return 0 }
 func (noTasks) Overran(time.Duration)                    {}
 func (noTasks) Checkpoint(time.Duration, bool)           {}
-
-// doCall is the [sched.Traits] of every call of Do.
-type doCall struct{}
-
-var outsideDo = sched.Task{Traits: doCall{}}
-
-func (doCall) Inside() bool             { return false }
-func (doCall) Rank() int                { return 0 }
-func (doCall) Context() context.Context { return context.Background() }
-func (doCall) Labels() context.Context  { return context.Background() }
-func (doCall) Account() *share.Account  { return nil }
-func (doCall) Suspended(int, int)       {}
-func (doCall) Span() timeline.Span      { return timeline.Span{} }

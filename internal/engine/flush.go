@@ -19,7 +19,7 @@ var ErrInsideTask = errors.New("pilfer: a task cannot wait for its own end")
 func (q *Queue) Flush(ctx context.Context) error {
 	w := sched.Current()
 	if w.Inside() {
-		for t := w.Task(); t != nil; t = job.CallerOf(t) {
+		for t := w.Task(); t != nil; t = t.Caller() {
 			if job.QueueOf(t) == &q.Queue {
 				return ErrInsideTask
 			}

@@ -85,9 +85,5 @@ func (e *Engine) abort() {
 	}
 	defer stopAll(deferred, job.ErrShutDown)
 	defer list.Each(queued, func(en entry) { e.QueueOf(en).Discard(en, job.ErrShutDown) })
-	list.Each(started, func(t *sched.Task) {
-		if t, ok := t.Traits.(interface{ Abort() }); ok { // a bare function has no context
-			t.Abort()
-		}
-	})
+	list.Each(started, job.Abort)
 }

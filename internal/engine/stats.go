@@ -109,10 +109,10 @@ func (e *Engine) scanWorkers(suspended *int, yield func(startedTask) bool) {
 		if status.Suspended {
 			*suspended++
 		}
-		for t := status.Task; t != nil; t = job.CallerOf(t) {
+		for t := status.Task; t != nil; t = t.Caller() {
 			started := startedTask{t, job.QueueOf(t), status.Since, status.Suspended, status.Goroutine}
 			j := job.Of(t)
-			if job.CallerOf(t) != nil {
+			if t.Caller() != nil {
 				started.since = j.Created()
 			}
 			shown := started.queue != nil && started.queue.Runtime == &e.Runtime && started.since >= 0 && (j == nil || j.Running())

@@ -36,36 +36,26 @@ func (q *Queue) request(p *Producer) admit.Request {
 	return r
 }
 
-// Prepare readies j, with own as its context, for Submit or RunInPlace by p. It
-// fails if parent has ended. opts may be nil.
+// Prepare readies j for Submit or RunInPlace by p, with own as its context. A member has none of its
+// own, but shares p.Ctx: see [Queue.ParentFor]. Prepare fails if parent has ended. opts may be nil.
 func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body job.Body, opts *spec.Spec, own *taskctx.Context) error {
 	if err := parent.Err(); err != nil {
 		return q.RefuseUnprepared(p, opts, err)
 	}
-	q.Init(body, p.Worker, opts, own, true)
-	q.applyOptions(p, j, opts)
-	own.Init(taskctx.ParentOf(parent), q.labelsFor(parent, j.Name(), j.Tenant()))
-	return nil
-}
-
-// PrepareMember is Prepare for a job that shares ctx with others. See [Queue.ParentFor].
-func (q *Queue) PrepareMember(p *Producer, j *job.Job, body job.Body, opts *spec.Spec, ctx *taskctx.Context) error {
-	if err := ctx.Err(); err != nil {
-		return q.RefuseUnprepared(p, opts, err)
+	if p.Member {
+		own = p.Ctx.(*taskctx.Context)
 	}
-	q.Init(body, p.Worker, opts, ctx, false)
-	q.applyOptions(p, j, opts)
-	return nil
-}
-
-// applyOptions applies those that concern j's admission.
-func (q *Queue) applyOptions(p *Producer, j *job.Job, opts *spec.Spec) {
+	q.Init(body, p.Worker, opts, own, !p.Member)
 	if opts != nil {
 		p.maxWait, p.hasMaxWait = opts.MaxWait, opts.HasMaxWait
 	}
 	if name, weight := q.engine.tenantFor(p.Worker, opts); name != "" {
 		j.SetTenant(q.Lanes.Join(name, weight))
 	}
+	if !p.Member {
+		own.Init(taskctx.ParentOf(parent), q.labelsFor(parent, j.Name(), j.Tenant()))
+	}
+	return nil
 }
 
 // Submit has the prepared j accepted, or returns why not.

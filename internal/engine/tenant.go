@@ -47,7 +47,7 @@ func (e *Engine) inheritedTenant(w *sched.Worker) *tenant {
 	if !e.tenancy.inUse.Load() || !w.Inside() {
 		return nil
 	}
-	for t := w.Task(); t != nil; t = job.CallerOf(t) {
+	for t := w.Task(); t != nil; t = t.Caller() {
 		if j := job.Of(t); j != nil && j.Queue().Runtime == &e.Runtime {
 			return j.Tenant()
 		}

@@ -11,26 +11,9 @@ import (
 	"github.com/pilfer/pilfer/internal/wait"
 )
 
-// A Waiter is the [sched.Traits] of a task that others can wait for, and that so
-// passes on what they lend it.
-type Waiter interface {
-	// Node returns the source of the task's waits, and of those of its halves.
-	Node() *wait.Node
-	// Level returns the task's own priority.
-	Level() int
-}
-
-// Source returns where the waits of the task that w works for start, and the task's own Claim.
-func Source(w *sched.Worker) (*wait.Node, wait.Claim) {
-	if waiter, ok := w.Task().Traits.(Waiter); ok {
-		return waiter.Node(), wait.At(waiter.Level())
-	}
-	return nil, wait.At(w.Task().Rank())
-}
-
 // Link links and applies e as a wait of the task that w works for, and returns its source.
 func Link(w *sched.Worker, e *wait.Edge, to wait.Target) (from *wait.Node) {
-	from, e.Own = Source(w)
+	from, e.Own = w.Task().Node(), wait.At(w.Task().Level())
 	from.Link(e, to).Apply()
 	return from
 }

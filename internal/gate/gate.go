@@ -12,6 +12,7 @@ import (
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/wait"
 )
 
 // A Gate is a number of places and the line for them. Its user guards it, and its
@@ -40,6 +41,7 @@ const (
 
 // An Owner hears once how its stay in line has ended, unless it has left first.
 type Owner interface {
+	wait.Target // those behind it wait for it
 	// Passed says that the Owner has a place, or with an error that it was turned away.
 	// It is like [future.Listener.Resolved], and may come after the Owner has left.
 	Passed(by *sched.Worker, err error) future.Listeners

@@ -14,7 +14,6 @@ import (
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/prim"
-	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/wait"
 )
 
@@ -43,17 +42,11 @@ type line struct {
 	room     admit.Bound // has its own lock
 }
 
-// A Task is an Owner that others can wait for.
-type Task interface {
-	Owner
-	wait.Target
-}
-
 // A KeyTicket is a task's part in its key.
 type KeyTicket struct {
 	// Read-only.
 	name  string
-	task  Task
+	task  Owner
 	shard *shard
 
 	// Pass is for the task's producer, if that has no other.
@@ -67,13 +60,12 @@ type KeyTicket struct {
 // A stay is a task's part in a line. It is its Ticket's Owner, so that Leave can find the
 // KeyTicket of the next holder.
 type stay struct {
+	Owner             // read-only: the task
 	of     *KeyTicket // read-only
 	line   *line      // read-only
 	ticket Ticket
 	toLine wait.Edge
 }
-
-func (s *stay) Passed(by *sched.Worker, err error) future.Listeners { return s.of.task.Passed(by, err) }
 
 // keptKeys is the largest map that is never shrunk, about 1 KB.
 const keptKeys = 32
@@ -84,7 +76,7 @@ var seed = maphash.MakeSeed()
 func (k *Keys) Init(env *admit.Env, lineSize int) { k.env, k.lineSize = env, lineSize }
 
 // Ticket returns the Ticket of a task for the key with the given name.
-func (k *Keys) Ticket(name string, task Task) *KeyTicket {
+func (k *Keys) Ticket(name string, task Owner) *KeyTicket {
 	if k.shards.Load() == nil {
 		k.shards.CompareAndSwap(nil, new([256]shard))
 	}
@@ -114,7 +106,7 @@ func (k *Keys) Enter(ctx context.Context, t *KeyTicket) bool {
 	t.shard.mu.Lock()
 	l, onHolder := k.holdOrLine(t)
 	if l != nil {
-		t.stay = &stay{of: t, line: l, toLine: wait.Edge{Until: ctx}}
+		t.stay = &stay{Owner: t.task, of: t, line: l, toLine: wait.Edge{Until: ctx}}
 		l.Enter(&t.stay.ticket, t.stay)
 		onLine = t.task.Node().Link(&t.stay.toLine, l)
 	}

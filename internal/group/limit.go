@@ -19,6 +19,7 @@ import (
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/gate"
 	"github.com/pilfer/pilfer/internal/job"
+	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
@@ -50,7 +51,7 @@ type caller struct {
 	group   *Group // read-only
 	drained bool   // read-only: it is a task that a shutdown drains
 	ticket  gate.Ticket
-	listed  wait.Edge // see [job.Queue.Callers]
+	refusal list.Node[future.Listener] // of [job.Queue.Refusing]
 	toGroup wait.Edge
 	woken   prim.Bool // set by whoever resolves cell
 	cell    future.Cell
@@ -89,13 +90,13 @@ func (c *caller) Passed(_ *sched.Worker, err error) future.Listeners { return c.
 // GiveWay implements [wait.Yielder].
 func (c *caller) GiveWay() { future.Tell(nil, c.wake(nil)) }
 
-// Drain says that the queue refuses outside work from now on.
-func (c *caller) Drain() {
-	if c.drained {
-		c.group.review()
-	} else {
-		future.Tell(nil, c.wake(admit.ErrClosed))
+// Resolved says that the queue refuses outside work from now on.
+func (c *caller) Resolved(*sched.Worker) future.Listeners {
+	if !c.drained {
+		return c.wake(admit.ErrClosed)
 	}
+	c.group.mu.Lock()
+	return c.group.unlock(future.Listeners{})
 }
 
 // sleep returns nil once c has a place or has given way, or else why it is refused.
@@ -104,10 +105,10 @@ func (c *caller) sleep(w *sched.Worker, ctx *taskctx.Context, limit int) error {
 	if c.drained { // which the closing of a named queue does not concern
 		q = q.Runtime.Main
 	}
-	q.Callers().Link(&c.listed, c)
-	defer q.Callers().Unlink(&c.listed)
-	if prim.IsClosed(q.Lanes.Door().Closed()) {
-		c.Drain()
+	if c.refusal.Value = c; q.Refusing.Listen(&c.refusal) {
+		defer q.Refusing.Forget(&c.refusal)
+	} else {
+		future.Tell(nil, c.Resolved(nil))
 	}
 	if w.Inside() {
 		defer func() { c.Node().Unlink(&c.toGroup).Apply() }()
@@ -162,13 +163,13 @@ func (g *Group) mustGiveWay(w *sched.Worker) bool {
 	if !w.Inside() {
 		return false
 	}
-	for t := w.Task(); t != nil && g.queue.Lanes.Limited(); t = job.CallerOf(t) {
+	for t := w.Task(); t != nil && g.queue.Lanes.Limited(); t = t.Caller() {
 		if job.QueueOf(t) == &g.queue.Queue {
 			return true
 		}
 	}
 	m, ok := w.Task().Traits.(*member)
-	return ok && m.group.Load() == g || w.Task().Traits == &g.members
+	return ok && m.group.Load() == g || w.Task().Node() == g.Node()
 }
 
 func (g *Group) keyed() bool { return g.opts != nil && g.opts.Key != "" }
@@ -212,7 +213,7 @@ func (m *member) RequestPlace(by *sched.Worker) future.Listeners {
 	unlinked := g.members.Node().Unlink(&m.edge)
 	told := g.unlock(future.Listeners{})
 	unlinked.Apply()
-	if ctx := g.members.Context(); ctx.Err() != nil { // skipUnstarted may have found it in neither place
+	if ctx := g.members.TaskContext(); ctx.Err() != nil { // skipUnstarted may have found it in neither place
 		return future.Join(told, m.Placed(by, job.ContextError(ctx)))
 	}
 	return told
@@ -222,7 +223,7 @@ func (m *member) RequestPlace(by *sched.Worker) future.Listeners {
 func (m *member) Passed(by *sched.Worker, err error) future.Listeners {
 	if g := m.group.Load(); g != nil && err == nil {
 		g.applyLink(m, g.link(m))
-		if ctx := g.members.Context(); ctx.Err() != nil { // as above
+		if ctx := g.members.TaskContext(); ctx.Err() != nil { // as above
 			err = job.ContextError(ctx)
 		}
 	}

@@ -23,47 +23,72 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-// bareFuncs is the [sched.Traits] of all of a queue's bare functions.
-type bareFuncs struct {
-	// Read-only.
-	task  sched.Task
-	queue *Queue
-	lane  *admit.Lane[Entry] // where bare members go; nil but in the main queue
+// An origin is what some tasks without a job have in common, and their [sched.Traits]: the
+// bare functions of the main queue or of an epoch, the bare members of a group, or Turns.
+// It is read-only.
+type origin struct {
+	task    sched.Task
+	queue   *Queue
+	epoch   *epoch   // nil but for the functions of a named queue
+	members *Members // nil but for members
+	turns   bool
 }
 
-func (b *bareFuncs) init(q *Queue) {
-	b.task.Traits, b.queue = b, q
-	if q.IsMain() {
-		b.lane = q.Lanes.Lane(admit.Normal)
+func (o *origin) init(q *Queue) { o.task.Traits, o.queue = o, q }
+
+// Node is nil for turns and the main queue's functions, since nobody can wait for those. That spares
+// their own waits a lock that all workers would share.
+func (o *origin) Node() *wait.Node {
+	switch {
+	case o.members != nil:
+		return &o.members.node
+	case o.turns || o.queue.IsMain():
+		return nil
+	default:
+		return o.queue.bareWaits.Node()
 	}
 }
+
+func (o *origin) Context() context.Context {
+	if o.members != nil {
+		return o.members.ctx.Load()
+	}
+	return context.Background()
+}
+
+func (*origin) Level() int                  { return admit.Normal }
+func (*origin) Caller() *sched.Task         { return nil }
+func (o *origin) Inside() bool              { return !o.turns }
+func (o *origin) Account() *share.Account   { return o.queue.Lanes.Lane(admit.Normal).Account() }
+func (o *origin) Suspended(slot, delta int) { o.queue.Lanes.Lane(admit.Normal).Suspend(slot, delta) }
+func (o *origin) Span() timeline.Span       { return timeline.Span{Queue: o.queue.Name} }
 
 // streamable reports whether e is nothing but a function from the main queue.
 func (e Entry) streamable() bool { return e.job == nil && e.origin == nil && e.Stamp == 0 }
 
-// run is [Runtime.Run] for a bare function. In an execution trace, a stream is one region.
-func (b *bareFuncs) run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (next Entry, ok bool) {
-	q := b.queue
+// runFunc is [Runtime.Run] for a bare function. In an execution trace, a stream is one region.
+func (o *origin) runFunc(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (next Entry, ok bool) {
+	q := o.queue
 	w.SetLabels(q.Labels.Context)
-	w.Begin(&b.task)
+	w.Begin(&o.task)
 	if q.Lanes.Limited() {
-		defer q.takeLimit(w, &q.bareWaits, b.Account())()
+		defer q.takeLimit(w, &q.bareWaits, o.Account())()
 	}
 	call := e.fn
 	if e.streamable() && w.Scheduler().Timeline().Load() == nil {
-		call = func() { next, ok = b.stream(w, e.fn, more) }
+		call = func() { next, ok = q.stream(w, e.fn, more) }
 	}
 	end := func(_ error, crashed bool) {
 		switch {
 		case crashed:
 			q.Stats.Count(nil, task.Failed)
 		case !prim.KeepsStats:
-		case e.origin == nil:
+		case o.epoch == nil:
 			w.Count(q.Stats.CompletedBy(w))
 		default: // at once, for Flush
 			q.Stats.Count(w, task.Completed)
 		}
-		e.epoch().leave(w, 1)
+		o.epoch.leave(w, 1)
 	}
 	r := runner{queue: q, worker: w}
 	defer r.catch(end)
@@ -79,8 +104,8 @@ func (b *bareFuncs) run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (ne
 // stream calls fn, and then the tasks that follow for as long as they are as plain as it
 // and nothing else needs w. It counts all but the last, and returns the Entry that it
 // stopped at, if any.
-func (b *bareFuncs) stream(w *sched.Worker, fn func(), more *admit.Picker[Entry]) (Entry, bool) {
-	stream, completed, labels := w.Stream(), b.queue.Stats.CompletedBy(w), goroutine.CurrentLabels()
+func (q *Queue) stream(w *sched.Worker, fn func(), more *admit.Picker[Entry]) (Entry, bool) {
+	stream, completed, labels := w.Stream(), q.Stats.CompletedBy(w), goroutine.CurrentLabels()
 	for fn(); stream.GoesOn(w); fn() {
 		more.Only = admit.Any
 		next, ok := more.Pop()
@@ -95,22 +120,3 @@ func (b *bareFuncs) stream(w *sched.Worker, fn func(), more *admit.Picker[Entry]
 	}
 	return Entry{}, false
 }
-
-// Node implements [future.Waiter]. Nobody can wait for the main queue's bare functions,
-// which spares their own waits a lock that all workers would share.
-func (b *bareFuncs) Node() *wait.Node {
-	if b.queue.IsMain() {
-		return nil
-	}
-	return b.queue.bareWaits.Node()
-}
-
-func (b *bareFuncs) Queue() *Queue             { return b.queue }
-func (*bareFuncs) Context() context.Context    { return context.Background() }
-func (b *bareFuncs) Labels() context.Context   { return b.queue.Labels.Context }
-func (*bareFuncs) Level() int                  { return admit.Normal }
-func (b *bareFuncs) Rank() int                 { return max(admit.Normal, b.Node().Claim().Level()) }
-func (*bareFuncs) Inside() bool                { return true }
-func (b *bareFuncs) Account() *share.Account   { return b.queue.Lanes.Lane(admit.Normal).Account() }
-func (b *bareFuncs) Suspended(slot, delta int) { b.queue.Lanes.Lane(admit.Normal).Suspend(slot, delta) }
-func (b *bareFuncs) Span() timeline.Span       { return timeline.Span{Queue: b.queue.Name} }

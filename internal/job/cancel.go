@@ -7,6 +7,7 @@ import (
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/sched"
 	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/task"
 )
@@ -40,8 +41,14 @@ func (j *Job) Drain() {
 	j.Stop(ErrShutDown, ifNotDue)
 }
 
-// Abort ends the context of a running job, for a shutdown that has given up.
-func (j *Job) Abort() { j.ctx.Load().Cancel(context.Canceled, ErrShutDown) }
+// Abort ends the context of a task that has started, for a shutdown that has given up. A bare function has none.
+func Abort(t *sched.Task) {
+	if j := Of(t); j != nil {
+		j.ctx.Load().Cancel(context.Canceled, ErrShutDown)
+	} else if members := t.Traits.(*origin).members; members != nil {
+		members.ctx.Load().Cancel(context.Canceled, ErrShutDown)
+	}
+}
 
 // A stopping is the result of stop.
 type stopping struct {

@@ -19,7 +19,7 @@ import (
 	"github.com/pilfer/pilfer/internal/wait"
 )
 
-// Node implements [wait.Target] and [future.Waiter].
+// Node implements [wait.Target] and [sched.Traits].
 func (j *Job) Node() *wait.Node { return &j.node }
 
 // ClaimChanged implements [wait.Target].
@@ -172,7 +172,7 @@ func (s *startedJobs) ClaimChanged() {
 		return
 	}
 	for status := range s.queue.Runtime.Sched.Workers {
-		for t := status.Task; t != nil; t = CallerOf(t) {
+		for t := status.Task; t != nil; t = t.Caller() {
 			if j := Of(t); j != nil && j.Queue() == s.queue {
 				s.add(j)
 			}

@@ -21,13 +21,6 @@ type Entry struct {
 	Stamp metrics.Stamp
 }
 
-// An origin is part of the epoch, the Members or the Turns that it points to.
-type origin struct {
-	epoch   *epoch
-	members *Members
-	turns   *Turns
-}
-
 // A laneID is a level of priority, with or without exempt. Above those it counts a job's
 // moves, so that one which comes back to a lane does not revive the Entry that it left
 // there. If the count has come full circle, whichever of the two is taken first starts it.
@@ -82,10 +75,8 @@ func (rt *Runtime) QueueOf(e Entry) *Queue {
 	switch {
 	case e.job != nil:
 		return e.job.Queue()
-	case e.origin != nil && e.origin.epoch != nil:
-		return e.origin.epoch.queue
-	case e.origin != nil && e.origin.turns != nil:
-		return e.origin.turns.queue
+	case e.origin != nil:
+		return e.origin.queue
 	default:
 		return rt.Main
 	}
@@ -147,7 +138,7 @@ func (j *Job) entryRemoved(at laneID) {
 // nil it is called, under locks, for each live Entry, and says whether to remove it.
 func (q *Queue) Sweep(lane *admit.Lane[Entry], take func(Entry) bool) {
 	var adopted []adoption
-	if q.hasBare.Load() && lane == q.bare.lane {
+	if q.hasBare.Load() && lane == q.memberLane {
 		q.hasBare.Store(false)
 	}
 	lane.Sweep(func(e Entry) (Entry, admit.Verdict) {

@@ -83,6 +83,7 @@ func (q *Queue) newStripedEpoch() *epoch {
 
 func (q *Queue) newEpoch(stripes int) *epoch {
 	e := &epoch{queue: q, counted: true, stripes: make([]stripe, stripes)}
+	e.origin.init(q)
 	e.origin.epoch, e.link.Value = e, e
 	e.left.Store(folded)
 	return e

@@ -10,9 +10,7 @@ import (
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
-	"github.com/pilfer/pilfer/internal/share"
 	"github.com/pilfer/pilfer/internal/taskctx"
-	"github.com/pilfer/pilfer/internal/timeline"
 	"github.com/pilfer/pilfer/internal/wait"
 	"github.com/pilfer/pilfer/task"
 )
@@ -23,14 +21,12 @@ const shortLane = 1024
 // A MemberFunc is the function of a group's member.
 type MemberFunc = func(context.Context) error
 
-// Members is what the members of one group have in common. It is the [sched.Traits] of the
-// bare ones, and the group's node in the wait graph, from which their waits start.
+// Members is what the members of one group have in common. It has the group's node
+// in the wait graph, from which the waits of the bare ones start.
 type Members struct {
 	// Read-only after Init.
-	origin origin
-	task   sched.Task
-	queue  *Queue
-	group  Group
+	origin
+	group Group
 
 	ctx  prim.Pointer[taskctx.Context] // the group sets it while no member is left
 	node wait.Node
@@ -48,7 +44,8 @@ type Group interface {
 
 // Init readies m for members of q.
 func (m *Members) Init(q *Queue, g Group) {
-	m.origin.members, m.task.Traits, m.queue, m.group = m, m, q, g
+	m.init(q)
+	m.members, m.group = m, g
 }
 
 // SetContext sets the members' context.
@@ -58,13 +55,13 @@ func (m *Members) SetContext(ctx *taskctx.Context) { m.ctx.Store(ctx) }
 func (m *Members) TaskContext() *taskctx.Context { return m.ctx.Load() }
 
 // LaneIsShort reports whether the main queue's lane is short enough for bare members.
-func (m *Members) LaneIsShort() bool { return m.queue.bare.lane.ApproxLen() < shortLane }
+func (m *Members) LaneIsShort() bool { return m.queue.memberLane.ApproxLen() < shortLane }
 
 // TryGo queues fn as a bare member of the main queue if it can without waiting, and
 // reports whether it has. It calls no code of the user's, and the caller must call Queued afterwards.
 func (m *Members) TryGo(w *sched.Worker, fn MemberFunc, try bool) bool {
-	q, lane := m.queue, m.queue.bare.lane
-	if lane.Watching() || m.Rank() > admit.Normal || w.Inside() && w.Task().Rank() > admit.Normal { // it would soon need a job
+	q, lane := m.queue, m.queue.memberLane
+	if lane.Watching() || m.node.Claim().Level() > admit.Normal || w.Inside() && w.Task().Rank() > admit.Normal { // it would soon need a job
 		return false
 	}
 	e := Entry{fn: *(*func())(unsafe.Pointer(&fn)), origin: &m.origin} // every func value is one pointer
@@ -86,14 +83,14 @@ func (e Entry) memberFunc() MemberFunc { return *(*MemberFunc)(unsafe.Pointer(&e
 // Queued follows a TryGo that returned true.
 func (m *Members) Queued() {
 	m.queue.Notify()
-	if m.ctx.Load().ParentCanEnd() && m.queue.bare.lane.Cancelable() {
+	if m.ctx.Load().ParentCanEnd() && m.queue.memberLane.Cancelable() {
 		m.GiveJobs()
 	} else {
 		m.ClaimChanged()
 	}
 }
 
-// Node implements [wait.Target] and [future.Waiter].
+// Node implements [wait.Target].
 func (m *Members) Node() *wait.Node { return &m.node }
 
 // ClaimChanged implements [wait.Target]. Only a job can move.
@@ -106,7 +103,7 @@ func (m *Members) ClaimChanged() {
 // GiveJobs sees to it that every member that has not started has a job, or is about to be adopted.
 func (m *Members) GiveJobs() {
 	if q := m.queue; q.hasBare.Load() {
-		q.Sweep(q.bare.lane, nil)
+		q.Sweep(q.memberLane, nil)
 	}
 }
 
@@ -129,7 +126,7 @@ func (m *Members) run(w *sched.Worker, e Entry) {
 	w.Begin(&m.task)
 	ctx.SetBusy()
 	if q.Runtime.Aborted.Load() { // w has shown m, so the shutdown has seen it or is seen here
-		m.Abort()
+		Abort(&m.task)
 	}
 	end := func(err error, crashed bool) {
 		outcome := task.Completed
@@ -155,33 +152,3 @@ func (m *Members) run(w *sched.Worker, e Entry) {
 	}
 	r.finish(end, err)
 }
-
-// Abort ends the members' context, for a shutdown that has given up.
-func (m *Members) Abort() { m.ctx.Load().Cancel(context.Canceled, ErrShutDown) }
-
-// Queue is for [QueueOf].
-func (m *Members) Queue() *Queue { return m.queue }
-
-// Context implements [sched.Traits].
-func (m *Members) Context() context.Context { return m.ctx.Load() }
-
-// Labels implements [sched.Traits].
-func (m *Members) Labels() context.Context { return m.ctx.Load().Labels().Context }
-
-// Level implements [future.Waiter].
-func (*Members) Level() int { return admit.Normal }
-
-// Rank implements [sched.Traits].
-func (m *Members) Rank() int { return max(admit.Normal, m.node.Claim().Level()) }
-
-// Inside implements [sched.Traits].
-func (*Members) Inside() bool { return true }
-
-// Account implements [sched.Traits].
-func (m *Members) Account() *share.Account { return m.queue.bare.lane.Account() }
-
-// Suspended implements [sched.Traits].
-func (m *Members) Suspended(slot, delta int) { m.queue.bare.lane.Suspend(slot, delta) }
-
-// Span implements [sched.Traits].
-func (m *Members) Span() timeline.Span { return timeline.Span{Queue: m.queue.Name} }

@@ -8,7 +8,6 @@ import (
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
 	"github.com/pilfer/pilfer/internal/gate"
-	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/metrics"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
@@ -74,21 +73,26 @@ type Queue struct {
 
 	Paused  prim.Bool // written under pauseMu
 	Closed  prim.Bool // the engine sets it, once
+	refuses prim.Bool // set by whoever resolves Refusing
 	hasBare prim.Bool // a bare member may be queued; anyone writes
 
-	bare   bareFuncs
-	epochs epochs
-	Keys   gate.Keys
+	bare       origin             // of the functions whose Entry names none
+	memberLane *admit.Lane[Entry] // where bare members go; nil but in the main queue
+	epochs     epochs
+	Keys       gate.Keys
+
+	// Refusing resolves once the queue refuses outside work. It has no Task.
+	Refusing future.Cell
 
 	_        prim.Pad
 	exempted prim.Int64 // its jobs in Runtime.Exempt; anyone adds
 	pauseMu  prim.Mutex // taken before the locks of package admit
 
 	// The queue's part of the wait graph: see initGraph.
-	flushed, deferred, periodic, callers, holder, bareWaits wait.Relay
-	started                                                 startedJobs
-	lines                                                   [admit.Levels]line
-	toBare, toDeferred, toRunning                           wait.Edge
+	flushed, deferred, periodic, holder, bareWaits wait.Relay
+	started                                        startedJobs
+	lines                                          [admit.Levels]line
+	toBare, toDeferred, toRunning                  wait.Edge
 
 	Stats metrics.Queue
 }
@@ -96,7 +100,7 @@ type Queue struct {
 // Start readies q for tasks, once its exported fields are set. A runtime's first queue is its main one.
 func (q *Queue) Start() {
 	if q.Runtime.Main == nil {
-		q.Runtime.Main = q
+		q.Runtime.Main, q.memberLane = q, q.Lanes.Lane(admit.Normal)
 	}
 	q.bare.init(q)
 	q.epochs.init(q)
@@ -111,14 +115,11 @@ func (q *Queue) Depth(withChildren bool) int {
 	return q.Lanes.Len(withChildren) + int(max(q.exempted.Load(), 0))
 }
 
-// Callers returns the Node whose Edges list the producers that wait at a group's limit. Each
-// adds itself and then looks whether q's Door is closed. It must have a method Drain.
-func (q *Queue) Callers() *wait.Node { return q.callers.Node() }
-
-// RefuseOutsiders closes q's Door, which ends the waits of producers from outside.
+// RefuseOutsiders ends the waits of producers from outside, and lets no more in.
 func (q *Queue) RefuseOutsiders() {
-	q.Lanes.Close()
-	list.Each(q.Callers().Targets(), func(t wait.Target) { t.(interface{ Drain() }).Drain() })
+	if q.Lanes.Close(); !q.refuses.Swap(true) {
+		future.Tell(nil, q.Refusing.Resolve(future.AnyOutcome, nil))
+	}
 }
 
 // Stamp returns the Stamp of the task at the given position of some sequence.

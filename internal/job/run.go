@@ -38,12 +38,14 @@ func (rt *Runtime) Run(w *sched.Worker, e Entry, more *admit.Picker[Entry]) (nex
 			}
 			j.attempt(w, w, e.Stamp, task.Started)
 		}
-	case e.origin != nil && e.origin.members != nil:
+	case e.origin == nil:
+		return q.bare.runFunc(w, e, more)
+	case e.origin.members != nil:
 		e.origin.members.run(w, e)
-	case e.origin != nil && e.origin.turns != nil:
+	case e.origin.turns:
 		e.fn() // which recovers no panic
 	default:
-		return q.bare.run(w, e, more)
+		return e.origin.runFunc(w, e, more)
 	}
 	return Entry{}, false
 }
@@ -109,6 +111,7 @@ func (q *Queue) takeLimit(w *sched.Worker, t wait.Target, account *share.Account
 func (j *Job) start(w *sched.Worker, e Entry) bool {
 	q, at := j.Queue(), e.laneID()
 	if j.plan() != nil && j.plan().mayShed && j.overdue() {
+		w.SetLabels(q.Labels.Context)
 		w.BeginUncounted(&q.bare.task)
 		q.Discard(e, ErrShed)
 		return false
@@ -119,13 +122,13 @@ func (j *Job) start(w *sched.Worker, e Entry) bool {
 	if at&exempt != 0 {
 		q.exempted.Add(-1)
 	}
+	w.SetLabels(j.Labels())
 	if ctx := j.ctx.Load(); ctx.Err() != nil && (ctx.ParentEnded() || !j.canceledTooLate()) {
 		w.BeginUncounted(&j.task)
 		j.endRunning(w, w, task.Canceled, j.plan().interrupted(ContextError(ctx)))
 		return false
 	}
 	j.served = int8(at.level())
-	w.SetLabels(j.Labels())
 	w.Begin(&j.task)
 	if q.started.gated() {
 		q.started.add(j)
@@ -149,7 +152,7 @@ func (j *Job) claim(at laneID) bool {
 }
 
 // RunInPlace runs j, which has been accepted, in the middle of caller's task, which waits
-// for it. j's Body must name that task to [CallerOf].
+// for it. The Caller of j's Body must be that task.
 func (j *Job) RunInPlace(caller *sched.Worker) {
 	j.beginAs(running)
 	j.served = j.level
@@ -168,7 +171,7 @@ func (j *Job) RunInPlace(caller *sched.Worker) {
 func (j *Job) attempt(w, by *sched.Worker, s metrics.Stamp, first task.EventKind) {
 	q := j.Queue()
 	if q.Runtime.Aborted.Load() { // w has shown j, so the shutdown has seen it or is seen here
-		j.Abort()
+		Abort(&j.task)
 	}
 	stopTimeout := j.beginAttempt()
 	end := func(err error, crashed bool) {

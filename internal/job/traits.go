@@ -22,18 +22,14 @@ func Of(t *sched.Task) *Job {
 
 // QueueOf returns the queue that t came from, or nil if it is no task of a queue.
 func QueueOf(t *sched.Task) *Queue {
-	if t, ok := t.Traits.(interface{ Queue() *Queue }); ok {
-		return t.Queue()
+	switch t := t.Traits.(type) {
+	case *origin:
+		return t.queue
+	case Body:
+		return t.job().Queue()
+	default:
+		return nil
 	}
-	return nil
-}
-
-// CallerOf returns the task beneath which t runs in place, on its goroutine, or nil.
-func CallerOf(t *sched.Task) *sched.Task {
-	if t, ok := t.Traits.(interface{ Caller() *sched.Task }); ok {
-		return t.Caller()
-	}
-	return nil
 }
 
 func (j *Job) job() *Job  { return j } //nolint:unused // Each Body has it by embedding.
@@ -89,11 +85,11 @@ func (j *Job) Context() context.Context {
 	return j.ctx.Load()
 }
 
-// Labels implements [sched.Traits].
+// Labels carries j's pprof labels.
 func (j *Job) Labels() context.Context { return j.ctx.Load().Labels().Context }
 
-// Rank implements [sched.Traits].
-func (j *Job) Rank() int { return max(j.Level(), j.node.Claim().Level()) }
+// Caller implements [sched.Traits]. A Body that can run in place has its own.
+func (*Job) Caller() *sched.Task { return nil }
 
 // Inside implements [sched.Traits].
 func (*Job) Inside() bool { return true }

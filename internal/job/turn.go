@@ -10,40 +10,28 @@ import (
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
-	"github.com/pilfer/pilfer/internal/wait"
 )
 
-// Turns is a queue of nothing but turns, which is never paused, cleared or closed. It is their [sched.Traits].
-type Turns struct {
-	bareFuncs
-	origin origin
-}
+// Turns is a queue of nothing but turns, which is never paused, cleared or closed.
+type Turns struct{ origin }
 
 // NewTurns returns q, which is unbounded, as Turns.
 func NewTurns(q *Queue) *Turns {
-	ts := &Turns{bareFuncs: bareFuncs{queue: q, lane: q.Lanes.Lane(admit.Normal)}}
-	ts.task.Traits, ts.origin.turns = ts, ts
+	ts := &Turns{origin{turns: true}}
+	ts.init(q)
 	return ts
 }
-
-// Inside implements [sched.Traits].
-func (*Turns) Inside() bool { return false }
-
-// Rank implements [sched.Traits].
-func (*Turns) Rank() int { return admit.Normal }
-
-// Node implements [future.Waiter]. A member lends no priority.
-func (*Turns) Node() *wait.Node { return nil }
 
 // Push queues a turn, which a worker will take by calling take. It goes to the deque of w's
 // slot if w is one of the runtime's workers, and else behind all other turns.
 func (ts *Turns) Push(take func(), w *sched.Worker) {
 	q, e := ts.queue, Entry{fn: take, origin: &ts.origin}
+	lane := q.Lanes.Lane(admit.Normal)
 	if w = w.RootIn(q.Runtime.Sched); w != nil {
-		ts.lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild)
-	} else if !ts.lane.TryPush(e) {
+		lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild)
+	} else if !lane.TryPush(e) {
 		q.Stats.Accepted.Add(1)
-		ts.lane.Requeue(admit.Item[Entry]{Task: e})
+		lane.Requeue(admit.Item[Entry]{Task: e})
 	}
 	q.Runtime.Sched.Notify()
 }
@@ -70,7 +58,7 @@ func (t *Turn) BeginMember() {
 		t.Worker.BeginAnother()
 		return
 	}
-	t.Worker.SetLabels(t.turns.Labels())
+	t.Worker.SetLabels(t.turns.queue.Labels.Context)
 	t.Worker.Begin(&t.turns.task)
 	t.stream = t.Worker.Stream()
 }

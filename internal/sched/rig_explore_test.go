@@ -3,14 +3,11 @@
 package sched
 
 import (
-	"context"
 	"slices"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/explore"
 	"github.com/pilfer/pilfer/internal/prim"
-	"github.com/pilfer/pilfer/internal/share"
-	"github.com/pilfer/pilfer/internal/timeline"
 )
 
 // A rig is a Scheduler with the simplest Source, and a watch on what it runs.
@@ -170,14 +167,12 @@ type half func(*Worker)
 
 func (h half) Run(w *Worker) { h(w) }
 
-type modelTask struct{ r *rig }
+type modelTask struct {
+	Traits
+	r *rig
+}
 
-func (r *rig) newTask() *Task { return &Task{modelTask{r}} }
+func (r *rig) newTask() *Task { return &Task{modelTask{NoTask, r}} }
 
-func (modelTask) Context() context.Context { return context.Background() }
-func (modelTask) Labels() context.Context  { return context.Background() }
-func (modelTask) Rank() int                { return 0 }
 func (modelTask) Inside() bool             { return true }
-func (modelTask) Account() *share.Account  { return nil }
-func (modelTask) Span() timeline.Span      { return timeline.Span{} }
 func (t modelTask) Suspended(_, delta int) { t.r.suspended += delta }

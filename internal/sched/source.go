@@ -6,6 +6,7 @@ import (
 
 	"github.com/pilfer/pilfer/internal/share"
 	"github.com/pilfer/pilfer/internal/timeline"
+	"github.com/pilfer/pilfer/internal/wait"
 )
 
 // Ranks is the number of priorities. A task's level is the priority that it was submitted
@@ -56,12 +57,18 @@ const (
 // A Task is what Workers work for. It is a struct so that it can be published atomically.
 type Task struct{ Traits }
 
+// Rank returns t's level, or that of the highest task that waits for it.
+func (t *Task) Rank() int { return max(t.Level(), t.Node().Claim().Level()) }
+
 // Traits are what a fork inherits from the task that it belongs to. Anyone may call them.
 type Traits interface {
 	Context() context.Context
-	// Labels carries the pprof labels.
-	Labels() context.Context
-	Rank() int
+	// Level returns its own priority.
+	Level() int
+	// Node returns where its waits start, and those of its halves, or nil if nobody can wait for it.
+	Node() *wait.Node
+	// Caller returns the task beneath which it runs in place, on that one's goroutine, or nil.
+	Caller() *Task
 	// Inside reports whether what it calls counts as called by a task of a runtime.
 	Inside() bool
 	// Account returns what its time is charged to, or nil. See [Scheduler.Meter].
@@ -72,3 +79,17 @@ type Traits interface {
 	// Span returns the fields that name the task in a timeline.
 	Span() timeline.Span
 }
+
+// NoTask is the Traits of work that belongs to no runtime, such as a call of Do.
+var NoTask Traits = noTask{}
+
+type noTask struct{}
+
+func (noTask) Context() context.Context { return context.Background() }
+func (noTask) Level() int               { return 0 }
+func (noTask) Node() *wait.Node         { return nil }
+func (noTask) Caller() *Task            { return nil }
+func (noTask) Inside() bool             { return false }
+func (noTask) Account() *share.Account  { return nil }
+func (noTask) Suspended(int, int)       {}
+func (noTask) Span() timeline.Span      { return timeline.Span{} }

@@ -281,7 +281,6 @@ func (w *Worker) EndTask() {
 // BeginUncounted is Begin for what is not counted as a task, but may run user code.
 func (w *Worker) BeginUncounted(task *Task) {
 	w.leavePlace()
-	w.SetLabels(task.Labels())
 	w.begin(task, nil)
 	w.slot.countdown--
 }

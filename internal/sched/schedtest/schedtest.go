@@ -3,15 +3,12 @@
 package schedtest
 
 import (
-	"context"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
-	"github.com/pilfer/pilfer/internal/share"
-	"github.com/pilfer/pilfer/internal/timeline"
 )
 
 // Odds is how many turns a resumer has for each of one of a lower rank.
@@ -41,26 +38,23 @@ func (b *Bench) Start(run func(*sched.Worker)) { b.StartAt(0, run) }
 
 // StartAt submits a task of the given rank.
 func (b *Bench) StartAt(rank int, run func(*sched.Worker)) {
-	b.tasks <- task{b, rank, run}
+	b.tasks <- task{sched.NoTask, b, rank, run}
 	b.Notify()
 }
 
 // Enqueue is Start without the waking of a Worker.
-func (b *Bench) Enqueue(run func(*sched.Worker)) { b.tasks <- task{b, 0, run} }
+func (b *Bench) Enqueue(run func(*sched.Worker)) { b.tasks <- task{sched.NoTask, b, 0, run} }
 
 type task struct {
+	sched.Traits
 	bench *Bench
 	rank  int
 	run   func(*sched.Worker)
 }
 
-func (task) Context() context.Context { return context.Background() }
-func (task) Labels() context.Context  { return context.Background() }
-func (t task) Rank() int              { return t.rank }
+func (t task) Level() int             { return t.rank }
 func (task) Inside() bool             { return true }
-func (task) Account() *share.Account  { return nil }
 func (t task) Suspended(_, delta int) { t.bench.Suspended.Add(int32(delta)) }
-func (task) Span() timeline.Span      { return timeline.Span{} }
 
 // A source is also the Feed of every slot.
 type source chan task
