@@ -16,12 +16,11 @@ import (
 
 // Go queues fn at Normal priority. ctx bounds the wait for room.
 func (q *Queue) Go(ctx context.Context, fn func(), try bool) error {
-	w := sched.Current()
+	w, e := sched.Current(), job.Func(fn)
 	traced := trace.IsEnabled() && taskctx.HasTraceTask(ctx) // only a job can carry that to a worker
 	if w == nil && q.plainRing && !traced {
 		// The commonest case, with one call in place of five.
 		if ring := q.direct.FreeRing(); ring != nil {
-			e := job.Func(fn)
 			if position, open := ring.Tail(); open && q.Stats.IsSample(position) {
 				e.Stamp = q.Stats.Sample(position, q.engine.Clock.Now())
 			}
@@ -34,16 +33,9 @@ func (q *Queue) Go(ctx context.Context, fn func(), try bool) error {
 	if traced || q.needsJob(w) {
 		return q.goAsJob(&Producer{Worker: w, Ctx: ctx, Try: try}, fn)
 	}
-	e, lane := job.Func(fn), q.direct
-	switch {
-	case lane == nil:
-	case w == nil:
-		if e.Stamp = q.Stamp(lane.Position()); lane.TryPush(e) {
-			q.Notify()
-			return nil
-		}
-	case !try && w.RootIn(q.engine.Sched) == w:
-		if e.Stamp = q.Stamp(w.NextPosition()); lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
+	if q.direct != nil && (w == nil || !try) {
+		var ok bool
+		if e, ok = q.TryPush(q.direct, w, e); ok {
 			q.Notify()
 			return nil
 		}
@@ -127,8 +119,7 @@ func (q *Queue) pushBatch(p *Producer, fns []func()) int {
 	var space [batchSize]entry
 	batch, first := space[:len(fns)], lane.Position()
 	for i, fn := range fns {
-		batch[i] = job.Func(fn)
-		batch[i].Stamp = q.Stamp(first + uint64(i))
+		batch[i] = q.Stamp(job.Func(fn), first+uint64(i))
 	}
 	if q.Join(p.Worker, batch) != nil {
 		return 0

@@ -36,12 +36,11 @@ type Config struct {
 // An Engine runs tasks. All its methods are safe for concurrent use.
 type Engine struct {
 	// Read-only.
-	name    string
-	policy  admit.Policy
-	lanes   *admit.Set[job.Entry]
-	main    *Queue
-	bounds  admit.Env // of every admit.Bound
-	tenancy tenancy
+	name   string
+	policy admit.Policy
+	lanes  *admit.Set[job.Entry]
+	main   *Queue
+	bounds admit.Env // of every admit.Bound
 
 	// Read-only, and nil but in a default runtime.
 	face  any // the runtime.Runtime, which this package cannot name
@@ -78,7 +77,7 @@ func New(cfg Config) (*Engine, error) {
 		Now:      e.Clock.Now,
 		Slots:    func() int { return e.Sched.Slots() },
 		Busy:     e.busy,
-		Tenanted: e.tenanted,
+		Tenanted: func(delta int) { e.Sched.Meter(delta) },
 	}
 	e.Room.Init(&e.bounds, cfg.MaxDeferred, admit.ByDeferred)
 	e.lanes = admit.NewSet(e.bounds, cfg.Policy, cfg.AgeStep, func(en entry) time.Duration {
@@ -96,7 +95,9 @@ func New(cfg Config) (*Engine, error) {
 		}
 	}
 	e.Sched = sched.New(cfg.Sched)
-	e.Sched.Meter(cfg.Policy == admit.Fair)
+	if cfg.Policy == admit.Fair {
+		e.Sched.Meter(+1)
+	}
 	e.main = e.newQueue(cfg.Main, mainRing, mainStripes)
 	e.queues = []*Queue{e.main}
 	return e, nil

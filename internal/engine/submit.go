@@ -173,45 +173,28 @@ func (q *Queue) pushJob(p *Producer, j *job.Job) error {
 
 // push has e accepted into lane, or returns why not.
 func (q *Queue) push(p *Producer, lane *admit.Lane[entry], e entry) error {
-	var tenant *tenant
-	if j := e.Job(); j != nil {
-		tenant = j.Tenant()
-	}
-	w := p.Worker.RootIn(q.engine.Sched)
-	if w != nil && tenant == nil && lane.UsesDeques() {
-		return q.pushFromInside(p, lane, w, e)
-	}
-	if !e.Stamped() { // unless Go has stamped it already
-		e.Stamp |= q.Stamp(lane.Position())
-	}
-	if tenant == nil && lane.TryPush(e) {
-		q.Notify()
-		return nil
-	}
-	v := admit.Item[entry]{Task: e, Tenant: tenant}
-	if w != nil {
+	var v admit.Item[entry]
+	if w := p.Worker.RootIn(q.engine.Sched); w != nil {
 		v.Parent = &w.Children
 	}
-	return q.pushLocked(p, lane, v)
-}
-
-func (q *Queue) pushFromInside(p *Producer, lane *admit.Lane[entry], w *sched.Worker, e entry) error {
-	if p.Try && q.cfg.Overflow != Unbounded && !lane.HasRoom() {
+	if j := e.Job(); j != nil && j.Tenant() != nil {
+		v.Task, v.Tenant = q.Stamp(e, lane.Position()), j.Tenant()
+		return q.pushLocked(p, lane, v)
+	}
+	if p.Try && v.Parent != nil && q.cfg.Overflow != Unbounded && !lane.HasRoom() { // which TryPush does not ask for a child
 		if q.reclaimNow(lane); !lane.HasRoom() {
 			return admit.ErrFull
 		}
 	}
-	if !e.Stamped() {
-		e.Stamp |= q.Stamp(w.NextPosition())
-	}
-	if !lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
-		return admit.ErrClosed
+	var ok bool
+	if v.Task, ok = q.TryPush(lane, p.Worker, e); !ok {
+		return q.pushLocked(p, lane, v)
 	}
 	q.Notify()
 	return nil
 }
 
-// pushLocked is push for a task that the ring has not taken.
+// pushLocked is push for a task that TryPush has not taken.
 func (q *Queue) pushLocked(p *Producer, lane *admit.Lane[entry], v admit.Item[entry]) error {
 	if q.engine.Sched.NeedsWake() { // as in Notify
 		q.Stats.NoteIdle()

@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"sync"
-	"sync/atomic"
-
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/job"
 	"github.com/pilfer/pilfer/internal/sched"
@@ -11,25 +8,6 @@ import (
 )
 
 type tenant = admit.Tenant[entry]
-
-// tenancy says whether any task has a tenant now. While none has, nobody looks for one, and
-// time is not charged to accounts unless the policy is Fair.
-type tenancy struct {
-	inUse atomic.Bool // written under mu
-
-	mu     sync.Mutex // guards queues; nothing is locked under it
-	queues int        // that have such tasks
-}
-
-// tenanted implements admit.Env.Tenanted.
-func (e *Engine) tenanted(delta int) {
-	t := &e.tenancy
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.queues += delta
-	t.inUse.Store(t.queues > 0)
-	e.Sched.Meter(t.queues > 0 || e.policy == admit.Fair)
-}
 
 // tenantFor returns the tenant of a task that w, which may be nil, submits with opts, or "".
 func (e *Engine) tenantFor(w *sched.Worker, opts *spec.Spec) (name string, weight int) {
@@ -44,7 +22,7 @@ func (e *Engine) tenantFor(w *sched.Worker, opts *spec.Spec) (name string, weigh
 
 // inheritedTenant returns the tenant of the task of e that w works for, or nil.
 func (e *Engine) inheritedTenant(w *sched.Worker) *tenant {
-	if !e.tenancy.inUse.Load() || !w.Inside() {
+	if !e.Sched.Metered() || !w.Inside() { // it is while any task has a tenant
 		return nil
 	}
 	for t := w.Task(); t != nil; t = t.Caller() {

@@ -43,9 +43,6 @@ func (j *Job) Entry() Entry { return Entry{job: j, Stamp: metrics.Stamp(j.level)
 // Job returns e's job, or nil.
 func (e Entry) Job() *Job { return e.job }
 
-// Stamped reports whether e's Stamp has more than its tag.
-func (e Entry) Stamped() bool { return e.Stamp >= laneIDs }
-
 // Dead reports whether e will never start its job. It takes no lock.
 func (e Entry) Dead() bool {
 	if e.job == nil {
@@ -89,12 +86,24 @@ func (q *Queue) laneAt(at laneID) *admit.Lane[Entry] {
 	return q.Lanes.Lane(at.level())
 }
 
+// TryPush queues a new task that has no tenant, if that takes no lock of the lane's. If w, which may
+// be nil, is one of the runtime's workers, it goes to that one's slot, room or no room. If TryPush
+// succeeds, the caller must call Notify. If not, it goes on with the Entry that is returned.
+func (q *Queue) TryPush(lane *admit.Lane[Entry], w *sched.Worker, e Entry) (Entry, bool) {
+	if w = w.RootIn(q.Runtime.Sched); w == nil || !lane.UsesDeques() {
+		e = q.Stamp(e, lane.Position())
+		return e, lane.TryPush(e)
+	}
+	e = q.Stamp(e, w.NextPosition())
+	return e, lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild)
+}
+
 // enqueue adds an Entry for j, which has been accepted before, and fails only once a
 // shutdown has given up. A job from inside stays with the slot of by, if there is one, so
 // that a tree stays depth-first although its tasks wait at a gate or move.
 func (q *Queue) enqueue(j *Job, at laneID, by *sched.Worker, as admit.PushKind) (ok bool) {
 	lane, w := q.laneAt(at), by.RootIn(q.Runtime.Sched)
-	v := admit.Item[Entry]{Task: Entry{job: j, Stamp: metrics.Stamp(at) | q.Stamp(lane.Position())}}
+	v := admit.Item[Entry]{Task: q.Stamp(Entry{job: j, Stamp: metrics.Stamp(at)}, lane.Position())}
 	if at&exempt != 0 {
 		q.exempted.Add(1)
 	} else {

@@ -21,8 +21,6 @@
 package job
 
 import (
-	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -260,11 +258,8 @@ func (j *Job) reasonToEnd() error {
 // Unless discarded is nil, it is why the runtime itself has given j up.
 func (j *Job) end(w, by *sched.Worker, outcome task.Outcome, err, discarded error) future.Listeners {
 	q := j.Queue()
-	q.count(w, outcome, err)
-	if outcome == task.Canceled && j.Tenant() != nil {
+	if q.count(w, outcome, err); outcome == task.Canceled && j.Tenant() != nil {
 		j.Tenant().CountCanceled()
-	}
-	if discarded != nil {
 		j.countDiscard(discarded)
 	}
 	if q.Runtime.Observer != nil {
@@ -302,26 +297,11 @@ func (j *Job) resolve(w, by *sched.Worker, outcome task.Outcome, err, discarded 
 	return future.Join(listeners, j.releasePlan(discarded))
 }
 
-var released struct {
-	once sync.Once
-	ctx  taskctx.Context
-}
-
-// noContext stands in for the context of a job that has let go of its own. It is made at
-// its first use, since at start-up it would link 0.5 MB into programs that only call Do.
-func noContext() *taskctx.Context {
-	released.once.Do(func() {
-		released.ctx.Init(taskctx.ParentOf(context.Background()), &taskctx.Labels{Context: context.Background()})
-		released.ctx.Finish()
-	})
-	return &released.ctx
-}
-
 // ReleaseContext lets go of the context of a job that has ended, and so of its request's
 // values. A future that is kept, or a dead Entry, keeps the job itself.
 func (j *Job) ReleaseContext() {
 	if taskctx.HasValues(j.ctx.Load()) {
-		j.ctx.Store(noContext())
+		j.ctx.Store(&j.Queue().noContext)
 	}
 }
 

@@ -64,12 +64,11 @@ func (m *Members) TryGo(w *sched.Worker, fn MemberFunc, try bool) bool {
 	if lane.Watching() || m.node.Claim().Level() > admit.Normal || w.Inside() && w.Task().Rank() > admit.Normal { // it would soon need a job
 		return false
 	}
+	if try && w != nil && !lane.HasRoom() {
+		return false
+	}
 	e := Entry{fn: *(*func())(unsafe.Pointer(&fn)), origin: &m.origin} // every func value is one pointer
-	if w = w.RootIn(q.Runtime.Sched); w == nil {
-		if e.Stamp = q.Stamp(lane.Position()); !lane.TryPush(e) {
-			return false
-		}
-	} else if e.Stamp = q.Stamp(w.NextPosition()); try && !lane.HasRoom() || !lane.PushLocal(w.Home(), &w.Children, e, admit.NewChild) {
+	if _, ok := q.TryPush(lane, w, e); !ok {
 		return false
 	}
 	if !q.hasBare.Load() {

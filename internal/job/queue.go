@@ -78,6 +78,7 @@ type Queue struct {
 
 	bare       origin             // of the functions whose Entry names none
 	memberLane *admit.Lane[Entry] // where bare members go; nil but in the main queue
+	noContext  taskctx.Context    // see Job.ReleaseContext
 	epochs     epochs
 	Keys       gate.Keys
 
@@ -102,6 +103,8 @@ func (q *Queue) Start() {
 	if q.Runtime.Main == nil {
 		q.Runtime.Main, q.memberLane = q, q.Lanes.Lane(admit.Normal)
 	}
+	q.noContext.Init(taskctx.ParentOf(context.Background()), &q.Labels)
+	q.noContext.Finish()
 	q.bare.init(q)
 	q.epochs.init(q)
 	q.initGraph()
@@ -122,20 +125,23 @@ func (q *Queue) RefuseOutsiders() {
 	}
 }
 
-// Stamp returns the Stamp of the task at the given position of some sequence.
-func (q *Queue) Stamp(position uint64) metrics.Stamp {
-	if !q.Stats.IsSample(position) && !q.Stamped {
-		return 0
+// Stamp returns e, which is at the given position of some sequence, with the time if that is needed.
+func (q *Queue) Stamp(e Entry, position uint64) Entry {
+	if q.Stats.IsSample(position) || q.Stamped {
+		e.Stamp = q.stampNow(e.Stamp, position)
 	}
-	return q.stampNow(position)
+	return e
 }
 
-func (q *Queue) stampNow(position uint64) metrics.Stamp {
-	now := q.Runtime.Clock.Now()
-	if q.Stats.IsSample(position) {
-		return q.Stats.Sample(position, now)
+func (q *Queue) stampNow(s metrics.Stamp, position uint64) metrics.Stamp {
+	switch {
+	case s >= laneIDs: // it has a time already
+		return s
+	case q.Stats.IsSample(position):
+		return s | q.Stats.Sample(position, q.Runtime.Clock.Now())
+	default:
+		return s | metrics.StampAt(q.Runtime.Clock.Now())
 	}
-	return metrics.StampAt(now)
 }
 
 // Notify follows a push that took no lock of the lane's.

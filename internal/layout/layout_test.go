@@ -29,7 +29,7 @@ var apart = map[string][]string{
 	"admit.Queue":     {outside + " limit lanes", "started ended"},
 	"admit.slotDeque": {outside, "state suspended reserved tasks"},
 
-	"sched.Scheduler": {"cfg positions limit resuming urgent timeline metered", "idle", "slotless", "noSlot.*", "mu sleepers resumers active"},
+	"sched.Scheduler": {"cfg positions limit resuming urgent timeline meters", "idle", "slotless", "noSlot.*", "mu sleepers resumers active"},
 	"sched.cell":      {outside, "worker", "stats.*"},
 	"sched.position":  {outside, "index slot", "stats.*"},
 	"sched.slot":      {outside, "position feed holder replaced", "pacer spares turn tasks alive lentBy meter"},
@@ -38,7 +38,7 @@ var apart = map[string][]string{
 
 	"job.Runtime":   {"Sched Clock Main Closing", "Room InLine holds"},
 	"job.Queue":     {"Runtime Lanes Paused bare epochs", "exempted flushed holder", "Stats.Accepted.*", "Stats.sampler.*", "Stats.queueWait Stats.runTime"},
-	"engine.Engine": {"lanes main tenancy", "inPlace queuesMu"},
+	"engine.Engine": {"lanes main", "inPlace queuesMu"},
 	"engine.Queue":  {"engine cfg direct", "Queue.Stats.Accepted.*"},
 	"engine.feed":   {outside, "picker"},
 

@@ -98,7 +98,7 @@ func (s *Scheduler) replaceQuietest() bool {
 	old.blocked, old.blockedTask = w, w.width.Load().root.status.task.Load()
 	w.status.replaced.Store(true)
 	s.tellSuspended(old, +1)
-	if s.metered.Load() {
+	if s.Metered() {
 		old.meter.Switch(nil, s.cfg.Clock.Now())
 	}
 	s.countReplaced(+1)

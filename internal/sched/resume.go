@@ -97,7 +97,7 @@ func (s *Scheduler) nextResumer() *Worker {
 	w := r.byRank[chosen].Front().Value
 	if r.newestNext && r.newest != nil {
 		w = r.newest
-	} else if s.metered.Load() {
+	} else if s.Metered() {
 		w = furthestBehind(&w.resumer.node)
 	}
 	if w == r.newest {

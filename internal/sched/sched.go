@@ -72,7 +72,7 @@ type Scheduler struct {
 	timeline  prim.Pointer[timeline.Recorder] // nil unless recording; anyone swaps
 	closing   prim.Bool                       // set under mu
 	period    prim.Uint64                     // see quiet.go; written under mu
-	metered   atomic.Bool                     // see Meter
+	meters    atomic.Int32                    // see Meter; anyone adds
 	following atomic.Bool                     // Config.Follow is in force; written under mu
 
 	_    prim.Pad

@@ -47,7 +47,7 @@ type turn struct {
 // endSlice lets those who wait for a slot have w's for a while. Where time is
 // shared, it goes on lending while they are behind, so that any weights can be met.
 func (w *Worker) endSlice() {
-	for loans := 1; w.offerSlot() && w.s.metered.Load() && loans < maxLoans; loans++ {
+	for loans := 1; w.offerSlot() && w.s.Metered() && loans < maxLoans; loans++ {
 		if w.slot.feed.Share(w) < math.Inf(1) {
 			return
 		}
@@ -66,7 +66,7 @@ func (w *Worker) offerSlot() (yielded bool) {
 		sl.turn.loan = false
 		sl.feed.Overran(sl.now)
 	}
-	if s.metered.Load() {
+	if s.Metered() {
 		s.chargeUpTo(s.cfg.Clock.Now(), sl)
 	}
 
@@ -128,8 +128,11 @@ func (s *Scheduler) turnGoesOn(sl *slot) bool {
 	return sl.now < sl.turn.end
 }
 
-// Meter says whether the time of every slot is charged to its task's Account from now on.
-func (s *Scheduler) Meter(on bool) { s.metered.Store(on) }
+// Meter adds delta to the reasons for charging the time of every slot to its task's Account.
+func (s *Scheduler) Meter(delta int) { s.meters.Add(int32(delta)) }
+
+// Metered reports whether there is such a reason.
+func (s *Scheduler) Metered() bool { return s.meters.Load() > 0 }
 
 // charge has sl's time go to a from now on. It also brings the other accounts up
 // to date, since a choice among them may follow.

@@ -348,7 +348,7 @@ func (w *Worker) BeginAnother() {
 }
 
 func (w *Worker) startCharging() {
-	if w.s.metered.Load() {
+	if w.s.Metered() {
 		w.s.charge(w.slot, w.task.Account())
 	}
 }
