@@ -5,16 +5,13 @@ package engine
 
 import (
 	"github.com/pilfer/pilfer/internal/admit"
-	"github.com/pilfer/pilfer/internal/job"
-	"github.com/pilfer/pilfer/internal/list"
 )
 
 // reclaim ends the lane's tasks whose contexts have ended, and has the others end
 // as soon as theirs do, at least until the caller has called StopWatch.
 func (q *Queue) reclaim(lane *admit.Lane[entry], refusing bool) {
 	if lane.StartWatch(refusing) {
-		list.Each(q.Collect(lane, (*job.Job).ContextCanEnd), func(j *job.Job) { j.WatchIfNeeded(lane) })
-		if lane.HasDead() {
+		if q.WatchAll(lane); lane.HasDead() {
 			q.Sweep(lane, nil)
 		}
 	}

@@ -8,8 +8,6 @@ package future
 // microsecond to set up. So a wait uses one only once its context has come back often.
 
 import (
-	"sync"
-
 	"github.com/pilfer/pilfer/internal/goroutine"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
@@ -22,7 +20,7 @@ const sharedAfter = 16
 
 // Waiters recycles what such goroutines sleep on. Each runtime has its own, since a
 // channel may not leave the testing/synctest bubble that made it.
-type Waiters struct{ pool sync.Pool }
+type Waiters struct{ pool prim.Pool }
 
 type outsideWait struct {
 	race

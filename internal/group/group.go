@@ -5,7 +5,7 @@
 // so what a task in Wait lends to the group reaches them all.
 //
 // A member that ends may have to wake a waiter, pass its place on, let an entrant in, or mark
-// the context as idle. All of that needs the lock, but most ends call for none of it. So
+// the context as idle and stop watching it. All of that needs the lock, but most ends call for none of it. So
 // unlock, which acts on the group's state, also sets a quota: how many members may end before
 // anything needs to be done. A member takes one from the quota in a single atomic step, and
 // takes the lock if there was none left, or if the context has got its first child (see leave).
@@ -52,7 +52,8 @@ type Group struct {
 	spent   bool         // Wait has finished the context, and the next use needs a new one
 	long    bool         // the lane was, at the last look
 
-	hadEntrants prim.Bool // anyone may load it
+	hadEntrants prim.Bool                      // anyone may load it
+	watch       prim.Pointer[taskctx.Listener] // see WatchContext; likewise
 
 	// A bare member's Go does not touch these.
 	entering  list.List[*entrant]
@@ -130,6 +131,24 @@ func (g *Group) skipUnstarted(ctx *taskctx.Context) {
 	future.Tell(nil, refused)
 }
 
+// WatchContext implements [job.Group]. It listens to the parent context until no member is left.
+func (g *Group) WatchContext() {
+	if g.watch.Load() == nil {
+		l := &taskctx.Listener{Notifier: g}
+		g.firstCtx.Parent().Listen(l)
+		if g.mu.Lock(); !g.watch.CompareAndSwap(nil, l) {
+			defer l.Stop()
+		}
+		g.unlockAndTell()
+	}
+	if g.firstCtx.ParentEnded() {
+		g.ContextEnded()
+	}
+}
+
+// ContextEnded implements [taskctx.Notifier].
+func (g *Group) ContextEnded() { g.skipUnstarted(g.members.TaskContext()) }
+
 // pending returns the number of members that have not left. It requires mu.
 func (g *Group) pending() int { return int(g.entered - g.settled - min(g.left.Load(), usedUp)) }
 
@@ -161,14 +180,14 @@ func (g *Group) setQuota(keep int) (pending int) {
 // all others who are to be told.
 func (g *Group) unlock(told future.Listeners) future.Listeners {
 	ctx, keep := g.members.TaskContext(), 0
-	shared := !g.spent && ctx.HasChildren()
+	shared, watch := !g.spent && ctx.HasChildren(), g.watch.Load()
 	switch {
 	case g.limit != nil:
 		keep = math.MaxInt
 		if g.limit.Limit() == 0 && g.queue.Runtime.Closing.Load() { // the shutdown would wait for them in vain
 			told = future.Join(told, g.limit.TurnAway(nil, job.ErrShutDown))
 		}
-	case g.idle != nil || shared:
+	case g.idle != nil || shared || watch != nil:
 		keep = 1 + g.entering.Len()
 	}
 	pending, idle := g.setQuota(keep), g.idle
@@ -179,6 +198,10 @@ func (g *Group) unlock(told future.Listeners) future.Listeners {
 	if shared {
 		ctx.SetIdle()
 		g.finishWhenCollected(ctx)
+	}
+	if watch != nil {
+		g.watch.Store(nil)
+		defer watch.Stop()
 	}
 	g.idle = nil
 	if g.mu.Unlock(); idle == nil {

@@ -73,7 +73,7 @@ const measureEvery = 64
 // laneIsShort requires mu.
 func (g *Group) laneIsShort(call int64) bool {
 	if call%measureEvery == 0 {
-		g.long = !g.members.LaneIsShort()
+		g.long = !g.members.LaneIsShort(call)
 	}
 	return !g.long
 }

@@ -6,9 +6,9 @@ package job
 //
 // So it is with most members of a group, which have no options and are simply run. Such
 // an Entry has the function and its group's Members. Whatever else may befall a member (to
-// be skipped, dropped, moved or watched) is rare, and begins with a sweep that gives every
-// bare member of the lane a job. Bare members enter only a short lane, so that sweep is
-// cheap, or else is not needed again until the lane has become short.
+// be skipped, dropped or moved) is rare, and begins with a sweep that gives every bare member
+// of the lane a job. A group adds bare members only while that sweep would cost little, or no
+// more than its members have cost so far.
 
 import (
 	"context"

@@ -111,9 +111,6 @@ func (j *Job) endCanceled(err error) future.Listeners {
 	return j.end(nil, nil, task.Canceled, j.plan().interrupted(err), discarded)
 }
 
-// ContextCanEnd reports whether Watch could ever have an effect. It takes no lock.
-func (j *Job) ContextCanEnd() bool { return j.ctx.Load().ParentCanEnd() }
-
 // ContextEnded cancels j if its context has ended, unless it is running.
 func (j *Job) ContextEnded() {
 	if ctx := j.ctx.Load(); ctx.Err() != nil {
@@ -123,7 +120,7 @@ func (j *Job) ContextEnded() {
 
 // WatchIfNeeded follows the push of j to lane. See sweep.go in package admit.
 func (j *Job) WatchIfNeeded(lane *admit.Lane[Entry]) {
-	if j.ContextCanEnd() && lane.Cancelable() {
+	if j.ctx.Load().ParentCanEnd() && lane.Cancelable() {
 		j.Watch(taskctx.Parent{})
 	}
 }

@@ -233,8 +233,14 @@ func (q *Queue) applyPause() {
 
 // LetAwaitedThrough moves the jobs that running tasks wait for out of q's paused lanes.
 func (q *Queue) LetAwaitedThrough() {
+	var awaited []*Job
 	for lane := range q.Lanes.Used {
-		awaited := q.Collect(lane, func(j *Job) bool { return j.node.Claim().Awaited() })
-		list.Each(awaited, func(j *Job) { j.reconsider(nil) })
+		q.Sweep(lane, func(e Entry) bool {
+			if e.job != nil && e.job.node.Claim().Awaited() {
+				awaited = append(awaited, e.job)
+			}
+			return false
+		})
 	}
+	list.Each(awaited, func(j *Job) { j.reconsider(nil) })
 }

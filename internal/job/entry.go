@@ -151,8 +151,8 @@ func (q *Queue) Sweep(lane *admit.Lane[Entry], take func(Entry) bool) {
 		q.hasBare.Store(false)
 	}
 	lane.Sweep(func(e Entry) (Entry, admit.Verdict) {
-		if e.origin != nil && e.origin.members != nil {
-			a := e.origin.members.giveJob(e)
+		if m := e.members(); m != nil {
+			a := m.giveJob(e)
 			adopted, e = append(adopted, a), Entry{job: a.body.job(), Stamp: e.Stamp | admit.Normal}
 		}
 		switch {
@@ -169,15 +169,23 @@ func (q *Queue) Sweep(lane *admit.Lane[Entry], take func(Entry) bool) {
 	})
 }
 
-// Collect returns the live jobs in lane that match. match is called under locks.
-func (q *Queue) Collect(lane *admit.Lane[Entry], match func(*Job) bool) (jobs []*Job) {
-	q.Sweep(lane, func(e Entry) bool {
-		if e.job != nil && match(e.job) {
+// WatchAll removes the dead entries of lane, and has its tasks watch their contexts.
+func (q *Queue) WatchAll(lane *admit.Lane[Entry]) {
+	var jobs []*Job
+	var groups []*Members
+	lane.Sweep(func(e Entry) (Entry, admit.Verdict) {
+		switch m := e.members(); {
+		case e.Dead():
+			return e, admit.Remove
+		case e.job != nil && e.job.ctx.Load().ParentCanEnd():
 			jobs = append(jobs, e.job)
+		case m != nil && (groups == nil || m != groups[len(groups)-1]):
+			groups = append(groups, m)
 		}
-		return false
+		return e, admit.Keep
 	})
-	return jobs
+	defer list.Each(groups, (*Members).watchIfNeeded)
+	list.Each(jobs, func(j *Job) { j.WatchIfNeeded(lane) })
 }
 
 // TakeAll removes q's entries from every lane, and returns the live ones.
@@ -217,6 +225,14 @@ func (q *Queue) Discard(e Entry, err error) {
 	} else {
 		j.Stop(err, UnlessRunning)
 	}
+}
+
+// members returns those of a bare member, or nil.
+func (e Entry) members() *Members {
+	if e.origin == nil {
+		return nil
+	}
+	return e.origin.members
 }
 
 // epoch returns that of a bare function, or nil.

@@ -171,7 +171,9 @@ func TestJobMovesWithItsClaimAndHasOneLiveEntry(t *testing.T) {
 		await(once, admit.High)()
 		await(still, admit.High)
 		assert.Equal(t, 3, r.q.Depth(true))
-		assert.Len(t, r.q.Collect(r.q.Lanes.Lane(admit.Low), func(*job.Job) bool { return true }), 1)
+		live := 0
+		r.q.Sweep(r.q.Lanes.Lane(admit.Low), func(job.Entry) bool { live++; return false })
+		assert.Equal(t, 1, live)
 		r.runAll()
 		assert.Equal(t, []string{"awaited", "normal", "once awaited"}, order)
 	})

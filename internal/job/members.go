@@ -15,8 +15,12 @@ import (
 	"github.com/pilfer/pilfer/task"
 )
 
-// shortLane is the length up to which a sweep takes some 20 µs.
-const shortLane = 1024
+const (
+	// shortLane is the length up to which a sweep takes some 20 µs.
+	shortLane = 1024
+	// A large group may fill a lane of the default size. To give so many members jobs takes about a millisecond.
+	maxSwept = 5 * shortLane
+)
 
 // A MemberFunc is the function of a group's member.
 type MemberFunc = func(context.Context) error
@@ -28,8 +32,9 @@ type Members struct {
 	origin
 	group Group
 
-	ctx  prim.Pointer[taskctx.Context] // the group sets it while no member is left
-	node wait.Node
+	ctx     prim.Pointer[taskctx.Context] // the group sets it while no member is left
+	node    wait.Node
+	hadBare prim.Bool // anyone sets it
 }
 
 // A Group is what its bare members need of a group.
@@ -40,6 +45,8 @@ type Group interface {
 	NewMember(fn MemberFunc) Body
 	// Adopt follows, under no lock, once that job is queued.
 	Adopt(Body)
+	// WatchContext is [Job.Watch] for all the members at once.
+	WatchContext()
 }
 
 // Init readies m for members of q.
@@ -54,14 +61,17 @@ func (m *Members) SetContext(ctx *taskctx.Context) { m.ctx.Store(ctx) }
 // TaskContext returns the argument of SetContext.
 func (m *Members) TaskContext() *taskctx.Context { return m.ctx.Load() }
 
-// LaneIsShort reports whether the main queue's lane is short enough for bare members.
-func (m *Members) LaneIsShort() bool { return m.queue.memberLane.ApproxLen() < shortLane }
+// LaneIsShort reports whether the main queue's lane is short enough for the bare members of a
+// group that has had so many members.
+func (m *Members) LaneIsShort(members int64) bool {
+	return int64(m.queue.memberLane.ApproxLen()) < min(shortLane+members, maxSwept)
+}
 
 // TryGo queues fn as a bare member of the main queue if it can without waiting, and
 // reports whether it has. It calls no code of the user's, and the caller must call Queued afterwards.
 func (m *Members) TryGo(w *sched.Worker, fn MemberFunc, try bool) bool {
 	q, lane := m.queue, m.queue.memberLane
-	if lane.Watching() || m.node.Claim().Level() > admit.Normal || w.Inside() && w.Task().Rank() > admit.Normal { // it would soon need a job
+	if m.mustMove() || w.Inside() && w.Task().Rank() > admit.Normal { // it would soon need a job
 		return false
 	}
 	if try && w != nil && !lane.HasRoom() {
@@ -71,10 +81,16 @@ func (m *Members) TryGo(w *sched.Worker, fn MemberFunc, try bool) bool {
 	if _, ok := q.TryPush(lane, w, e); !ok {
 		return false
 	}
-	if !q.hasBare.Load() {
-		q.hasBare.Store(true)
-	}
+	setOnce(&m.hadBare)
+	setOnce(&q.hasBare)
 	return true
+}
+
+// setOnce leaves b's cache line alone if b is set already.
+func setOnce(b *prim.Bool) {
+	if !b.Load() {
+		b.Store(true)
+	}
 }
 
 func (e Entry) memberFunc() MemberFunc { return *(*MemberFunc)(unsafe.Pointer(&e.fn)) }
@@ -82,10 +98,14 @@ func (e Entry) memberFunc() MemberFunc { return *(*MemberFunc)(unsafe.Pointer(&e
 // Queued follows a TryGo that returned true.
 func (m *Members) Queued() {
 	m.queue.Notify()
+	m.watchIfNeeded()
+	m.ClaimChanged()
+}
+
+// watchIfNeeded is [Job.WatchIfNeeded] for a bare member.
+func (m *Members) watchIfNeeded() {
 	if m.ctx.Load().ParentCanEnd() && m.queue.memberLane.Cancelable() {
-		m.GiveJobs()
-	} else {
-		m.ClaimChanged()
+		m.group.WatchContext()
 	}
 }
 
@@ -94,14 +114,19 @@ func (m *Members) Node() *wait.Node { return &m.node }
 
 // ClaimChanged implements [wait.Target]. Only a job can move.
 func (m *Members) ClaimChanged() {
-	if claim := m.node.Claim(); claim.Level() > admit.Normal || claim.Awaited() && m.queue.Paused.Load() {
+	if m.mustMove() {
 		m.GiveJobs()
 	}
 }
 
+func (m *Members) mustMove() bool {
+	claim := m.node.Claim()
+	return claim.Level() > admit.Normal || claim.Awaited() && m.queue.Paused.Load()
+}
+
 // GiveJobs sees to it that every member that has not started has a job, or is about to be adopted.
 func (m *Members) GiveJobs() {
-	if q := m.queue; q.hasBare.Load() {
+	if q := m.queue; m.hadBare.Load() && q.hasBare.Load() {
 		q.Sweep(q.memberLane, nil)
 	}
 }

@@ -72,6 +72,21 @@ func (m *Mutex) Unlock() {
 	m.locked = false
 }
 
+// A Pool is the explorer's [sync.Pool]. It loses nothing, so that runs do not depend on the
+// collector. Its methods are neither scheduling points nor shared writes.
+type Pool struct{ items []any }
+
+// Put adds v.
+func (p *Pool) Put(v any) { p.items = append(p.items, v) }
+
+// Get removes the last item, or returns nil.
+func (p *Pool) Get() (v any) {
+	if last := len(p.items) - 1; last >= 0 {
+		v, p.items = p.items[last], p.items[:last]
+	}
+	return v
+}
+
 // WaitEither returns once a or b is closed. Either may be nil.
 func WaitEither(a, b <-chan struct{}) {
 	explore.Block("WaitEither", func() bool { return closed(a) || closed(b) })
@@ -131,6 +146,6 @@ func (s Signal) WaitOrEither(a, b <-chan struct{}, expired <-chan time.Time) boo
 		return false
 	}
 	s.object.Write()
-	*s.signal = signal{} // as new, since whether a sync.Pool reuses it is not deterministic
+	s.posted = false
 	return true
 }

@@ -26,6 +26,7 @@ type (
 	Uint64         = atomic.Uint64
 	Pointer[T any] = atomic.Pointer[T]
 	Mutex          = sync.Mutex
+	Pool           = sync.Pool
 	Timer          = time.Timer
 )
 

@@ -140,9 +140,7 @@ func (s *Scheduler) takeBack(sl *slot) {
 	sl.endUse()
 	s.releaseSpares(sl, s.cfg.Clock.Now())
 	sl.replaced.Store(false)
-	if !prim.Exploring { // whose runs must not depend on a sync.Pool
-		sl.unused.Put(sl)
-	}
+	sl.unused.Put(sl)
 
 	if s.countReplaced(-1); s.headroom() > 0 {
 		if withheld := s.takeWithheld(); withheld != nil {

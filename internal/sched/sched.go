@@ -28,7 +28,6 @@ package sched
 
 import (
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -61,8 +60,8 @@ type Scheduler struct {
 	fakeClock bool          // read-only: the clock stands still; see pace
 	cores     int           // read-only: how many Workers could run at once when New was called
 	done      chan struct{} // closed, under mu, when the last Worker has left a drained Scheduler
-	callers   sync.Pool     // of *Worker; see Visit
-	exited    sync.Pool     // of *Worker that have been replaced, and whose goroutines have ended
+	callers   prim.Pool     // of *Worker; see Visit
+	exited    prim.Pool     // of *Worker that have been replaced, and whose goroutines have ended
 
 	// Read by every Worker between tasks, and seldom written.
 	positions prim.Pointer[[]*position]       // all up to the last that is not retired; replaced under mu

@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,7 +25,7 @@ type position struct {
 	retired   bool          // a resize has taken it out of service, and nobody holds its slot
 	shownBusy time.Duration // in the last snapshot
 
-	unused sync.Pool // of slots that were replaced, and have been given back
+	unused prim.Pool // of slots that were replaced, and have been given back
 
 	_     prim.Pad
 	stats slotStats

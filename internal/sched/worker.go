@@ -156,7 +156,7 @@ func (w *Worker) main() {
 		}
 		s.roster.remove(w)
 		s.removeWorker(w)
-		if returned && w.wasReplaced && !w.pinned && !prim.Exploring { // tasks that block come in bursts
+		if returned && w.wasReplaced && !w.pinned { // tasks that block come in bursts
 			w.started, w.wasReplaced = false, false
 			s.exited.Put(w)
 		}

@@ -192,6 +192,17 @@ func memberModels(opts ...task.Option) []model {
 			gate.Set()
 			await(waiter)
 		}},
+		{name: "one is added in a pause as a task begins to wait", config: two, long: true, play: func(r *rig) {
+			var gate, end explore.Event
+			g := r.group(opts...)
+			explore.SetUp(func() { g.add(func(context.Context) { end.Wait() }, nil) })
+			waiter := r.start(&gate, func(context.Context) { g.wait(2) })
+			r.rt.Pause()
+			race(&gate, func() { g.add(nil, nil) })
+			settle()
+			end.Set()
+			await(waiter)
+		}},
 		{name: "the parent ends against Wait in a pause", long: true, play: func(r *rig) {
 			ctx, cancel := context.WithCancel(background)
 			g := group{r.rt.NewGroup(ctx, opts...), r}
@@ -213,6 +224,29 @@ func memberModels(opts ...task.Option) []model {
 			})
 			explore.Coast()
 			end.Set()
+		}},
+		{name: "the parent task is canceled against a producer in a pause", long: true, play: func(r *rig) {
+			var g group
+			var end explore.Event
+			parent := r.start(nil, func(ctx context.Context) { g = group{r.rt.NewGroup(ctx, opts...), r}; end.Wait() })
+			r.rt.Pause()
+			g.add(nil, nil)
+			explore.Parallel(func() { parent.Cancel() }, func() { r.mustGo(nil) })
+			explore.Coast()
+			end.Set()
+			r.resume()
+		}},
+		{name: "one is added as a producer finds no room", long: true, config: runtime.Config{QueueSize: 2}, play: func(r *rig) {
+			var g group
+			var end explore.Event
+			parent := r.start(nil, func(ctx context.Context) { g = group{r.rt.NewGroup(ctx, opts...), r}; end.Wait() })
+			r.rt.Pause()
+			r.mustGo(nil)
+			explore.Parallel(func() { g.TryGo(func(context.Context) error { return nil }); parent.Cancel() }, func() { r.mustGo(nil) })
+			explore.Coast()
+			end.Set()
+			r.resume()
+			r.uncounted()
 		}},
 		{name: "they are raised against a thief", config: runtime.Config{Workers: 2, QueueSize: 2, Policy: runtime.Strict}, long: true, play: func(r *rig) {
 			var gate explore.Event
