@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -84,4 +85,40 @@ func TestKeepGoingComesBeforeGo(t *testing.T) {
 	g.Go(succeed)
 	assert.PanicsWithValue(t, "pilfer: Group.KeepGoing must be called before the first Go", g.KeepGoing)
 	assert.NoError(t, g.Wait())
+}
+
+// A doneWithoutError breaks the contract of a context: its Err stays nil.
+type doneWithoutError struct {
+	context.Context
+	done chan struct{}
+}
+
+func (c doneWithoutError) Done() <-chan struct{} { return c.done }
+
+// Such a context ends the wait for a place, although there is neither a place nor an error.
+func TestGoAtTheLimitSurvivesAFaultyContext(t *testing.T) {
+	for _, when := range []string{"before", "during"} {
+		inBubble(t, "Done closes "+when+" the wait", func(t *testing.T) {
+			ctx := doneWithoutError{background, make(chan struct{})}
+			g := newRuntime(t, runtime.Config{Workers: 2}).NewGroup(ctx)
+			g.SetLimit(1)
+			hold := newGate(t)
+			g.Go(hold.task)
+			synctest.Wait()
+			if when == "before" {
+				close(ctx.done)
+			} else {
+				time.AfterFunc(time.Second, func() { close(ctx.done) })
+			}
+
+			var ran atomic.Bool
+			g.Go(func(context.Context) error { ran.Store(true); return nil })
+			synctest.Wait()
+			assert.False(t, ran.Load(), "the member has passed the limit")
+			hold.open()
+			synctest.Wait()
+			err := g.Wait()
+			assert.Equal(t, ran.Load(), err == nil, "the member must run or fail the group; Wait returned %v", err)
+		})
+	}
 }
