@@ -3,6 +3,7 @@
 package sched
 
 import (
+	"math"
 	"runtime"
 	"testing"
 	"time"
@@ -31,6 +32,12 @@ func TestCollectorWatchRecoversFromAnExtraPause(t *testing.T) {
 func TestGoCountsTwoPausesForACollection(t *testing.T) {
 	s, marking := idleScheduler(t), 0
 	for range 20 {
+		// A cycle that takes an extra pause, here or in an earlier test, must not count against the next.
+		pausing.Lock()
+		collector = collectorWatch{normal: math.MaxInt}
+		pausing.Unlock()
+		s.readLoad() // takes the present surplus for normal
+
 		runtime.GC()
 		if s.readLoad().marking {
 			marking++

@@ -170,7 +170,10 @@ func TestStallGoesToTheNewestAndOldestResumerByTurns(t *testing.T) {
 
 // The bound holds however slow the machine is, since a grace is never cut short.
 func TestGraceDoublesWhileHoldersCompute(t *testing.T) {
-	const resumers, awaited = 20, 5
+	// Go counts goroutines without stopping them. On several Ps it misses those that are
+	// between two queues, and the Scheduler would rightly take them for blocked.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const resumers, awaited = 20, 7
 	b, wake := schedtest.New(t, sched.Config{Slots: 1}), make(chan struct{})
 	var computing atomic.Int32
 	var ended sync.WaitGroup
@@ -191,6 +194,7 @@ func TestGraceDoublesWhileHoldersCompute(t *testing.T) {
 	}
 	b.Start(func(*sched.Worker) { start = time.Now(); close(wake); compute() })
 	ended.Wait()
-	// 31 graces in all. Go's counts are approximate, so a round or two may be of two resumers.
-	assert.Greater(t, time.Duration(took.Load()), (awaited+1)*grace)
+	// It takes 127 graces, and would take 7 without the doubling. A stray goroutine can make a round
+	// look blocked, and the next is then of two resumers. If all single rounds do, it is 1+1+2+2+4.
+	assert.GreaterOrEqual(t, time.Duration(took.Load()), 10*grace)
 }
