@@ -212,13 +212,14 @@ func TestTreeRunsDepthFirstOnFewGoroutines(t *testing.T) {
 		}
 		return g.Wait()
 	}
-	require.NoError(t, tree(5))
+	require.NoError(t, tree(6))
 	used := 0
 	for range goroutines.Range {
 		used++
 	}
-	assert.Less(t, open.most, 150, "of 1,555 groups")
-	assert.Less(t, used, 900, "for 9,330 members")
+	// Some 25 are usual. A worker whose thread the system holds up is replaced, which can add over a hundred.
+	assert.Less(t, open.most, 750, "of 9,331 groups")
+	assert.Less(t, used, 2000, "for 55,986 members")
 }
 
 func TestSmallGroupIsNotBuriedUnderALargeOne(t *testing.T) {
