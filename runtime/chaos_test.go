@@ -83,7 +83,8 @@ func TestChaos(t *testing.T) {
 
 	require.NoError(t, resident.Close())
 	goleak.VerifyNone(t, goroutines)
-	assert.LessOrEqual(t, openDescriptors(t), descriptors, "open descriptors")
+	// The default runtime's workers may be among those ignored, and the last to go idle closes a descriptor.
+	fjEventually(t, "no descriptor is left open", func() bool { return openDescriptors(t) <= descriptors })
 	if *soak > 0 {
 		require.GreaterOrEqual(t, len(heap), 3, "the soak is too short to judge")
 		third := len(heap) / 3
