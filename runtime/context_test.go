@@ -102,10 +102,10 @@ func TestCancelingManyDelayedTasksTakesFewGoroutines(t *testing.T) {
 		for range 5000 {
 			submitIn(ctx, t, rt, mustNotRun(t), task.WithDelay(time.Hour))
 		}
-		before := goruntime.NumGoroutine()
+		before := goroutineCount()
 		cancel()
 		synctest.Wait()
-		assert.Less(t, goruntime.NumGoroutine()-before, 10)
+		assert.Less(t, goroutineCount()-before, 10)
 		hold.open()
 		synctest.Wait()
 		assert.EqualValues(t, 5000, rt.Stats().Canceled)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	goruntime "runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -130,7 +129,7 @@ func TestTreeHoldsGoroutinesAndMemoryByItsDepth(t *testing.T) {
 	for kind, branch := range branchings {
 		t.Run(kind, func(t *testing.T) {
 			rt := newRuntime(t, runtime.Config{Workers: 1}) // a second would make garbage while the heap is measured
-			goroutines, heap := goruntime.NumGoroutine(), liveHeap()
+			goroutines, heap := goroutineCount(), liveHeap()
 			depth := fjScale(14, 12)
 			var leaves atomic.Int32
 			var visit func(ctx context.Context, below int) error
@@ -139,7 +138,7 @@ func TestTreeHoldsGoroutinesAndMemoryByItsDepth(t *testing.T) {
 					return branch(ctx, rt, func(ctx context.Context) error { return visit(ctx, below-1) }, nil)
 				}
 				if leaves.Add(1)%(1<<depth/4) == 1 {
-					assert.Less(t, goruntime.NumGoroutine()-goroutines, 300)
+					assert.Less(t, goroutineCount()-goroutines, 300)
 					assert.Less(t, liveHeap()-heap, int64(1<<20))
 				}
 				return nil

@@ -1,6 +1,7 @@
 package runtime_test
 
 import (
+	"bytes"
 	"context"
 	goruntime "runtime"
 	"sync/atomic"
@@ -150,9 +151,10 @@ func TestYieldTakesNoWorkerWhereItHasNone(t *testing.T) {
 				runtime.Yield()
 			}
 		}
-		goroutines := goruntime.NumGoroutine()
+		goroutines := goroutinesInBubbles()
+		require.Positive(t, goroutines)
 		yield()
-		assert.LessOrEqual(t, goruntime.NumGoroutine(), goroutines)
+		assert.LessOrEqual(t, goroutinesInBubbles(), goroutines)
 
 		occupied, done := newGate(t), newGate(t)
 		require.NoError(t, rt.Go(background, func() { runtime.Blocking(func() { occupied.wait(); yield(); done.open() }) }))
@@ -162,4 +164,10 @@ func TestYieldTakesNoWorkerWhereItHasNone(t *testing.T) {
 		done.wait()
 		assert.Equal(t, task.Pending, next.Outcome())
 	})
+}
+
+// goroutinesInBubbles leaves out the rest of the process, where a timer of the default runtime may start one at any time.
+func goroutinesInBubbles() int {
+	dump := make([]byte, 1<<20)
+	return bytes.Count(dump[:goruntime.Stack(dump, true)], []byte(", synctest bubble "))
 }

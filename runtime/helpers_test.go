@@ -210,3 +210,10 @@ func liveHeap() int64 {
 	goruntime.ReadMemStats(&m)
 	return int64(m.HeapAlloc)
 }
+
+// goroutineCount stops the world to count. runtime.NumGoroutine does not, and while a collection
+// frees the stacks of goroutines that have ended, it counts those too, by the thousand.
+func goroutineCount() int {
+	n, _ := goruntime.GoroutineProfile(make([]goruntime.StackRecord, 1))
+	return n
+}

@@ -188,10 +188,10 @@ func TestFirstAndAsCompletedWaitAsAFutureDoes(t *testing.T) {
 			for i := range fs {
 				fs[i] = submitIn(ctx, t, rt, mustNotRun(t))
 			}
-			before := goruntime.NumGoroutine()
+			before := goroutineCount()
 			waiter := async(func() error { wait(background, fs); return nil })
 			require.True(t, isStuck(waiter))
-			assert.Less(t, goruntime.NumGoroutine(), before+10)
+			assert.Less(t, goroutineCount(), before+10)
 			cancel()
 			assert.False(t, isStuck(waiter))
 		})

@@ -214,10 +214,10 @@ func stackDepth() int { return goruntime.Callers(0, make([]uintptr, 2000)) }
 func TestLadderStaysParallelOnBoundedStacks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const stages = 500
-		goroutines := goruntime.NumGoroutine()
+		goroutines := goroutineCount()
 		slow := func(w *runtime.Worker) error {
 			assert.Less(t, stackDepth(), 1000)
-			assert.Less(t, goruntime.NumGoroutine(), goroutines+100)
+			assert.Less(t, goroutineCount(), goroutines+100)
 			return sleep(2 * time.Second)(w)
 		}
 		nodes := []graph.Node{node("long", sleep(2*stages*time.Second))}
@@ -262,4 +262,11 @@ func TestLongChainNeedsNoDeepStack(t *testing.T) {
 	last, _ = report.Result(names[n-1])
 	assert.Equal(t, graph.Skipped, last.Outcome)
 	assert.Same(t, errBoom, last.Err)
+}
+
+// goroutineCount stops the world to count. runtime.NumGoroutine does not, and while a collection
+// frees the stacks of goroutines that have ended, it counts those too, by the thousand.
+func goroutineCount() int {
+	n, _ := goruntime.GoroutineProfile(make([]goruntime.StackRecord, 1))
+	return n
 }

@@ -138,7 +138,7 @@ func TestSourceReadsOnlyALittleAhead(t *testing.T) {
 func TestSlowSourceKeepsGoroutinesAndStacksBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const n = 1000
-		p, began, goroutines := newPool(t, 4), time.Now(), goruntime.NumGoroutine()
+		p, began, goroutines := newPool(t, 4), time.Now(), goroutineCount()
 		p.do(t, func(w *runtime.Worker) {
 			parallel.ForSeq(w, func(yield func(int) bool) {
 				for i := range n {
@@ -146,7 +146,7 @@ func TestSlowSourceKeepsGoroutinesAndStacksBounded(t *testing.T) {
 					yield(i)
 				}
 			}, func(*runtime.Worker, int) {
-				assert.Less(t, goruntime.NumGoroutine(), goroutines+100)
+				assert.Less(t, goroutineCount(), goroutines+100)
 				assert.Less(t, goruntime.Callers(0, make([]uintptr, 1000)), 1000)
 				time.Sleep(2500 * time.Millisecond)
 			})
@@ -251,4 +251,11 @@ func TestQuietSourceEndsWithAContextThatTheBodyCancels(t *testing.T) {
 		})
 	})
 	assert.Same(t, errBoom, err)
+}
+
+// goroutineCount stops the world to count. runtime.NumGoroutine does not, and while a collection
+// frees the stacks of goroutines that have ended, it counts those too, by the thousand.
+func goroutineCount() int {
+	n, _ := goruntime.GoroutineProfile(make([]goruntime.StackRecord, 1))
+	return n
 }

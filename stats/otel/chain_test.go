@@ -67,12 +67,12 @@ func TestTracedContextIsStillTheTasks(t *testing.T) {
 	f := submit(t.Context(), t, rt, func(ctx context.Context) error {
 		name, _ := pprof.Label(ctx, "pilfer.task")
 		assert.Equal(t, "named", name)
-		before := goruntime.NumGoroutine()
+		before := goroutineCount()
 		for range 200 {
 			_, cancel := context.WithCancel(ctx)
 			t.Cleanup(cancel)
 		}
-		assert.Less(t, goruntime.NumGoroutine()-before, 20)
+		assert.Less(t, goroutineCount()-before, 20)
 		child, cancel := context.WithCancel(ctx)
 		t.Cleanup(cancel)
 		derived <- child
@@ -109,4 +109,11 @@ func TestEachPeriodicRunIsATraceLinkedToTheSubmitters(t *testing.T) {
 		}
 		assert.Len(t, traces, 1+runs)
 	})
+}
+
+// goroutineCount stops the world to count. runtime.NumGoroutine does not, and while a collection
+// frees the stacks of goroutines that have ended, it counts those too, by the thousand.
+func goroutineCount() int {
+	n, _ := goruntime.GoroutineProfile(make([]goruntime.StackRecord, 1))
+	return n
 }
