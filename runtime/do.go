@@ -87,7 +87,8 @@ func WithLimit(w *Worker, n int, fn func(*Worker)) {
 		panic(fmt.Sprintf("pilfer: WithLimit: the limit is %d, and must be at least 1", n))
 	}
 	if m := measure.Current(); m != nil {
-		m.Limit(n, func() { fn(w) })
+		defer m.Limit(n).Leave()
+		fn(w)
 		return
 	}
 	c := w.core()

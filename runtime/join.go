@@ -179,14 +179,16 @@ func fork[L, R any, H half[R]](w *Worker, first func(*Worker) L, second H, skip 
 }
 
 // forkMeasured is fork under workspan.Measure, which runs the halves in turn.
-func forkMeasured[L, R any, H half[R]](m *measure.Meter, w *Worker,
+func forkMeasured[L, R any, H half[R]](m measure.Meter, w *Worker,
 	first func(*Worker) L, second H, skip func(L) bool,
 ) (left L, right R) {
-	m.Join(func() { left = first(w) }, func() {
-		if skip == nil || !skip(left) {
-			right = second.run(w)
-		}
-	})
+	f := m.Fork()
+	left = first(w)
+	f.Next()
+	if skip == nil || !skip(left) {
+		right = second.run(w)
+	}
+	f.Join()
 	return left, right
 }
 

@@ -12,7 +12,7 @@ type Scope struct {
 	call   sched.Call // read-only
 	closed atomic.Bool
 
-	measured *measure.Scope // read-only; nil except under workspan.Measure
+	measured measure.Fork // read-only; nil except under workspan.Measure
 }
 
 // WithScope calls body, and returns once it and all the children spawned in s
@@ -20,7 +20,10 @@ type Scope struct {
 func WithScope(w *Worker, body func(s *Scope)) {
 	mustHave(body != nil)
 	c := w.core()
-	s := &Scope{call: c.Call(), measured: measure.BeginScope()}
+	s := &Scope{call: c.Call()}
+	if m := measure.Current(); m != nil {
+		s.measured = m.Fork()
+	}
 	defer s.closed.Store(true)
 	defer w.enterPhase(w.enterPhase(inOwnCall))
 	c.Scope(func(*sched.Worker) {

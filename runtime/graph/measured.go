@@ -9,25 +9,26 @@ import (
 
 // measured is a run under workspan.Measure. It takes the nodes by id, and so each
 // after its dependencies, and starts each from the longest chain through those.
-func (r *run) measured(m *measure.Meter, w *runtime.Worker) {
-	site := m.Here()
+func (r *run) measured(m measure.Meter, w *runtime.Worker) {
+	defer measure.Enter().Leave()
 	chains := make([]measure.Chain, r.size())
 	fork := m.Fork()
 	for n := id(0); int(n) < len(chains) && !r.stopped.Load(); n++ {
-		start, ready := fork.Start(), true
+		start, ready := measure.Chain{}, true
 		for _, d := range r.dependencies(n) {
 			start, ready = measure.Longer(start, chains[d]), ready && r.records[d].outcome == Succeeded
 		}
-		where := func() measure.Site {
-			node := site
-			if r.names != nil { // numbered nodes are many, and all run the same function
-				node.What = fmt.Sprintf("in node %q", r.nodeName(n))
+		if !ready {
+			continue
+		}
+		fork.Resume(start)
+		r.execute(w, n)
+		chains[n] = fork.Pause(func(call string) string {
+			if r.names == nil { // numbered nodes are many, and all run the same function
+				return call
 			}
-			return node
-		}
-		if ready {
-			chains[n] = fork.BranchAfter(start, where, func() { r.execute(w, n) })
-		}
+			return fmt.Sprintf("in node %q", r.nodeName(n))
+		})
 	}
 	fork.Join()
 }

@@ -15,29 +15,32 @@ import (
 )
 
 // shares returns the number of shares of n indices, and the bounds of each.
-func shares(m *measure.Meter, n int) (count int, share func(i int) (lo, hi int)) {
+func shares(m measure.Meter, n int) (count int, share func(i int) (lo, hi int)) {
 	count = min(n, m.Workers())
 	start := func(i int) int { return i*(n/count) + min(i, n%count) }
 	return count, func(i int) (lo, hi int) { return start(i), start(i + 1) }
 }
 
 // measureTree computes the values [lo, hi) in parallel, and combines them pairwise.
-func measureTree[R any](m *measure.Meter, lo, hi int, value func(i int) R, combine func(R, R) R) R {
+func measureTree[R any](m measure.Meter, lo, hi int, value func(i int) R, combine func(R, R) R) R {
 	if hi-lo == 1 {
 		return value(lo)
 	}
-	var lower, upper R
-	mid := lo + (hi-lo)/2
-	m.Join(func() { lower = measureTree(m, lo, mid, value, combine) }, func() { upper = measureTree(m, mid, hi, value, combine) })
+	mid, fork := lo+(hi-lo)/2, m.Fork()
+	lower := measureTree(m, lo, mid, value, combine)
+	fork.Next()
+	upper := measureTree(m, mid, hi, value, combine)
+	fork.Join()
 	return combine(lower, upper)
 }
 
 // measureRanges calls body for the ranges that a worker would make of [lo, hi).
-func measureRanges(m *measure.Meter, lo, hi int, body func(lo, hi int)) {
+func measureRanges(m measure.Meter, lo, hi int, body func(lo, hi int)) {
 	fork := m.Fork()
 	for g := (grain{size: 1}); lo < hi; {
 		n, before := min(g.next(hi-lo), hi-lo), m.Work()
-		if fork.Branch(func() { body(lo, lo+n) }); n == g.size {
+		body(lo, lo+n)
+		if fork.Next(); n == g.size {
 			g.record(m.Work() - before)
 		}
 		lo += n
@@ -50,7 +53,7 @@ func measureRanges(m *measure.Meter, lo, hi int, body func(lo, hi int)) {
 const cheapItems = 10 * time.Microsecond
 
 // measured is run for a loop in which every index is available to thieves.
-func (l *loop[R]) measured(m *measure.Meter, w *runtime.Worker, n int) partial[R] {
+func (l *loop[R]) measured(m measure.Meter, w *runtime.Worker, n int) partial[R] {
 	defer measure.Enter().Leave()
 	count, share := shares(m, n)
 	return measureTree(m, 0, count, func(i int) (p partial[R]) {
@@ -60,7 +63,8 @@ func (l *loop[R]) measured(m *measure.Meter, w *runtime.Worker, n int) partial[R
 			before := m.Work()
 			s.reset(lo, lo+min(size, hi-lo), &l.limit)
 			s.beyond = hi - s.hi
-			if fork.Branch(func() { p = l.merge(p, l.own(w, s)) }); m.Work()-before < cheapItems {
+			p = l.merge(p, l.own(w, s))
+			if fork.Next(); m.Work()-before < cheapItems {
 				size *= 2
 			} else {
 				size = max(size/2, 1)
@@ -72,101 +76,91 @@ func (l *loop[R]) measured(m *measure.Meter, w *runtime.Worker, n int) partial[R
 }
 
 // measureWith is [ForWith].
-func measureWith[S any](m *measure.Meter, w *runtime.Worker, n int, start func() S,
+func measureWith[S any](m measure.Meter, w *runtime.Worker, n int, start func() S,
 	body func(w *runtime.Worker, s S, lo, hi int),
 ) (states []S) {
 	defer measure.Enter().Leave()
 	count, share := shares(m, n)
 	fork := m.Fork()
 	for i := range count {
-		fork.Branch(func() {
-			states = append(states, start())
-			lo, hi := share(i)
-			measureRanges(m, lo, hi, func(lo, hi int) { body(w, states[i], lo, hi) })
-		})
+		states = append(states, start())
+		lo, hi := share(i)
+		measureRanges(m, lo, hi, func(lo, hi int) { body(w, states[i], lo, hi) })
+		fork.Next()
 	}
 	fork.Join()
 	return states
 }
 
 // measureForRange is [ForRange].
-func measureForRange(m *measure.Meter, w *runtime.Worker, n int, body func(w *runtime.Worker, lo, hi int)) {
+func measureForRange(m measure.Meter, w *runtime.Worker, n int, body func(w *runtime.Worker, lo, hi int)) {
 	measureWith(m, w, n, func() (nothing struct{}) { return },
 		func(w *runtime.Worker, _ struct{}, lo, hi int) { body(w, lo, hi) })
 }
 
 // measured is [Fold], for at least one index. A share that follows too little work to
 // repay a new accumulator goes on with the last.
-func (f *folding[A]) measured(m *measure.Meter, w *runtime.Worker, n int) A {
+func (f *folding[A]) measured(m measure.Meter, w *runtime.Worker, n int) A {
 	defer measure.Enter().Leave()
 	var accumulators []A
 	count, share := shares(m, n)
 	fork := m.Fork()
 	for i := 0; i < count; {
-		fork.Branch(func() {
-			acc, before := f.newAccumulator(), m.Work()
-			for repaid := false; i < count && !repaid; i++ {
-				lo, hi := share(i)
-				measureRanges(m, lo, hi, func(lo, hi int) { acc = f.fold(w, acc, lo, hi) })
-				repaid = f.cost.breakEven() < rangeTime || m.Work()-before >= f.cost.breakEven()
-			}
-			accumulators = append(accumulators, acc)
-		})
+		acc, before := f.newAccumulator(), m.Work()
+		for repaid := false; i < count && !repaid; i++ {
+			lo, hi := share(i)
+			measureRanges(m, lo, hi, func(lo, hi int) { acc = f.fold(w, acc, lo, hi) })
+			repaid = f.cost.breakEven() < rangeTime || m.Work()-before >= f.cost.breakEven()
+		}
+		accumulators = append(accumulators, acc)
+		fork.Next()
 	}
 	fork.Join()
 	return measureTree(m, 0, len(accumulators), func(i int) A { return accumulators[i] }, f.combine)
 }
 
-// streamSites returns the sites of the steps of the stream that the user has called.
-func streamSites(m *measure.Meter) (step func(name string) func() measure.Site) {
-	call := m.Here()
-	return func(name string) func() measure.Site {
-		site := call
-		site.What += ", " + name
-		return func() measure.Site { return site }
-	}
-}
+// These describe the steps of a stream.
+func theSource(call string) string { return call + ", the source" }
+func anItem(call string) string    { return call + ", an item" }
+func aDelivery(call string) string { return call + ", deliver" }
 
 // measureSeq is [ForSeq]. The source is one chain, from which each item branches off.
-func measureSeq[E any](m *measure.Meter, seq iter.Seq[E], body func(E) (more bool)) {
-	step := streamSites(m)
-	source, item, fork := step("the source"), step("an item"), m.Fork()
-	fork.Resume(fork.Start())
+func measureSeq[E any](m measure.Meter, seq iter.Seq[E], body func(E) (more bool)) {
+	defer measure.Enter().Leave()
+	fork := m.Fork()
 	for e := range seq {
-		read, more := fork.Pause(source), false
-		fork.BranchAfter(read, item, func() { more = body(e) })
+		read := fork.Pause(theSource)
+		fork.Resume(read)
+		more := body(e)
+		fork.Pause(anItem)
 		if fork.Resume(read); !more {
 			break
 		}
 	}
-	fork.Pause(source)
+	fork.Pause(theSource)
 	fork.Join()
 }
 
 // measurePipeline is [Pipeline]. The deliveries are a second chain, and the source
 // waits for them when limit items are in flight.
-func measurePipeline[E, R any](m *measure.Meter, w *runtime.Worker, root *helpers.Cause, seq iter.Seq[E], limit int,
+func measurePipeline[E, R any](m measure.Meter, w *runtime.Worker, root *helpers.Cause, seq iter.Seq[E], limit int,
 	fn func(w *runtime.Worker, e E) (R, error), deliver func(w *runtime.Worker, r R) error,
 ) error {
-	step := streamSites(m)
-	source, item, delivery, fork := step("the source"), step("an item"), step("deliver"), m.Fork()
+	defer measure.Enter().Leave()
 	var (
 		delivered measure.Chain
 		inFlight  []measure.Chain // the last deliveries, oldest first
 	)
-	fork.Resume(fork.Start())
+	fork := m.Fork()
 	for e := range seq {
-		var result R
-		read, failed := fork.Pause(source), root.Canceled()
+		read, failed := fork.Pause(theSource), root.Canceled()
 		if !failed {
-			mapped := fork.BranchAfter(read, item, func() {
-				var err error
-				result, err = fn(w, e)
-				failed = root.Failed(err)
-			})
-			delivered = fork.BranchAfter(measure.Longer(mapped, delivered), delivery, func() {
-				failed = failed || root.Failed(deliver(w, result))
-			})
+			fork.Resume(read)
+			result, err := fn(w, e)
+			failed = root.Failed(err)
+			fork.Resume(measure.Longer(fork.Pause(anItem), delivered))
+			failed = failed || root.Failed(deliver(w, result))
+			delivered = fork.Pause(aDelivery)
 		}
 		if inFlight = append(inFlight, delivered); len(inFlight) == limit {
 			read, inFlight = measure.Longer(read, inFlight[0]), inFlight[1:]
@@ -175,7 +169,7 @@ func measurePipeline[E, R any](m *measure.Meter, w *runtime.Worker, root *helper
 			break
 		}
 	}
-	fork.Pause(source)
+	fork.Pause(theSource)
 	fork.Join()
 	root.Canceled()
 	return root.Err()

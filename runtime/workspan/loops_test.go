@@ -109,6 +109,25 @@ func TestSitesKeepAFunctionApartFromItsCaller(t *testing.T) {
 	}, describe(r))
 }
 
+func TestSitesNameTheStepsOfAStream(t *testing.T) {
+	var seq, pipe int
+	r := exactly(t, 4, func(w *runtime.Worker) {
+		seq = nextLine()
+		parallel.ForSeq(w, source(3, 20*ms), func(*runtime.Worker, int) { time.Sleep(50 * ms) })
+		fn := func(*runtime.Worker, int) (int, error) { time.Sleep(40 * ms); return 0, nil }
+		pipe = nextLine()
+		_ = parallel.Pipeline(w, source(3, 0), 8, fn, func(*runtime.Worker, int) error { time.Sleep(10 * ms); return nil })
+		time.Sleep(5 * ms)
+	})
+	assert.Equal(t, []string{
+		fmt.Sprint("60ms in parallel.ForSeq, the source loops_test.go:", seq),
+		fmt.Sprint("50ms in parallel.ForSeq, an item loops_test.go:", seq),
+		fmt.Sprint("40ms in parallel.Pipeline, an item loops_test.go:", pipe),
+		fmt.Sprint("30ms in parallel.Pipeline, deliver loops_test.go:", pipe),
+		fmt.Sprint("5ms after parallel.Pipeline loops_test.go:", pipe),
+	}, describe(r))
+}
+
 func TestAlgorithmsGiveTheirResultsWhileMeasured(t *testing.T) {
 	const n = 70_000
 	s := rand.New(rand.NewPCG(1, 2)).Perm(n)

@@ -47,7 +47,6 @@ import (
 	"slices"
 
 	"github.com/pilfer/pilfer/runtime"
-	"github.com/pilfer/pilfer/runtime/internal/measure"
 )
 
 // Measure runs fn once, dividing its work as that many workers would, on however
@@ -64,16 +63,16 @@ func Measure(workers int, fn func(*runtime.Worker)) Report {
 	if fn == nil {
 		panic(runtime.ErrNilFunc)
 	}
-	var result measure.Result
+	var m *meter
 	runtime.Do(func(w *runtime.Worker) {
 		// A limit comes with a Worker that has no forks on offer. On one that has some,
 		// as a task's may, Split would make two calls that are not seen as a fork.
-		runtime.WithLimit(w, math.MaxInt, func(w *runtime.Worker) { result = measure.Run(workers, func() { fn(w) }) })
+		runtime.WithLimit(w, math.MaxInt, func(w *runtime.Worker) { m = run(workers, func() { fn(w) }) })
 	})
 
-	r := Report{Work: result.Work, Span: result.Span, Workers: workers, Parts: result.Parts}
-	for s, took := range result.Sites {
-		r.Sites = append(r.Sites, Site{Time: took, What: s.What, Function: s.Function, File: s.File, Line: s.Line})
+	r := Report{Work: max(m.work, m.chain.Length), Span: m.chain.Length, Workers: workers, Parts: m.parts}
+	for s, took := range timesBySite(m.chain) {
+		r.Sites = append(r.Sites, Site{Time: took, What: s.what, Function: s.function, File: s.file, Line: s.line})
 	}
 	slices.SortFunc(r.Sites, func(a, b Site) int {
 		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.File, b.File), a.Line-b.Line, cmp.Compare(a.What, b.What))

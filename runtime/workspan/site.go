@@ -1,4 +1,4 @@
-package measure
+package workspan
 
 import (
 	"path"
@@ -7,25 +7,23 @@ import (
 	"strings"
 )
 
-// A Site is a place in the user's code, and what a part has to do with it.
-type Site struct {
-	What     string // such as "before parallel.For"
-	Function string
-	File     string
-	Line     int
+// A site is a [Site] without its time.
+type site struct {
+	what, function, file string
+	line                 int
 }
 
 // described puts a word or two before the name of the call at s.
-func (s Site) described(relation string) Site {
-	s.What = relation + " " + s.What
+func (s site) described(relation string) site {
+	s.what = relation + " " + s.what
 	return s
 }
 
 // siteOfFunc returns where a function is declared.
-func siteOfFunc(fn any, what string) Site {
+func siteOfFunc(fn any, what string) site {
 	f := runtime.FuncForPC(reflect.ValueOf(fn).Pointer())
 	file, line := f.FileLine(f.Entry())
-	return Site{What: what, Function: shortName(f.Name()), File: file, Line: line}
+	return site{what: what, function: shortName(f.Name()), file: file, line: line}
 }
 
 // stacks reads the goroutine's stack. It remembers each frame that it has seen.
@@ -37,17 +35,17 @@ type stacks struct {
 
 func newStacks() *stacks {
 	_, file, _, _ := runtime.Caller(0)
-	return &stacks{module: strings.TrimSuffix(path.Dir(file), "runtime/internal/measure"), frames: map[uintptr]frame{}}
+	return &stacks{module: strings.TrimSuffix(path.Dir(file), "runtime/workspan"), frames: map[uintptr]frame{}}
 }
 
 type frame struct {
-	site Site // without What
+	site site // without what
 	ours bool
 }
 
 // caller returns the innermost call from the user's code into pilfer, with the
-// name of the function called as its What.
-func (s *stacks) caller() Site {
+// name of the function called as its what.
+func (s *stacks) caller() site {
 	for depth := 16; ; depth *= 4 { // the usual call is a few frames away
 		if len(s.pcs) < depth {
 			s.pcs = make([]uintptr, depth)
@@ -56,13 +54,13 @@ func (s *stacks) caller() Site {
 		for _, pc := range s.pcs[:n] {
 			f := s.frame(pc)
 			if !f.ours {
-				f.site.What = called
+				f.site.what = called
 				return f.site
 			}
-			called = f.site.Function
+			called = f.site.function
 		}
 		if n < depth {
-			return Site{What: called}
+			return site{what: called}
 		}
 	}
 }
@@ -71,7 +69,7 @@ func (s *stacks) frame(pc uintptr) frame {
 	f, known := s.frames[pc]
 	if !known {
 		found, _ := runtime.CallersFrames([]uintptr{pc}).Next()
-		f = frame{Site{Function: shortName(found.Function), File: found.File, Line: found.Line}, s.ours(found.File)}
+		f = frame{site{function: shortName(found.Function), file: found.File, line: found.Line}, s.ours(found.File)}
 		s.frames[pc] = f
 	}
 	return f
@@ -86,10 +84,6 @@ func (s *stacks) ours(file string) bool {
 }
 
 // shortName turns "example.com/graph.(*Graph[...]).Run" into "graph.Graph.Run".
-func shortName(function string) string {
-	name := path.Base(function)
-	for _, punctuation := range []string{"[...]", "(*", ")"} { // A strings.Replacer would add 35 kB to every program.
-		name = strings.ReplaceAll(name, punctuation, "")
-	}
-	return name
-}
+func shortName(function string) string { return punctuation.Replace(path.Base(function)) }
+
+var punctuation = strings.NewReplacer("[...]", "", "(*", "", ")", "")
