@@ -49,7 +49,7 @@ func findFields() offsets {
 	}
 	found := make(chan offsets)
 	go func() {
-		o := offsets{id: findID(), lockedThread: findLockedThread(), bubble: findBubble()}
+		o := offsets{id: findID(), lockedThread: findWord(runtime.LockOSThread, runtime.UnlockOSThread), bubble: findBubble()}
 		if o.lockedThread != 0 {
 			o.lockCount = findLockCount(o.lockedThread)
 		}
@@ -58,76 +58,71 @@ func findFields() offsets {
 	return <-found
 }
 
-// findWord returns the offset of the one word of the caller's descriptor that is
-// nonzero just between set and unset, or 0. It tries several times, because Go may
-// change other words meanwhile, as when it preempts the goroutine.
-func findWord(set, unset func()) (offset uintptr) {
-	const trials = 4
-	var ruledOut [goroutineSearch / wordSize]bool
-	observe := func(isSet bool) {
-		for i := range ruledOut {
-			if word := *fieldOf[uintptr](descriptor(), uintptr(i)*wordSize); (word != 0) != isSet {
-				ruledOut[i] = true
-			}
-		}
+// A search is the offsets in a descriptor at which a field may still lie. Each
+// experiment brings the field to a known state, and rules out the offsets that do not show it.
+type search []uintptr
+
+// trials is how often an experiment is repeated, because Go may change other
+// words meanwhile, as when it preempts the goroutine.
+const trials = 4
+
+func newSearch(size, alignment uintptr) (s search) {
+	for offset := uintptr(0); offset < size; offset += alignment {
+		s = append(s, offset)
 	}
+	return s
+}
+
+func (s *search) expect(shows func(offset uintptr) bool) {
+	*s = slices.DeleteFunc(*s, func(offset uintptr) bool { return !shows(offset) })
+}
+
+// result returns the one offset that is left, or 0.
+func (s *search) result() uintptr {
+	if len(*s) != 1 {
+		return 0
+	}
+	return (*s)[0]
+}
+
+// findWord finds the word of the caller's descriptor that is nonzero just between set and unset.
+func findWord(set, unset func()) uintptr {
+	s := newSearch(goroutineSearch, wordSize)
 	for range trials {
 		set()
-		observe(true)
+		s.expect(func(offset uintptr) bool { return *fieldOf[uintptr](descriptor(), offset) != 0 })
 		unset()
-		observe(false)
+		s.expect(func(offset uintptr) bool { return *fieldOf[uintptr](descriptor(), offset) == 0 })
 	}
-	for i, out := range ruledOut {
-		if out {
-			continue
-		}
-		if offset != 0 {
-			return 0
-		}
-		offset = uintptr(i) * wordSize
-	}
-	return offset
+	return s.result()
 }
 
-// findID returns the offset at which two goroutines both have their own number, or 0.
+// findID finds where two goroutines both have their own number.
 func findID() uintptr {
-	matches := func() (found []uintptr) {
+	s := newSearch(goroutineSearch, wordSize)
+	look := func() {
 		id := readHeader().id
-		for offset := uintptr(0); offset < goroutineSearch; offset += wordSize {
-			if *fieldOf[uint64](descriptor(), offset) == id {
-				found = append(found, offset)
-			}
-		}
-		return found
+		s.expect(func(offset uintptr) bool { return *fieldOf[uint64](descriptor(), offset) == id })
 	}
-	other := make(chan []uintptr)
-	go func() { other <- matches() }()
-	theirs := <-other
-	if both := slices.DeleteFunc(matches(), func(o uintptr) bool { return !slices.Contains(theirs, o) }); len(both) == 1 {
-		return both[0]
-	}
-	return 0
+	look()
+	looked := make(chan struct{})
+	go func() { look(); close(looked) }()
+	<-looked
+	return s.result()
 }
 
-func findLockedThread() uintptr { return findWord(runtime.LockOSThread, runtime.UnlockOSThread) }
-
-// findLockCount returns the offset of the number that goes up and down with the
-// locks of the caller's thread, or 0.
+// findLockCount finds the number that goes up with the locks of the caller's thread.
 func findLockCount(lockedThread uintptr) uintptr {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	thread := *fieldOf[unsafe.Pointer](descriptor(), lockedThread)
-	for offset := uintptr(0); offset < threadSearch; offset += unsafe.Sizeof(uint32(0)) {
-		count := fieldOf[uint32](thread, offset)
-		before := *count
+	s := newSearch(threadSearch, unsafe.Sizeof(uint32(0)))
+	for locks := uint32(1); locks <= trials; locks++ {
 		runtime.LockOSThread()
-		during := *count
-		runtime.UnlockOSThread()
-		if before == 1 && during == 2 && *count == 1 {
-			return offset
-		}
+		thread := *fieldOf[unsafe.Pointer](descriptor(), lockedThread)
+		s.expect(func(offset uintptr) bool { return *fieldOf[uint32](thread, offset) == locks })
 	}
-	return 0
+	for range trials {
+		runtime.UnlockOSThread()
+	}
+	return s.result()
 }
 
 // findBubble returns the offset of the bubble, or 0. Only a test can enter a bubble,
