@@ -23,7 +23,7 @@ func TestTopMatchesAStableSort(t *testing.T) {
 				for _, d := range rapid.SliceOf(rapid.Int64Range(-5, 20)).Draw(t, "times") {
 					top.Add(len(all), time.Duration(d))
 					all = append(all, timed[int]{time.Duration(d), len(all)})
-					require.Less(t, len(top.items), 2*size)
+					require.LessOrEqual(t, len(top.items), size)
 				}
 			},
 			"read": func(t *rapid.T) {

@@ -1,17 +1,15 @@
 package metrics
 
 import (
-	"cmp"
 	"slices"
+	"sort"
 	"time"
 )
 
-// A Top keeps the items with the largest times among any number, in constant time for each.
+// A Top keeps a few items with the largest times among any number. Of equals it keeps the first.
 type Top[T any] struct {
 	size  int
-	items []timed[T]
-	floor time.Duration // once it has been cut: no smaller time belongs in it
-	cut   bool
+	items []timed[T] // the largest first
 }
 
 type timed[T any] struct {
@@ -24,23 +22,18 @@ func NewTop[T any](size int) Top[T] { return Top[T]{size: size} }
 
 // Add offers an item.
 func (t *Top[T]) Add(item T, d time.Duration) {
-	if t.cut && d <= t.floor {
-		return
+	if len(t.items) == t.size {
+		if d <= t.items[t.size-1].time {
+			return
+		}
+		t.items = t.items[:t.size-1]
 	}
-	if t.items = append(t.items, timed[T]{d, item}); len(t.items) == 2*t.size {
-		t.sort()
-		t.floor, t.cut = t.items[t.size-1].time, true
-	}
-}
-
-func (t *Top[T]) sort() {
-	slices.SortStableFunc(t.items, func(a, b timed[T]) int { return cmp.Compare(b.time, a.time) })
-	t.items = t.items[:min(len(t.items), t.size)]
+	i := sort.Search(len(t.items), func(i int) bool { return t.items[i].time < d })
+	t.items = slices.Insert(t.items, i, timed[T]{d, item})
 }
 
 // All yields the items with their times, the largest first.
 func (t *Top[T]) All(yield func(T, time.Duration) bool) {
-	t.sort()
 	for _, it := range t.items {
 		if !yield(it.item, it.time) {
 			return
