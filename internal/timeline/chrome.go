@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -62,19 +61,17 @@ func (r *Recorder) WriteJSON(w io.Writer) error {
 		title = fmt.Sprintf("%s (full: %d later spans dropped)", title, dropped)
 	}
 
-	// A bufio.Writer repeats its first error, so Encode and Flush report them all.
+	// A bufio.Writer repeats its first error, so Flush reports them all. Every event can be encoded.
 	out := bufio.NewWriter(w)
 	enc := json.NewEncoder(out)
 	fmt.Fprintf(out, `{"displayTimeUnit":"ns","otherData":{"spans":%d,"dropped":%d},"traceEvents":`, len(spans), dropped)
 	separator := "[\n"
-	for e := range events(title, spans) {
-		fmt.Fprint(out, separator)
-		separator = ","
-		e.Process = pid
-		if err := enc.Encode(e); err != nil {
-			return fmt.Errorf("timeline: %w", err)
+	writeEvents(title, spans, func(e event) {
+		if _, err := out.WriteString(separator); err == nil {
+			e.Process, separator = pid, ","
+			_ = enc.Encode(e)
 		}
-	}
+	})
 	fmt.Fprintln(out, "]}")
 	if err := out.Flush(); err != nil {
 		return fmt.Errorf("timeline: %w", err)
@@ -82,35 +79,25 @@ func (r *Recorder) WriteJSON(w io.Writer) error {
 	return nil
 }
 
-// events yields the process's name, the spans and then the tracks' names.
-func events(title string, spans []*Span) iter.Seq[event] {
-	return func(yield func(event) bool) {
-		if !yield(event{Phase: "M", Name: "process_name", Args: args{Name: title}}) {
-			return
+// writeEvents writes the process's name, the spans and then the tracks' names.
+func writeEvents(title string, spans []*Span, write func(event)) {
+	write(event{Phase: "M", Name: "process_name", Args: args{Name: title}})
+	tracks := map[int]bool{}
+	for i, s := range spans {
+		tracks[s.Track] = true
+		// Time counts from the first possible mark. So none is negative, which
+		// Perfetto drops, and a float64 holds each nanosecond at any uptime.
+		start := s.Start - spans[0].Start + markLead
+		e := s.slice(start)
+		if s.Kind == Half {
+			tracks[s.From] = true
+			e.Flow, e.FlowIn, e.Args.Victim = i+1, true, trackName(s.From)
+			write(s.theft(start-markLead, e.Flow))
 		}
-		tracks := map[int]bool{}
-		for i, s := range spans {
-			tracks[s.Track] = true
-			// Time counts from the first possible mark. So none is negative, which
-			// Perfetto drops, and a float64 holds each nanosecond at any uptime.
-			start := s.Start - spans[0].Start + markLead
-			e := s.slice(start)
-			if s.Kind == Half {
-				tracks[s.From] = true
-				e.Flow, e.FlowIn, e.Args.Victim = i+1, true, trackName(s.From)
-				if !yield(s.theft(start-markLead, e.Flow)) {
-					return
-				}
-			}
-			if !yield(e) {
-				return
-			}
-		}
-		for _, track := range slices.Sorted(maps.Keys(tracks)) {
-			if !yield(event{Phase: "M", Name: "thread_name", Thread: tid(track), Args: args{Name: trackName(track)}}) {
-				return
-			}
-		}
+		write(e)
+	}
+	for _, track := range slices.Sorted(maps.Keys(tracks)) {
+		write(event{Phase: "M", Name: "thread_name", Thread: tid(track), Args: args{Name: trackName(track)}})
 	}
 }
 
