@@ -170,11 +170,11 @@ func (c Config) resolve() (Config, error) {
 	}
 
 	c.CPUs = c.chooseCPUs(&check)
-	setDefault(&c.Name, "pilfer")
-	setDefault(&c.QueueSize, defaultQueueSize)
-	setDefault(&c.MaxDeferred, defaultMaxDeferred)
-	setDefault(&c.IdleTimeout, Duration(defaultIdleTimeout))
-	setDefault(&c.AgeStep, Duration(defaultAgeStep))
+	c.Name = cmp.Or(c.Name, "pilfer")
+	c.QueueSize = cmp.Or(c.QueueSize, defaultQueueSize)
+	c.MaxDeferred = cmp.Or(c.MaxDeferred, defaultMaxDeferred)
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, Duration(defaultIdleTimeout))
+	c.AgeStep = cmp.Or(c.AgeStep, Duration(defaultAgeStep))
 	if c.OnPanic == nil {
 		c.OnPanic = logPanic
 	}
@@ -226,12 +226,6 @@ func checkPermitted(cpus []int) error {
 		return fmt.Errorf("CPU %d is outside the set that the kernel permits, %v", cpus[i], permitted)
 	}
 	return err
-}
-
-func setDefault[T comparable](field *T, value T) {
-	if *field == *new(T) {
-		*field = value
-	}
 }
 
 // A checker collects what is wrong with the fields of a struct.
