@@ -17,6 +17,7 @@ package admit
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/pilfer/pilfer/internal/local"
 	"github.com/pilfer/pilfer/internal/mpmc"
@@ -317,7 +318,7 @@ func (l *Lane[T]) unlock(added bool) {
 		l.noteUntenanted()
 	}
 	if l.set.policy == Ageing {
-		l.noteOldest()
+		l.oldest.Store(int64(l.firstReadyAt()))
 	}
 	l.activate()
 	l.setGate(l.line.waiters.Len() > 0 || l.backlog.Len() > 0 || l.line.phase != open || !l.active.Load() && !l.paused.Load())
@@ -361,14 +362,17 @@ func (l *Lane[T]) popBacklog() T {
 	return l.backlog.Pop()
 }
 
-func (l *Lane[T]) noteOldest() {
-	oldest := never
+// firstReadyAt returns when the first task of the backlog became ready, or else that of a
+// tenant, or never. It passes over the class without a tenant, which stays in the Pool for
+// a while after its last task has gone, and would hide the tenants' age meanwhile.
+func (l *Lane[T]) firstReadyAt() time.Duration {
 	if l.backlog.Len() > 0 {
-		oldest = l.set.readyAt(l.backlog.First())
-	} else if c := l.tenants.Lowest(); c != nil && c.Value != nil && c.Value.backlog.Len() > 0 {
-		oldest = l.set.readyAt(c.Value.backlog.First())
-	} else if c != nil && c.Value != nil {
-		oldest = l.set.readyAt(c.Value.children.PeekNewest())
+		return l.set.readyAt(l.backlog.First())
 	}
-	l.oldest.Store(int64(oldest))
+	for c := range l.tenants.All {
+		if t := c.Value; t != nil {
+			return l.set.readyAt(t.peek())
+		}
+	}
+	return never
 }

@@ -221,3 +221,22 @@ func TestAgeingStartsWhatHasWaitedLongest(t *testing.T) {
 	}
 	assert.Equal(t, []int{3, 1, 4, 2}, r.drain())
 }
+
+func TestAgeingSeesATenantsTaskOnceThoseWithoutATenantHaveGone(t *testing.T) {
+	const untenanted, tenanted, young = 1, 2, 3
+	for name, add := range map[string]func(*admit.Lane[int]){
+		"from outside": func(l *admit.Lane[int]) { require.NoError(t, offer(l, untenanted, patient)) },
+		"a child":      func(l *admit.Lane[int]) { submit(l, 0, untenanted) },
+	} {
+		r := newRig(admit.Ageing)
+		q := r.queue(9)
+		low := q.Lane(admit.Low)
+		ahead := load{low, newTenant(q, 1), 0}
+		ahead.add(t, tenanted)
+		add(low)
+		ahead.account().Owe(time.Second)
+		r.readyAt[young] = time.Hour
+		require.NoError(t, offer(q.Lane(admit.High), young, patient))
+		assert.Equal(t, []int{untenanted, tenanted, young}, r.drain(), name)
+	}
+}

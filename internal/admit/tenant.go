@@ -207,6 +207,14 @@ func (l *Lane[T]) addTenanted(t *tenantLane[T], delta int) {
 	}
 }
 
+// peek returns the oldest task from outside, or else the next child. There must be one.
+func (t *tenantLane[T]) peek() T {
+	if t.backlog.Len() > 0 {
+		return t.backlog.First()
+	}
+	return t.children.PeekNewest()
+}
+
 // pop takes the task that a slot would take from its own deque. There must be one.
 func (t *tenantLane[T]) pop(now time.Duration) (v T) {
 	if t.children.Len() == 0 {

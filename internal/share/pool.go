@@ -170,8 +170,9 @@ func (p *Pool[T]) Next(r *Run[T]) *Class[T] {
 	return c
 }
 
-// All yields the classes that have work, in no particular order.
+// All yields the classes that have work, the Lowest first and the rest in no particular order.
 func (p *Pool[T]) All(yield func(*Class[T]) bool) {
+	p.Lowest()
 	for _, r := range p.heap {
 		if !yield(r.class) {
 			return

@@ -149,9 +149,10 @@ func TestLowestIsTheBusyClassThatIsFurthestBehind(t *testing.T) {
 			"weigh":  func(t *rapid.T) { anyClass(t).SetWeight(rapid.IntRange(1, 9).Draw(t, "weight")) },
 			"charge": func(t *rapid.T) { anyClass(t).charge(time.Duration(rapid.IntRange(1, 1000).Draw(t, "ns"))) },
 			"ask": func(t *rapid.T) {
-				lowest := p.Lowest()
+				all, lowest := slices.Collect(p.All), p.Lowest()
 				require.Equal(t, len(busy) > 0, busy[lowest])
-				require.Len(t, slices.Collect(p.All), len(busy))
+				require.Len(t, all, len(busy))
+				require.True(t, lowest == nil || lowest == all[0])
 				for c := range busy {
 					require.LessOrEqual(t, lowest.virtual.Load(), c.virtual.Load())
 				}
