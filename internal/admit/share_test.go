@@ -137,13 +137,32 @@ func TestTenantsTasksBeyondItsSizeKeepNobodyOut(t *testing.T) {
 	q := r.queueWith(admit.QueueConfig{Size: 4, RingSize: 4, Weight: 1, TenantSize: 3})
 	l, noisy := q.Lane(admit.Normal), newTenant(q, 1)
 	for _, clearLane := range []func(){func() { r.drain() }, func() { takeAll(l) }, func() {}} {
-		for v := range 100 {
+		var places [100]admit.Place
+		for v := range places {
+			require.NoError(t, noisy.Admit(&places[v], admit.Normal, &forced))
 			load{l, noisy, 0}.add(t, v)
 		}
 		fill(t, l, 1)
 		assert.False(t, l.HasRoom())
 		clearLane()
+		for v := range places {
+			places[v].Release()
+		}
 	}
+}
+
+func TestTenantsCanceledTasksGiveUpTheirRoomOnlyOnce(t *testing.T) {
+	q := newRig(admit.Weighted).queueWith(admit.QueueConfig{Size: 4, RingSize: 4, Weight: 1, TenantSize: 1})
+	l, fickle := q.Lane(admit.Normal), newTenant(q, 1)
+	for v := range 10 {
+		var place admit.Place
+		require.NoError(t, fickle.Admit(&place, admit.Normal, &impatient))
+		load{l, fickle, 0}.add(t, v)
+		place.Release()
+		l.AddDead()
+	}
+	fill(t, l, 4)
+	assert.False(t, l.HasRoom())
 }
 
 func TestReplaceTakesFromTheTenantWithTheMost(t *testing.T) {

@@ -45,6 +45,7 @@ type tenantLane[T any] struct {
 	// Guarded by the lane's lock.
 	backlog     local.FIFO[T]
 	longest     int // len, since backlog and children were trimmed
+	excess      int // its part of Lane.excess
 	children    local.Deque[T]
 	takenOldest int // children taken from the old end
 	detours     detours
@@ -79,6 +80,15 @@ func (t *Tenant[T]) usedLanes(yield func(*tenantLane[T]) bool) {
 			return
 		}
 	}
+}
+
+// places returns how many of t's tasks hold a Place: all that have not started.
+func (t *Tenant[T]) places() int {
+	n := t.deferred.Len()
+	for part := range t.usedLanes {
+		n += part.room.Len()
+	}
+	return n
 }
 
 // Weight returns the weight that t was last joined with.
@@ -163,6 +173,15 @@ func (l *Lane[T]) contender() (*share.Account, *loanBudget) {
 
 func (t *tenantLane[T]) len() int { return t.backlog.Len() + t.children.Len() }
 
+// beyond returns how many of t's tasks are beyond size. Dead entries must not count, since they
+// have given up their room already. The lane does not know whose those are, but they hold no Place.
+func (t *tenantLane[T]) beyond(size int) int {
+	if t.len() <= size {
+		return 0
+	}
+	return max(min(t.len(), t.tenant.places())-size, 0)
+}
+
 // nextTenant returns nil if it is the turn of the tasks without a tenant.
 func (l *Lane[T]) nextTenant(run *share.Run[*tenantLane[T]]) *tenantLane[T] {
 	l.noteUntenanted()
@@ -191,9 +210,9 @@ func (l *Lane[T]) putTenant(v Item[T]) {
 
 // addTenanted follows a change of t.len by delta.
 func (l *Lane[T]) addTenanted(t *tenantLane[T], delta int) {
-	size := l.queue.tenantSize
-	if over := max(t.len()-size, 0) - max(t.len()-delta-size, 0); over != 0 {
-		l.excess.Add(int64(over))
+	if excess := t.beyond(l.queue.tenantSize); excess != t.excess {
+		l.excess.Add(int64(excess - t.excess))
+		t.excess = excess
 	}
 	l.reservedRoom.Add(int64(delta))
 	if l.tenanted.Add(int64(delta)) == 0 {

@@ -283,12 +283,11 @@ func (q *Queue[T]) AppendLeaders(rows []Leader, name string) []Leader {
 // stats requires tenants.mu.
 func (t *Tenant[T]) stats(queue string) stats.Tenant {
 	s := stats.Tenant{
-		Name: t.Name, Queue: queue, Weight: t.Weight(), Time: t.used(), Queued: t.deferred.Len(), Full: !t.deferred.HasRoom(),
+		Name: t.Name, Queue: queue, Weight: t.Weight(), Time: t.used(), Queued: t.places(), Full: !t.deferred.HasRoom(),
 		RefusedBy: string(t.record.refusedBy), Rejected: t.refused.Load(), Shed: t.shed.Load(), Canceled: t.canceled.Load(),
 		Submitted: t.accepted.Load(),
 	}
 	for part := range t.usedLanes {
-		s.Queued += part.room.Len()
 		s.Full = s.Full || !part.room.HasRoom()
 	}
 	s.Full = s.Full && !t.queue.unbounded
