@@ -18,10 +18,13 @@ type Deque[T any] struct {
 	n      int
 	lists  []siblings[T] // linked by index; lists[0] heads the circle and holds nothing
 	free   int32         // the first of the unused ones, linked by newer; or 0
+
+	guests map[uint64]int32 // by Parent.guest, the lists of the parents that began in another Deque
 }
 
 type siblings[T any] struct {
 	serial       uint64 // 0 while unused
+	guest        uint64 // its key in guests, or 0
 	older, newer int32
 	lineage      Lineage
 	tasks        FIFO[T]
@@ -40,16 +43,19 @@ type Lineage struct{ tree, depth uint32 }
 // Beneath reports whether l is deeper than other in the same tree.
 func (l Lineage) Beneath(other Lineage) bool { return l.tree == other.tree && l.depth > other.depth }
 
-// A Parent is the Siblings of a running task's children: one for each Deque that it has used.
+// A Parent finds the lists of a running task's children. Most tasks use one Deque, and remember
+// their list there. Any further Deque remembers the list for them, and forgets it once it is
+// empty, because one long task may submit for millions of tenants.
 type Parent struct {
-	first Siblings   // spares most tasks a look at
-	more  []Siblings // the others
+	first Siblings
+	guest uint64 // its key in the other Deques; 0 until it uses one
+
 	// From is the Siblings that the task itself was taken from, if any. Whoever takes it sets it.
 	From Siblings
 }
 
 // Reset readies p for another task.
-func (p *Parent) Reset() { p.first.deque, p.more = 0, p.more[:0] }
+func (p *Parent) Reset() { p.first.deque, p.guest = 0, 0 }
 
 const (
 	// keptLists is how many lists an empty Deque keeps: the depth of most trees.
@@ -68,7 +74,8 @@ func (d *Deque[T]) Len() int { return d.n }
 func (d *Deque[T]) Push(p *Parent, v T) {
 	b := &p.first
 	if b.deque != d.id && b.deque != 0 {
-		b = p.other(d.id)
+		d.pushGuest(p, v)
+		return
 	}
 	if !d.has(b) {
 		if p.From.lineage.tree == 0 { // a root. Its number need not be unique: a clash only changes the order of starts
@@ -80,14 +87,23 @@ func (d *Deque[T]) Push(p *Parent, v T) {
 	d.n++
 }
 
-func (p *Parent) other(deque uint64) *Siblings {
-	for i := range p.more {
-		if p.more[i].deque == deque {
-			return &p.more[i]
-		}
+// pushGuest is Push for a parent whose first list is in another Deque.
+func (d *Deque[T]) pushGuest(p *Parent, v T) {
+	if p.guest == 0 { // a clash only merges two lists, which keeps the order of each
+		p.guest = p.first.deque<<32 + p.first.serial | 1<<63
 	}
-	p.more = append(p.more, Siblings{})
-	return &p.more[len(p.more)-1]
+	i := d.guests[p.guest]
+	if i == 0 {
+		if d.guests == nil {
+			d.guests = map[uint64]int32{}
+		}
+		var name Siblings
+		d.open(&name, p.first.lineage)
+		i = name.index
+		d.guests[p.guest], d.lists[i].guest = i, p.guest
+	}
+	d.lists[i].tasks.Push(v)
+	d.n++
 }
 
 // PushTo adds v to b. If nothing is left of b, it becomes a new list.
@@ -129,11 +145,15 @@ func (d *Deque[T]) close(i int32) {
 	b := &d.lists[i]
 	d.lists[b.older].newer, d.lists[b.newer].older = b.newer, b.older
 	b.serial, b.newer, d.free = 0, d.free, i
+	if b.guest != 0 {
+		delete(d.guests, b.guest)
+		b.guest = 0
+	}
 	if i > 1 && len(b.tasks.items) > keptTasks {
 		b.tasks.Trim()
 	}
 	if d.n == 0 && d.lists[0].older == 0 && len(d.lists) > keptLists {
-		d.lists, d.free = make([]siblings[T], 1), 0
+		d.lists, d.free, d.guests = make([]siblings[T], 1), 0, nil
 	}
 }
 
@@ -152,7 +172,7 @@ func (d *Deque[T]) PeekNewest() T { return d.lists[d.lists[0].older].tasks.First
 // Trim lets go of the memory of an empty Deque.
 func (d *Deque[T]) Trim() {
 	if d.n == 0 {
-		d.lists, d.free = nil, 0
+		d.lists, d.free, d.guests = nil, 0, nil
 	}
 }
 

@@ -186,3 +186,21 @@ func TestTreeStaysAsSmallAsItsDepthAndAllocatesNothing(t *testing.T) {
 	}))
 	assert.Equal(t, depth*(fanOut-1)+1, peak)
 }
+
+// Each tenant has a Deque, and one long task may submit for any number of tenants.
+func TestParentThatUsesManyDequesKeepsNothingForThem(t *testing.T) {
+	deques := make([]Deque[int], 2000)
+	use := func(p *Parent) {
+		for i := range deques {
+			deques[i].Push(p, i)
+			deques[i].PopNewest()
+		}
+	}
+	assert.Zero(t, testing.AllocsPerRun(1, func() {
+		var p Parent
+		use(&p)
+	}))
+	for i := range deques {
+		assert.Empty(t, deques[i].guests)
+	}
+}
