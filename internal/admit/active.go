@@ -255,7 +255,8 @@ func (l *Lane[T]) tidy(alone bool) (idle bool) {
 		l.set.fairness.update(l)
 	}
 	l.seen = progress
-	l.unlock(idle && l.ready()) // with a task that came meanwhile, which a worker may have missed
+	l.added = idle && l.ready() // a task has come meanwhile
+	l.unlock()
 	return idle
 }
 

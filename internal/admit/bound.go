@@ -95,7 +95,7 @@ func (b *Bound) Release() {
 func (b *Bound) serve() {
 	if b.line.needsServing() {
 		b.lock()
-		b.unlock(false)
+		b.unlock()
 	}
 }
 
@@ -106,7 +106,7 @@ func (b *Bound) Len() int { return int(b.taken.Load()) }
 func (b *Bound) Close() {
 	b.lock()
 	b.line.phase = draining
-	b.unlock(false)
+	b.unlock()
 }
 
 // The methods of a space.
@@ -126,10 +126,9 @@ func (b *Bound) usage() usage {
 	return u
 }
 
-func (b *Bound) unlock(bool) {
-	woken := b.line.serve()
-	b.line.mu.Unlock()
-	woken.wakeAll()
+func (b *Bound) unlock() {
+	b.line.serve()
+	b.line.unlock()
 }
 
 // A Place is one task's place in a Bound of its tenant's, or none, as the zero value is.

@@ -14,23 +14,21 @@ const maxSpared = 16
 // which it returns. It removes the dead entries that it finds on the way.
 func (l *Lane[T]) Replace(v Item[T], r *Request, judge func(T) Verdict) (oldest T, removed, admitted bool) {
 	l.lock()
-	if !l.line.refuses(r) {
-		if admitted = l.line.fits(r); !admitted {
-			oldest, removed = l.evict(l.victim(v.Tenant != nil), judge)
-			admitted = removed || l.hasRoom()
-		}
+	defer l.unlock()
+	if admitted, err := l.line.enter(v, r, owner{}); admitted || err != nil {
+		return oldest, false, admitted
 	}
-	if admitted {
+	oldest, removed = l.evict(l.victim(v.Tenant != nil), judge)
+	if admitted = removed || l.hasRoom(); admitted {
 		l.put(v)
 	}
-	l.unlock(true) // a worker may have missed a task that was put back
 	return oldest, removed, admitted
 }
 
 // Evict removes the tenant's oldest task, as Replace does the lane's.
 func (l *Lane[T]) Evict(t *Tenant[T], judge func(T) Verdict) (T, bool) {
 	l.lock()
-	defer l.unlock(true)
+	defer l.unlock()
 	return l.evict(t, judge)
 }
 

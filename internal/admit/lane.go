@@ -69,6 +69,7 @@ type Lane[T any] struct {
 	backlog local.FIFO[T]
 	tenants share.Pool[*tenantLane[T]]
 	repeats uint64 // pushes of tasks that had been accepted before
+	added   bool   // there is a task that a worker may have missed; false while the lock is free
 	shut    bool   // the push gate
 	seen    uint64 // progress at the last Tidy
 
@@ -136,7 +137,7 @@ func (l *Lane[T]) Requeue(v Item[T]) bool {
 		l.repeats++
 		l.put(v)
 	}
-	l.unlock(ok)
+	l.unlock()
 	return ok
 }
 
@@ -256,7 +257,7 @@ func (l *Lane[T]) refillIfLow() {
 
 func (l *Lane[T]) refill() {
 	l.line.mu.Lock()
-	l.unlock(false)
+	l.unlock()
 }
 
 // madeRoom follows the removal of something that took up room outside the ring.
@@ -274,13 +275,13 @@ func (l *Lane[T]) popLocked() (v T, ok bool) {
 	if ok = l.backlog.Len() > 0 && !l.paused.Load() && l.queue.acquire(); ok {
 		v = l.popBacklog()
 	}
-	l.unlock(false)
+	l.unlock()
 	return v, ok
 }
 
 func (l *Lane[T]) setPaused(paused bool) {
 	l.line.mu.Lock()
-	defer l.unlock(false) // a stall may begin
+	defer l.unlock() // a stall may begin
 	if !paused && l.ring != nil {
 		l.ring.OpenPop()
 	}
@@ -296,7 +297,7 @@ func (l *Lane[T]) advance(p phase) {
 	if p == sealed {
 		l.sealed.Store(true)
 	}
-	l.unlock(false)
+	l.unlock()
 }
 
 // lock takes the lock and shuts the gate, so that the ring can only shrink.
@@ -307,14 +308,16 @@ func (l *Lane[T]) lock() {
 
 // unlock moves up whatever fits, restores the invariants and releases the lock. Then
 // it wakes the producers whose wait is over, and a worker if a task was added.
-func (l *Lane[T]) unlock(added bool) {
+func (l *Lane[T]) unlock() {
 	for l.ring != nil && l.backlog.Len() > 0 && l.ring.ForcePush(l.backlog.First()) {
 		l.popBacklog()
 		l.entered.Add(^uint64(0))
-		added = true
+		l.added = true
 	}
-	woken := l.line.serve()
+	l.line.serve()
+	added := l.added
 	if added {
+		l.added = false
 		l.noteUntenanted()
 	}
 	if l.set.policy == Ageing {
@@ -322,10 +325,9 @@ func (l *Lane[T]) unlock(added bool) {
 	}
 	l.activate()
 	l.setGate(l.line.waiters.Len() > 0 || l.backlog.Len() > 0 || l.line.phase != open || !l.active.Load() && !l.paused.Load())
-	l.line.mu.Unlock()
+	l.line.unlock()
 
-	woken.wakeAll()
-	if added || woken != nil {
+	if added {
 		l.set.fairness.arrived(l)
 		l.line.env.Wake()
 	}
@@ -345,6 +347,7 @@ func (l *Lane[T]) setGate(shut bool) {
 }
 
 func (l *Lane[T]) put(v Item[T]) {
+	l.added = true
 	switch {
 	case v.Tenant != nil:
 		l.putTenant(v)

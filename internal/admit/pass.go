@@ -22,29 +22,11 @@ func (p *Pass) Grant() {
 	}
 }
 
-// setLetIn does nothing if p is nil. Once it has returned, the last letIn is not called again.
+// setLetIn has Grant call letIn, unless that is nil. Once it has returned, the last letIn is not called again.
 func (p *Pass) setLetIn(letIn func()) {
-	if p == nil {
-		return
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.letIn = letIn; p.granted && letIn != nil {
 		letIn()
 	}
-}
-
-// honour has p let w in. p may be nil.
-func (l *line[T]) honour(p *Pass, w *waiter[T]) {
-	if p == nil {
-		return
-	}
-	p.setLetIn(func() {
-		var woken *waiter[T]
-		if l.space.lock(); !w.served {
-			woken = l.finish(w, nil)
-		}
-		l.space.unlock(woken != nil)
-		woken.wakeAll()
-	})
 }

@@ -222,7 +222,7 @@ func (p *Picker[T]) Release() {
 		if d := l.deque(p.slot); d != nil && d.reserved.Load() > 0 && d.idle() {
 			l.line.mu.Lock()
 			l.release(d)
-			l.unlock(false)
+			l.unlock()
 		}
 	}
 }

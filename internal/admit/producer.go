@@ -59,8 +59,7 @@ func (d *Door) Producers() int { return int(d.waiting.Load()) }
 // A space is what producers wait for room in. But for lock, its methods require the lock.
 type space[T any] interface {
 	lock()
-	// unlock calls line.serve, releases the lock, and then wakes those served.
-	unlock(added bool)
+	unlock() // calls line.serve, and then line.unlock
 	hasRoom() bool
 	usage() usage
 	put(v T)
@@ -90,6 +89,7 @@ type line[T any] struct {
 
 	mu       prim.Mutex // guards all below, and the space
 	waiters  list.List[*waiter[T]]
+	served   list.List[*waiter[T]] // those for unlock to wake; empty while mu is free
 	reusable list.List[*waiter[T]] // at most maxReusable
 	stall    *stall[T]             // nil until a producer has found no room
 	phase    phase
@@ -97,15 +97,14 @@ type line[T any] struct {
 
 // A waiter is a sleeping producer. It is guarded by line.mu.
 type waiter[T any] struct {
-	node      list.Node[*waiter[T]]
+	node      list.Node[*waiter[T]] // once served, it belongs to whoever posts the signal
 	ownedNode list.Node[*waiter[T]] // in owned
 	owned     *ownedLine[T]         // nil unless it has an origin
 	value     T
 
-	served    bool // the signal has been or will be posted
-	err       error
-	signal    prim.Signal
-	nextWoken *waiter[T] // belongs to whoever posts the signal
+	served bool // the signal has been or will be posted
+	err    error
+	signal prim.Signal
 }
 
 // maxReusable bounds what a line keeps from a crowd of producers.
@@ -127,48 +126,69 @@ func (l *line[T]) fits(r *Request) bool {
 	return r.Force || r.Inside && !r.Try || l.waiters.Len() == 0 && l.space.hasRoom()
 }
 
-// tryAdmit puts v in if it fits, and else reports whether the line is closed.
-func (l *line[T]) tryAdmit(v T, r *Request) (bool, error) {
-	l.space.lock()
+// enter puts v in if it fits or o has an allowance, and else reports whether the line is
+// closed. It requires mu.
+func (l *line[T]) enter(v T, r *Request, o owner) (bool, error) {
 	if l.refuses(r) {
-		l.space.unlock(false)
 		return false, ErrClosed
 	}
-	fits := l.fits(r)
-	if fits {
+	ok := l.fits(r) || l.useAllowance(o)
+	if ok {
 		l.space.put(v)
 	}
-	l.space.unlock(fits)
-	return fits, nil
+	return ok, nil
 }
 
-// admit puts v in, if need be after a wait, or says why not. Callers use tryAdmit first,
-// which spares most submissions the look at their context.
+// tryAdmit is enter for a producer whose context has not been looked at, as most need not be.
+func (l *line[T]) tryAdmit(v T, r *Request) (bool, error) {
+	l.space.lock()
+	ok, err := l.enter(v, r, owner{})
+	l.space.unlock()
+	return ok, err
+}
+
+// admit puts v in, if need be after a wait, or says why not.
 func (l *line[T]) admit(v T, r *Request) error {
 	var o owner
 	if !r.Try {
 		o = owner{r.origin(), r.Door.size}
 	}
+	var w *waiter[T]
 	l.space.lock()
+	ok, err := l.enter(v, r, o)
 	switch {
-	case l.refuses(r):
-		l.space.unlock(false)
-		return ErrClosed
-	case l.fits(r) || l.useAllowance(o):
-		l.space.put(v)
-		l.space.unlock(true)
-		return nil
+	case ok || err != nil:
 	case r.Try || r.MaxWait == 0:
-		l.space.unlock(false)
-		return ErrFull
+		err = ErrFull
+	default:
+		w = l.join(v, o)
 	}
-	w := l.join(v, o)
-	l.space.unlock(false)
+	l.space.unlock()
+	if w == nil {
+		return err
+	}
 	return l.wait(w, r)
 }
 
-// wait sleeps until w is served, the line closes, or r says to give up.
-func (l *line[T]) wait(w *waiter[T], r *Request) (err error) {
+// wait returns once w has been served, or has given up.
+func (l *line[T]) wait(w *waiter[T], r *Request) error {
+	err := l.sleep(w, r)
+	l.space.lock()
+	if w.served && err != nil { // too late to give up
+		l.mu.Unlock()
+		w.signal.Wait()
+		l.space.lock()
+	}
+	if w.served {
+		err = w.err
+	}
+	l.recycle(w)
+	l.space.unlock()
+	return err
+}
+
+// sleep consumes w's signal, or returns why r gives up.
+func (l *line[T]) sleep(w *waiter[T], r *Request) error {
 	r.Door.waiting.Add(1)
 	defer r.Door.waiting.Add(-1)
 	var closed <-chan struct{}
@@ -181,34 +201,32 @@ func (l *line[T]) wait(w *waiter[T], r *Request) (err error) {
 		defer timer.Stop()
 		expired = timer.C
 	}
-	l.honour(r.Pass, w)
-	signalled := w.signal.WaitOrEither(r.Ctx.Done(), closed, expired)
-	r.Pass.setLetIn(nil)
+	if r.Pass != nil {
+		r.Pass.setLetIn(func() { l.letIn(w) })
+		defer r.Pass.setLetIn(nil)
+	}
 	switch {
-	case signalled:
+	case w.signal.WaitOrEither(r.Ctx.Done(), closed, expired):
+		return nil
 	case r.Ctx.Err() != nil:
-		err = r.Ctx.Err()
+		return r.Ctx.Err()
 	case prim.IsClosed(closed):
-		err = ErrClosed
+		return ErrClosed
 	default:
-		err = fmt.Errorf("%w after waiting %v", ErrFull, r.MaxWait)
+		return fmt.Errorf("%w after waiting %v", ErrFull, r.MaxWait)
 	}
-
-	l.space.lock()
-	if w.served && !signalled { // too late to give up
-		l.mu.Unlock()
-		w.signal.Wait()
-		l.space.lock()
-	}
-	if w.served {
-		err = w.err
-	}
-	l.recycle(w)
-	l.space.unlock(false)
-	return err
 }
 
-// The rest of the file requires mu, but for wakeAll.
+// letIn serves w out of turn, room or no room.
+func (l *line[T]) letIn(w *waiter[T]) {
+	l.space.lock()
+	defer l.space.unlock()
+	if !w.served {
+		l.finish(w)
+	}
+}
+
+// The rest of the file requires mu.
 
 func (l *line[T]) join(v T, o owner) *waiter[T] {
 	var w *waiter[T]
@@ -244,35 +262,37 @@ func (l *line[T]) recycle(w *waiter[T]) {
 	}
 }
 
-// serve lets in the waiters that fit, and returns those to be woken once mu is free.
-func (l *line[T]) serve() (woken *waiter[T]) {
+// serve lets in the waiters that fit, and those that stall.go lets past the bound.
+func (l *line[T]) serve() {
 	if l.stall == nil {
-		return nil
+		return
 	}
 	l.endStall()
 	for l.waiters.Len() > 0 && (l.phase != open || l.space.hasRoom()) {
-		woken = l.finish(l.waiters.Front().Value, woken)
+		l.finish(l.waiters.Front().Value)
 		l.stall.moved = true
 	}
-	return l.watchStall(woken)
+	l.watchStall()
 }
 
-// finish ends the wait of w, and returns it at the head of the others that are to be woken.
-func (l *line[T]) finish(w, others *waiter[T]) *waiter[T] {
+// finish ends the wait of w.
+func (l *line[T]) finish(w *waiter[T]) {
 	l.remove(w)
 	if l.phase == open {
 		l.space.put(w.value)
 	} else {
 		w.err = ErrClosed
 	}
-	w.served, w.nextWoken = true, others
-	return w
+	w.served = true
+	l.served.Push(&w.node)
 }
 
-func (w *waiter[T]) wakeAll() {
-	for w != nil {
-		next := w.nextWoken
-		w.signal.Post()
-		w = next
+// unlock releases mu, and only then wakes those served, since a wake may take a system call.
+func (l *line[T]) unlock() {
+	served := l.served
+	l.served = list.List[*waiter[T]]{}
+	l.mu.Unlock()
+	for served.Len() > 0 {
+		served.Pop().Value.signal.Post()
 	}
 }

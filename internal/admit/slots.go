@@ -199,7 +199,7 @@ func (l *Lane[T]) reserve(d *slotDeque[T]) {
 	l.line.mu.Lock()
 	need := d.queued() + d.suspended.Load()
 	l.setReserved(d, max(d.reserved.Load(), need+max(reserveAhead, need/4)))
-	l.unlock(false)
+	l.unlock()
 }
 
 // setReserved requires the lock.

@@ -153,32 +153,30 @@ func (l *line[T]) useAllowance(o owner) bool {
 	return true
 }
 
-// watchStall applies both rules to any waiters for which there is no room, and adds those
-// that get in to woken.
-func (l *line[T]) watchStall(woken *waiter[T]) *waiter[T] {
+// watchStall applies both rules to any waiters for which there is no room.
+func (l *line[T]) watchStall() {
 	s := l.stall
 	if s.owned.Len() > 0 && l.allowancesApply() {
 		for n := s.owned.Front(); n != nil; {
 			owned := n.Value
 			for n = n.Next(); owned.waiters.Len() > 0 && l.useAllowance(owned.owner); {
-				woken = l.finish(owned.waiters.Front().Value, woken)
+				l.finish(owned.waiters.Front().Value)
 			}
 		}
 	}
 	aboveBurst := int(l.extra.Load()) > s.added
 	if s.timing || l.waiters.Len() == 0 && !aboveBurst {
-		return woken
+		return
 	}
 	if stuck := l.space.usage().stuck(); aboveBurst || stuck >= l.limit() || s.owned.Len() > 0 && !s.standstill {
 		s.timing, s.stuck, s.moved = true, stuck, false
 		s.timer = prim.AfterFunc(firstGrace<<s.doublings, l.endGrace)
 	}
-	return woken
 }
 
 func (l *line[T]) endGrace() {
 	l.space.lock()
-	defer l.space.unlock(false) // which fills the new places, or begins the next period
+	defer l.space.unlock() // which fills the new places, or begins the next period
 	s, now := l.stall, l.space.usage()
 	s.timing = false
 	l.extra.Store(int32(s.added))

@@ -19,7 +19,7 @@ type countingSpace struct {
 }
 
 func (s *countingSpace) lock()         { s.mu.Lock() }
-func (s *countingSpace) unlock(bool)   { s.serve(); s.mu.Unlock() }
+func (s *countingSpace) unlock()       { s.serve(); s.line.unlock() }
 func (s *countingSpace) hasRoom() bool { return s.now.taken < s.limit() }
 func (s *countingSpace) usage() usage  { s.looks++; return s.now }
 func (s *countingSpace) put(int)       { s.add(1) }
@@ -48,12 +48,12 @@ func TestServingCostsNoMoreForManyWaitersWithAnOrigin(t *testing.T) {
 				for i := range waiters {
 					s.lock()
 					s.join(i, owner{taskctx.OriginOf(&tasks[i%len(tasks)]), size})
-					s.unlock(false)
+					s.unlock()
 				}
 				for s.now.taken > 0 {
 					s.lock()
 					s.add(-1)
-					s.unlock(false)
+					s.unlock()
 				}
 				assert.Zero(t, s.waiters.Len())
 				assert.Empty(t, s.stall.byOwner)

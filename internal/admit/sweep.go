@@ -140,7 +140,7 @@ func (l *Lane[T]) Sweep(judge func(T) (T, Verdict)) {
 		d.unlock()
 	}
 	l.RemoveDead(removed)
-	l.unlock(false)
+	l.unlock()
 }
 
 // emptyRing moves the ring's tasks to the front of the backlog. It requires lock.

@@ -150,7 +150,7 @@ func (p *Picker[T]) popTenant(l *Lane[T]) (v T, ok bool) {
 		l.addTenanted(t, -1)
 		p.started(&t.loans)
 	}
-	l.unlock(false)
+	l.unlock()
 	if t == nil {
 		return p.popUntenanted(l)
 	}
