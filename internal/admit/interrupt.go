@@ -125,20 +125,20 @@ func (t *detour) reset(now time.Duration) {
 // class that is owed most of the time could not start the tasks to use it. Anyone touches
 // it; a race costs a loan.
 type loanBudget struct {
-	class  interface{ allSuspended() int64 } // read-only; counts its tasks that have lent their slots
 	streak atomic.Int32
 	last   atomic.Int64 // when the streak last grew
 }
 
-// mayStart reports whether a task of b's class may start now.
-func (p *Picker[T]) mayStart(b *loanBudget) bool {
+// mayStart reports whether a task of b's class may start now. suspended counts the class's
+// tasks that have lent their slots, which is too dear to do unless it matters.
+func (p *Picker[T]) mayStart(b *loanBudget, suspended func() int64) bool {
 	if p.Only != OnLoan {
 		return true
 	}
 	open := min(int(b.streak.Load()), p.SlicedPerSlot)
 	if open > 0 {
 		slots := max(p.set.env.Slots(), 1)
-		open = min(open, (int(b.class.allSuspended())+slots-1)/slots)
+		open = min(open, (int(suspended())+slots-1)/slots)
 	}
 	return open <= 0 || p.Now >= time.Duration(b.last.Load())+interruptAfter(open)
 }

@@ -90,7 +90,6 @@ type Item[T any] struct {
 func newLane[T any](q *Queue[T], level int) *Lane[T] {
 	l := &Lane[T]{queue: q, set: q.set, level: level, serial: q.set.lanesMade}
 	l.line.env, l.line.space, l.line.size = &q.set.env, l, q.size
-	l.loans.class = l
 	l.bySlot.Store(new([]*slotDeque[T]))
 	l.reserving.Store(l.bySlot.Load())
 	if policy := q.set.policy; policy != Ageing && policy != Fair && !q.Limited() {

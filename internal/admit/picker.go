@@ -205,7 +205,7 @@ func (p *Picker[T]) popLane(l *Lane[T]) (T, bool) {
 }
 
 func (p *Picker[T]) popUntenanted(l *Lane[T]) (v T, ok bool) {
-	if p.mayStart(&l.loans) {
+	if p.mayStart(&l.loans, l.allSuspended) {
 		if v, ok = p.popDepthFirst(l); ok {
 			p.started(&l.loans)
 		}
@@ -307,9 +307,9 @@ func (p *Picker[T]) shareOf(l *Lane[T], byLevel float64, account *share.Account)
 	if !l.ready() {
 		return 0, false
 	}
-	contender, loans := l.contender()
+	contender, mayStart := p.contender(l)
 	switch order := share.Compare(contender, account); {
-	case !p.mayStart(loans):
+	case !mayStart:
 		return 0, false
 	case order > 0:
 		return 0, true

@@ -64,15 +64,13 @@ func (t *Tenant[T]) at(level int) *tenantLane[T] {
 	}
 	l, part := t.queue.Lane(level), &tenantLane[T]{tenant: t}
 	part.room.Init(l.line.env, t.queue.tenantSize, ByTenant)
-	part.room.ready, part.loans.class, part.class.Watcher = true, part, t
+	part.room.ready, part.class.Watcher = true, t
 	l.tenants.Init(&part.class, part, t.Weight(), l.untenanted.Parent())
 	t.lanes[level].CompareAndSwap(nil, part)
 	part = t.lanes[level].Load()
 	part.class.SetWeight(t.Weight()) // in case Join has changed it meanwhile
 	return part
 }
-
-func (t *tenantLane[T]) allSuspended() int64 { return t.room.suspended.Load() }
 
 func (t *Tenant[T]) usedLanes(yield func(*tenantLane[T]) bool) {
 	for level := range t.lanes {
@@ -145,7 +143,7 @@ func (p *Picker[T]) popTenant(l *Lane[T]) (v T, ok bool) {
 	}
 	l.line.mu.Lock()
 	t := l.nextTenant(&p.tenantRun)
-	if t != nil && p.mayStart(&t.loans) && !l.paused.Load() && l.queue.acquire() {
+	if t != nil && p.mayStart(&t.loans, t.room.suspended.Load) && !l.paused.Load() && l.queue.acquire() {
 		v, ok = t.pop(p.Now), true
 		l.addTenanted(t, -1)
 		p.started(&t.loans)
@@ -157,16 +155,16 @@ func (p *Picker[T]) popTenant(l *Lane[T]) (v T, ok bool) {
 	return v, ok
 }
 
-// contender returns the account and the budget of the class that goes next.
-func (l *Lane[T]) contender() (*share.Account, *loanBudget) {
+// contender returns the account of the class that goes next in l, and whether that may start a task.
+func (p *Picker[T]) contender(l *Lane[T]) (*share.Account, bool) {
 	if l.tenanted.Load() > 0 {
 		l.line.mu.Lock()
 		defer l.line.mu.Unlock()
 		if t := l.nextTenant(new(share.Run[*tenantLane[T]])); t != nil {
-			return &t.class.Account, &t.loans
+			return &t.class.Account, p.mayStart(&t.loans, t.room.suspended.Load)
 		}
 	}
-	return l.Account(), &l.loans
+	return l.Account(), p.mayStart(&l.loans, l.allSuspended)
 }
 
 // The rest of the file requires the lane's lock.
