@@ -60,7 +60,7 @@ type Lane[T any] struct {
 
 	// Written under the lock, read by anyone.
 	backlogLen prim.Int64  // backlog.Len()
-	entered    prim.Uint64 // tasks that entered the backlog or a tenant, less those that moved on to the ring
+	entered    prim.Uint64 // pushes to the backlog or a tenant, less moves from the backlog to the ring; may wrap
 	oldest     prim.Int64  // under Ageing, when the next shared task became ready, or never
 
 	childrenSince atomic.Int64 // under Ageing, since when children have waited without one starting; anyone writes

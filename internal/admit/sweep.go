@@ -154,8 +154,6 @@ func (l *Lane[T]) emptyRing() {
 	for v, ok := l.ring.ForcePop(); ok; v, ok = l.ring.ForcePop() {
 		all.Push(v)
 	}
-	l.entered.Add(uint64(all.Len()))
-	l.repeats += uint64(all.Len())
 	for l.backlog.Len() > 0 {
 		all.Push(l.backlog.Pop())
 	}
