@@ -5,11 +5,13 @@ package admit
 import (
 	"context"
 	"errors"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/explore"
-	"github.com/pilfer/pilfer/internal/taskctx"
+	"github.com/pilfer/pilfer/internal/share"
 )
 
 func TestExploreWaitingProducers(t *testing.T) {
@@ -317,11 +319,46 @@ func TestExploreTenantsComeAndGo(t *testing.T) {
 	exploreStage(t, "two leave as a third joins", setting{}, func(s *stage) {
 		tenanted := 0
 		s.set.env.Tenanted = func(delta int) { tenanted += delta }
-		deferred := new(Bound)
-		deferred.Init(&s.set.env, 1, ByDeferred)
-		q := s.set.NewQueue(QueueConfig{Size: 1, Deferred: deferred, TenantLabels: func(string) *taskctx.Labels { return nil }})
+		q := s.queueForTenants()
 		explore.Parallel(q.Join("a", 1).Leave, q.Join("a", 1).Leave, func() { q.Join("a", 1).Leave() })
 		explore.Assert(tenanted == 0 && q.tenants.idle.Len() == 1, "the tenant is not idle, or is so twice")
+	})
+}
+
+// A charge takes the lock only if its tenant may have to become a leader.
+func TestExploreRanking(t *testing.T) {
+	// charge returns a function that adds so many seconds to the tenant's time.
+	charge := func(q *Queue[int], name string, seconds time.Duration) func() {
+		var meter share.Meter
+		meter.Switch(q.Join(name, 1).Account(Normal), 0)
+		return func() { meter.ChargeUpTo(seconds * time.Second) }
+	}
+	// ranked returns a queue whose leaders are 0 to 9, with 10, 20 and so on seconds.
+	ranked := func(s *stage) *Queue[int] {
+		s.set.env.Tenanted = func(int) {}
+		q := s.queueForTenants()
+		for i := range listed {
+			charge(q, strconv.Itoa(i), time.Duration(10*(i+1)))()
+		}
+		return q
+	}
+	check := func(q *Queue[int], names ...string) {
+		explore.Coast()
+		leaders := q.AppendLeaders(nil, "")
+		explore.Assert(len(leaders) == listed, "there are %d leaders", len(leaders))
+		for _, name := range names {
+			explore.Assert(slices.ContainsFunc(leaders, func(l Leader) bool { return l.Name == name }), "%s is left out", name)
+		}
+	}
+	exploreStage(t, "the last leader is charged as it is displaced", setting{}, func(s *stage) {
+		q := ranked(s)
+		explore.Parallel(charge(q, "0", 90), charge(q, "new", 95))
+		check(q, "0", "new")
+	})
+	exploreStage(t, "two pass the bar as it is raised", setting{}, func(s *stage) {
+		q := ranked(s)
+		explore.Parallel(charge(q, "a", 25), charge(q, "b", 95), charge(q, "0", 1))
+		check(q, "a", "b")
 	})
 }
 

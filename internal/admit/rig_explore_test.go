@@ -11,6 +11,7 @@ import (
 	"github.com/pilfer/pilfer/internal/explore"
 	"github.com/pilfer/pilfer/internal/local"
 	"github.com/pilfer/pilfer/internal/prim"
+	"github.com/pilfer/pilfer/internal/taskctx"
 )
 
 // A stage is a queue, of size 1 as a rule, whose consumers sleep as workers do:
@@ -59,6 +60,12 @@ func exploreStage(t *testing.T, name string, with setting, play func(*stage)) {
 			s.finish()
 		})
 	})
+}
+
+func (s *stage) queueForTenants() *Queue[int] {
+	deferred := new(Bound)
+	deferred.Init(&s.set.env, 1, ByDeferred)
+	return s.set.NewQueue(QueueConfig{Size: 1, RingSize: 1, Deferred: deferred, TenantLabels: func(string) *taskctx.Labels { return nil }})
 }
 
 func (s *stage) lane() *Lane[int] { return s.queue.Lane(Normal) }

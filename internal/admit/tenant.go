@@ -26,7 +26,7 @@ type Tenant[T any] struct {
 	lanes  [Levels]prim.Pointer[tenantLane[T]] // nil until used; anyone sets each, once
 	tasks  prim.Int64                          // between Join and Leave; it leaves or reaches 0 only under tenants.mu
 	weight atomic.Int64                        // written under tenants.mu
-	leads  [rankings]atomic.Bool               // likewise
+	leads  [rankings]prim.Bool                 // likewise
 
 	accepted, refused, shed, canceled atomic.Uint64 // anyone adds
 

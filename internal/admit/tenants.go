@@ -23,7 +23,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/pilfer/pilfer/internal/list"
@@ -51,7 +50,7 @@ const (
 
 // tenants are those of one queue.
 type tenants[T any] struct {
-	bar atomic.Int64 // at most the time of any leader by time; written under mu
+	bar prim.Int64 // at most the time of any leader by time; written under mu
 
 	mu      prim.Mutex // guards all below and each record; only Env.Tenanted locks anything under it
 	byName  map[string]*Tenant[T]

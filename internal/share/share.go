@@ -8,14 +8,15 @@
 // work. That is so for tasks that stand in line for a key or a limit, or that form a chain.
 // Such a class keeps the lead that it was owed when its queue ran empty, but gains no more.
 //
-// It uses sync/atomic directly, not package prim: virtual times only choose among
-// tasks that may all run, so the explorer has nothing to find here.
+// Virtual times only choose among tasks that may all run, so they are hidden from the explorer.
+// It sees what the protocols of package admit rest on: whether a class is busy, and its time.
 package share
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/pilfer/pilfer/internal/prim"
 )
 
 // An Account is the time of one class. Anyone may call its methods.
@@ -27,10 +28,10 @@ type Account struct {
 	parent *Account // is charged as well; may be nil
 	pool   *poolClock
 
-	busy    atomic.Bool  // it has work in its Pool
+	busy    prim.Bool    // it has work in its Pool
 	running atomic.Int32 // the Meters that charge it
 	weight  atomic.Int64
-	used    atomic.Int64
+	used    prim.Int64
 	virtual atomic.Int64
 }
 
@@ -91,7 +92,7 @@ func Compare(a, b *Account) int64 {
 
 // A Meter charges the time of one slot to whatever runs on it. Anyone may call its methods.
 type Meter struct {
-	mu      sync.Mutex // guards all below; only a Watcher locks anything under it
+	mu      prim.Mutex // guards all below; only a Watcher locks anything under it
 	account *Account
 	since   time.Duration
 }
