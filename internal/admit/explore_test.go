@@ -309,7 +309,7 @@ func TestExploreFair(t *testing.T) {
 		s.take(0)
 		explore.Parallel(s.parent(0, 2), func() { s.take(1) })
 		s.settle()
-		explore.Assert(s.lane().busy.Load() || len(s.removed) == 3, "a lane that is ready does not compete")
+		explore.Assert(s.lane().class.Busy() || len(s.removed) == 3, "a lane that is ready does not compete")
 		s.consumer(0)
 	})
 }

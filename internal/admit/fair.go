@@ -37,7 +37,7 @@ func (f *fairness[T]) join(l *Lane[T]) *share.Account {
 // arrived follows whatever may have made l ready. A lane has a claim from then on, not
 // only once a worker looks.
 func (f *fairness[T]) arrived(l *Lane[T]) {
-	if f != nil && !l.busy.Load() {
+	if f != nil && !l.class.Busy() {
 		f.update(l)
 	}
 }
@@ -50,15 +50,13 @@ func (f *fairness[T]) update(l *Lane[T]) {
 	}
 }
 
-// updateLocked has l compete if it is ready, and reports whether it is. It clears busy
-// before its last look, and whoever makes l ready reads busy afterwards, so one of them notices.
+// updateLocked has l compete if it is ready, and reports whether it is. It takes l out of
+// the tree before its last look, and whoever makes l ready looks whether it is in afterwards, so
+// one of them notices.
 func (f *fairness[T]) updateLocked(l *Lane[T]) (ready bool) {
 	if ready = l.ready(); !ready {
-		l.busy.Store(false)
+		f.lanes[l.level].Set(&l.class, false)
 		ready = l.ready()
-	}
-	if ready && !l.busy.Load() {
-		l.busy.Store(true)
 	}
 	f.lanes[l.level].Set(&l.class, ready)
 	f.levels.Set(&f.classes[l.level], f.lanes[l.level].Len() > 0)

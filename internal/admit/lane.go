@@ -51,7 +51,6 @@ type Lane[T any] struct {
 	loans      loanBudget // of the tasks without a tenant
 	excuse     excuse
 	class      share.Class[*Lane[T]]       // under Fair; guarded by fairness.mu
-	busy       prim.Bool                   // class is in its Pool; written under fairness.mu
 	untenanted share.Class[*tenantLane[T]] // the tasks without a tenant; guarded by the lock
 
 	_ prim.Pad
