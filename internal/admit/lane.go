@@ -17,6 +17,7 @@ package admit
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/pilfer/pilfer/internal/local"
 	"github.com/pilfer/pilfer/internal/mpmc"
@@ -50,7 +51,6 @@ type Lane[T any] struct {
 	loans      loanBudget // of the tasks without a tenant
 	excuse     excuse
 	class      share.Class[*Lane[T]]       // under Fair; guarded by fairness.mu
-	busy       prim.Bool                   // class is in its Pool; written under fairness.mu
 	untenanted share.Class[*tenantLane[T]] // the tasks without a tenant; guarded by the lock
 
 	_ prim.Pad
@@ -59,7 +59,7 @@ type Lane[T any] struct {
 
 	// Written under the lock, read by anyone.
 	backlogLen prim.Int64  // backlog.Len()
-	entered    prim.Uint64 // tasks that entered the backlog or a tenant, less those that moved on to the ring
+	entered    prim.Uint64 // pushes to the backlog or a tenant, less moves from the backlog to the ring; may wrap
 	oldest     prim.Int64  // under Ageing, when the next shared task became ready, or never
 
 	childrenSince atomic.Int64 // under Ageing, since when children have waited without one starting; anyone writes
@@ -68,6 +68,7 @@ type Lane[T any] struct {
 	backlog local.FIFO[T]
 	tenants share.Pool[*tenantLane[T]]
 	repeats uint64 // pushes of tasks that had been accepted before
+	added   bool   // there is a task that a worker may have missed; false while the lock is free
 	shut    bool   // the push gate
 	seen    uint64 // progress at the last Tidy
 
@@ -88,7 +89,6 @@ type Item[T any] struct {
 func newLane[T any](q *Queue[T], level int) *Lane[T] {
 	l := &Lane[T]{queue: q, set: q.set, level: level, serial: q.set.lanesMade}
 	l.line.env, l.line.space, l.line.size = &q.set.env, l, q.size
-	l.loans.class = l
 	l.bySlot.Store(new([]*slotDeque[T]))
 	l.reserving.Store(l.bySlot.Load())
 	if policy := q.set.policy; policy != Ageing && policy != Fair && !q.Limited() {
@@ -135,7 +135,7 @@ func (l *Lane[T]) Requeue(v Item[T]) bool {
 		l.repeats++
 		l.put(v)
 	}
-	l.unlock(ok)
+	l.unlock()
 	return ok
 }
 
@@ -255,7 +255,7 @@ func (l *Lane[T]) refillIfLow() {
 
 func (l *Lane[T]) refill() {
 	l.line.mu.Lock()
-	l.unlock(false)
+	l.unlock()
 }
 
 // madeRoom follows the removal of something that took up room outside the ring.
@@ -273,13 +273,13 @@ func (l *Lane[T]) popLocked() (v T, ok bool) {
 	if ok = l.backlog.Len() > 0 && !l.paused.Load() && l.queue.acquire(); ok {
 		v = l.popBacklog()
 	}
-	l.unlock(false)
+	l.unlock()
 	return v, ok
 }
 
 func (l *Lane[T]) setPaused(paused bool) {
 	l.line.mu.Lock()
-	defer l.unlock(false) // a stall may begin
+	defer l.unlock() // a stall may begin
 	if !paused && l.ring != nil {
 		l.ring.OpenPop()
 	}
@@ -295,7 +295,7 @@ func (l *Lane[T]) advance(p phase) {
 	if p == sealed {
 		l.sealed.Store(true)
 	}
-	l.unlock(false)
+	l.unlock()
 }
 
 // lock takes the lock and shuts the gate, so that the ring can only shrink.
@@ -306,25 +306,26 @@ func (l *Lane[T]) lock() {
 
 // unlock moves up whatever fits, restores the invariants and releases the lock. Then
 // it wakes the producers whose wait is over, and a worker if a task was added.
-func (l *Lane[T]) unlock(added bool) {
+func (l *Lane[T]) unlock() {
 	for l.ring != nil && l.backlog.Len() > 0 && l.ring.ForcePush(l.backlog.First()) {
 		l.popBacklog()
 		l.entered.Add(^uint64(0))
-		added = true
+		l.added = true
 	}
-	woken := l.line.serve()
+	l.line.serve()
+	added := l.added
 	if added {
+		l.added = false
 		l.noteUntenanted()
 	}
 	if l.set.policy == Ageing {
-		l.noteOldest()
+		l.oldest.Store(int64(l.firstReadyAt()))
 	}
 	l.activate()
 	l.setGate(l.line.waiters.Len() > 0 || l.backlog.Len() > 0 || l.line.phase != open || !l.active.Load() && !l.paused.Load())
-	l.line.mu.Unlock()
+	l.line.unlock()
 
-	woken.wakeAll()
-	if added || woken != nil {
+	if added {
 		l.set.fairness.arrived(l)
 		l.line.env.Wake()
 	}
@@ -344,6 +345,7 @@ func (l *Lane[T]) setGate(shut bool) {
 }
 
 func (l *Lane[T]) put(v Item[T]) {
+	l.added = true
 	switch {
 	case v.Tenant != nil:
 		l.putTenant(v)
@@ -361,14 +363,17 @@ func (l *Lane[T]) popBacklog() T {
 	return l.backlog.Pop()
 }
 
-func (l *Lane[T]) noteOldest() {
-	oldest := never
+// firstReadyAt returns when the first task of the backlog became ready, or else that of a
+// tenant, or never. It passes over the class without a tenant, which stays in the Pool for
+// a while after its last task has gone, and would hide the tenants' age meanwhile.
+func (l *Lane[T]) firstReadyAt() time.Duration {
 	if l.backlog.Len() > 0 {
-		oldest = l.set.readyAt(l.backlog.First())
-	} else if c := l.tenants.Lowest(); c != nil && c.Value != nil && c.Value.backlog.Len() > 0 {
-		oldest = l.set.readyAt(c.Value.backlog.First())
-	} else if c != nil && c.Value != nil {
-		oldest = l.set.readyAt(c.Value.children.PeekNewest())
+		return l.set.readyAt(l.backlog.First())
 	}
-	l.oldest.Store(int64(oldest))
+	for c := range l.tenants.All {
+		if t := c.Value; t != nil {
+			return l.set.readyAt(t.peek())
+		}
+	}
+	return never
 }

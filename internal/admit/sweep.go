@@ -140,7 +140,7 @@ func (l *Lane[T]) Sweep(judge func(T) (T, Verdict)) {
 		d.unlock()
 	}
 	l.RemoveDead(removed)
-	l.unlock(false)
+	l.unlock()
 }
 
 // emptyRing moves the ring's tasks to the front of the backlog. It requires lock.
@@ -154,8 +154,6 @@ func (l *Lane[T]) emptyRing() {
 	for v, ok := l.ring.ForcePop(); ok; v, ok = l.ring.ForcePop() {
 		all.Push(v)
 	}
-	l.entered.Add(uint64(all.Len()))
-	l.repeats += uint64(all.Len())
 	for l.backlog.Len() > 0 {
 		all.Push(l.backlog.Pop())
 	}

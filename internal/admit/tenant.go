@@ -26,7 +26,7 @@ type Tenant[T any] struct {
 	lanes  [Levels]prim.Pointer[tenantLane[T]] // nil until used; anyone sets each, once
 	tasks  prim.Int64                          // between Join and Leave; it leaves or reaches 0 only under tenants.mu
 	weight atomic.Int64                        // written under tenants.mu
-	leads  [rankings]atomic.Bool               // likewise
+	leads  [rankings]prim.Bool                 // likewise
 
 	accepted, refused, shed, canceled atomic.Uint64 // anyone adds
 
@@ -45,6 +45,7 @@ type tenantLane[T any] struct {
 	// Guarded by the lane's lock.
 	backlog     local.FIFO[T]
 	longest     int // len, since backlog and children were trimmed
+	excess      int // its part of Lane.excess
 	children    local.Deque[T]
 	takenOldest int // children taken from the old end
 	detours     detours
@@ -63,7 +64,7 @@ func (t *Tenant[T]) at(level int) *tenantLane[T] {
 	}
 	l, part := t.queue.Lane(level), &tenantLane[T]{tenant: t}
 	part.room.Init(l.line.env, t.queue.tenantSize, ByTenant)
-	part.room.ready, part.loans.class, part.class.Watcher = true, part, t
+	part.room.ready, part.class.Watcher = true, t
 	l.tenants.Init(&part.class, part, t.Weight(), l.untenanted.Parent())
 	t.lanes[level].CompareAndSwap(nil, part)
 	part = t.lanes[level].Load()
@@ -71,14 +72,21 @@ func (t *Tenant[T]) at(level int) *tenantLane[T] {
 	return part
 }
 
-func (t *tenantLane[T]) allSuspended() int64 { return t.room.suspended.Load() }
-
 func (t *Tenant[T]) usedLanes(yield func(*tenantLane[T]) bool) {
 	for level := range t.lanes {
 		if part := t.lanes[level].Load(); part != nil && !yield(part) {
 			return
 		}
 	}
+}
+
+// places returns how many of t's tasks hold a Place: all that have not started.
+func (t *Tenant[T]) places() int {
+	n := t.deferred.Len()
+	for part := range t.usedLanes {
+		n += part.room.Len()
+	}
+	return n
 }
 
 // Weight returns the weight that t was last joined with.
@@ -135,33 +143,42 @@ func (p *Picker[T]) popTenant(l *Lane[T]) (v T, ok bool) {
 	}
 	l.line.mu.Lock()
 	t := l.nextTenant(&p.tenantRun)
-	if t != nil && p.mayStart(&t.loans) && !l.paused.Load() && l.queue.acquire() {
+	if t != nil && p.mayStart(&t.loans, t.room.suspended.Load) && !l.paused.Load() && l.queue.acquire() {
 		v, ok = t.pop(p.Now), true
 		l.addTenanted(t, -1)
 		p.started(&t.loans)
 	}
-	l.unlock(false)
+	l.unlock()
 	if t == nil {
 		return p.popUntenanted(l)
 	}
 	return v, ok
 }
 
-// contender returns the account and the budget of the class that goes next.
-func (l *Lane[T]) contender() (*share.Account, *loanBudget) {
+// contender returns the account of the class that goes next in l, and whether that may start a task.
+func (p *Picker[T]) contender(l *Lane[T]) (*share.Account, bool) {
 	if l.tenanted.Load() > 0 {
 		l.line.mu.Lock()
 		defer l.line.mu.Unlock()
 		if t := l.nextTenant(new(share.Run[*tenantLane[T]])); t != nil {
-			return &t.class.Account, &t.loans
+			return &t.class.Account, p.mayStart(&t.loans, t.room.suspended.Load)
 		}
 	}
-	return l.Account(), &l.loans
+	return l.Account(), p.mayStart(&l.loans, l.allSuspended)
 }
 
 // The rest of the file requires the lane's lock.
 
 func (t *tenantLane[T]) len() int { return t.backlog.Len() + t.children.Len() }
+
+// beyond returns how many of t's tasks are beyond size. Dead entries must not count, since they
+// have given up their room already. The lane does not know whose those are, but they hold no Place.
+func (t *tenantLane[T]) beyond(size int) int {
+	if t.len() <= size {
+		return 0
+	}
+	return max(min(t.len(), t.tenant.places())-size, 0)
+}
 
 // nextTenant returns nil if it is the turn of the tasks without a tenant.
 func (l *Lane[T]) nextTenant(run *share.Run[*tenantLane[T]]) *tenantLane[T] {
@@ -191,9 +208,9 @@ func (l *Lane[T]) putTenant(v Item[T]) {
 
 // addTenanted follows a change of t.len by delta.
 func (l *Lane[T]) addTenanted(t *tenantLane[T], delta int) {
-	size := l.queue.tenantSize
-	if over := max(t.len()-size, 0) - max(t.len()-delta-size, 0); over != 0 {
-		l.excess.Add(int64(over))
+	if excess := t.beyond(l.queue.tenantSize); excess != t.excess {
+		l.excess.Add(int64(excess - t.excess))
+		t.excess = excess
 	}
 	l.reservedRoom.Add(int64(delta))
 	if l.tenanted.Add(int64(delta)) == 0 {
@@ -205,6 +222,14 @@ func (l *Lane[T]) addTenanted(t *tenantLane[T], delta int) {
 		t.backlog.Trim()
 		t.children.Trim()
 	}
+}
+
+// peek returns the oldest task from outside, or else the next child. There must be one.
+func (t *tenantLane[T]) peek() T {
+	if t.backlog.Len() > 0 {
+		return t.backlog.First()
+	}
+	return t.children.PeekNewest()
 }
 
 // pop takes the task that a slot would take from its own deque. There must be one.
