@@ -163,3 +163,29 @@ func TestWaitThatCanEndIsNoDeadlock(t *testing.T) {
 		assert.NoError(t, submitThenWait(q, func(context.Context) error { return submitThenWait(q, succeed) }))
 	})
 }
+
+func TestWaitForOneInLineBehindOnesOwnDependentFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt, key := newRuntime(t, runtime.Config{Workers: 2}), task.WithKey("k")
+		holder, begin := newGate(t), newGate(t)
+		submit(t, rt, holder.task, key)
+		waiter := submit(t, rt, func(context.Context) error { begin.wait(); return errOf(submit(t, rt, succeed, key)) })
+		submit(t, rt, succeed, key, task.After(waiter))
+		submit(t, rt, succeed, key, task.After(submit(t, rt, succeed, task.WithDelay(time.Second))))
+		begin.open()
+		assert.ErrorIs(t, errOf(waiter), runtime.ErrDeadlock)
+	})
+}
+
+func TestWaitForOneInLineAheadOfOnesOwnDependentIsNoDeadlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt, key := newRuntime(t, runtime.Config{Workers: 2}), task.WithKey("k")
+		begin := newGate(t)
+		submit(t, rt, func(context.Context) error { time.Sleep(time.Second); return nil }, key)
+		ahead := submit(t, rt, succeed, key)
+		waiter := submit(t, rt, func(context.Context) error { begin.wait(); return errOf(ahead) })
+		submit(t, rt, succeed, key, task.After(waiter))
+		begin.open()
+		assert.NoError(t, errOf(waiter))
+	})
+}

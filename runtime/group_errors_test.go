@@ -122,3 +122,27 @@ func TestGoAtTheLimitSurvivesAFaultyContext(t *testing.T) {
 		})
 	}
 }
+
+func TestFaultyContextNeverPassesForSuccess(t *testing.T) {
+	ctx := doneWithoutError{background, make(chan struct{})}
+	close(ctx.done)
+	for name, call := range map[string]func(*runtime.Runtime, *runtime.Queue) error{
+		"Flush":    func(_ *runtime.Runtime, q *runtime.Queue) error { return q.Flush(ctx) },
+		"Shutdown": func(rt *runtime.Runtime, _ *runtime.Queue) error { return rt.Shutdown(ctx) },
+		"Go":       func(_ *runtime.Runtime, q *runtime.Queue) error { return q.Go(ctx, noop) },
+		"Group.Wait": func(rt *runtime.Runtime, _ *runtime.Queue) error {
+			g := rt.NewGroup(ctx)
+			g.SetLimit(0)
+			g.Go(succeed)
+			return g.Wait()
+		},
+	} {
+		inBubble(t, name, func(t *testing.T) {
+			rt := newRuntime(t, runtime.Config{Workers: 1})
+			q := newQueue(t, rt, runtime.QueueConfig{Size: 1})
+			occupy(t, q, 1)
+			submit(t, q, succeed)
+			assert.ErrorIs(t, call(rt, q), context.Canceled)
+		})
+	}
+}

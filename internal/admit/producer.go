@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -208,8 +209,8 @@ func (l *line[T]) sleep(w *waiter[T], r *Request) error {
 	switch {
 	case w.signal.WaitOrEither(r.Ctx.Done(), closed, expired):
 		return nil
-	case r.Ctx.Err() != nil:
-		return r.Ctx.Err()
+	case prim.IsClosed(r.Ctx.Done()):
+		return cmp.Or(r.Ctx.Err(), context.Canceled) // lest a faulty context pass for success
 	case prim.IsClosed(closed):
 		return ErrClosed
 	default:

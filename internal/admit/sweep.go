@@ -75,9 +75,6 @@ func (l *Lane[T]) StartWatch(refusing bool) bool {
 // SweepIsCheap reports whether l is short enough to be swept at any time.
 func (l *Lane[T]) SweepIsCheap() bool { return l.entries() <= smallLane }
 
-// Watching reports whether Cancelable would return true.
-func (l *Lane[T]) Watching() bool { return l.watch.watching.Load() != 0 }
-
 // StopWatch undoes StartWatch.
 func (l *Lane[T]) StopWatch() { l.watch.watching.Add(-2) }
 

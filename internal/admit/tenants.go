@@ -52,7 +52,7 @@ const (
 type tenants[T any] struct {
 	bar prim.Int64 // at most the time of any leader by time; written under mu
 
-	mu      prim.Mutex // guards all below and each record; only Env.Tenanted locks anything under it
+	mu      prim.Mutex // guards all below and each record; nothing is locked under it
 	byName  map[string]*Tenant[T]
 	peak    int                   // of len(byName), since that was made
 	idle    list.List[*Tenant[T]] // those without tasks, the longest so first

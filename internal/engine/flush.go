@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -57,5 +58,5 @@ func waitFor(ctx context.Context, w *sched.Worker, done <-chan struct{}) error {
 	if prim.IsClosed(done) {
 		return nil
 	}
-	return ctx.Err()
+	return cmp.Or(ctx.Err(), context.Canceled) // lest a faulty context pass for success
 }

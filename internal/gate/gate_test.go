@@ -93,7 +93,7 @@ func lineUp(keys *gate.Keys, n int) ([]*owner, *[]string) {
 	for i := range owners {
 		o := &owner{passed: func(err error) { *heard = append(*heard, fmt.Sprint(i, " ", err)) }}
 		if owners[i], o.key = o, keys.Ticket("k", o); keys.TryEnter(o.key) != nil {
-			keys.Enter(context.Background(), o.key)
+			keys.Enter(context.Background(), o.key, false)
 		}
 	}
 	return owners, heard
@@ -146,7 +146,7 @@ func TestEachKeyHasOneHolder(t *testing.T) {
 			for i := range counts {
 				passed := make(chan struct{})
 				o := &owner{passed: func(error) { close(passed) }}
-				if o.key = keys.Ticket(fmt.Sprint(i), o); !keys.Enter(context.Background(), o.key) {
+				if o.key = keys.Ticket(fmt.Sprint(i), o); !keys.Enter(context.Background(), o.key, false) {
 					<-passed
 				}
 				counts[i]++

@@ -5,6 +5,9 @@ package gate
 // A key is a Gate with one place, which exists only while some task holds it. It is also
 // a node of the wait graph: those in line wait for the key, and the key waits for its
 // holder. So what a running task needs of one in line, it needs of each holder in turn.
+//
+// One who is in line may wait for other tasks as well, and so hold up those behind it long before
+// it has the key. So each also waits for the last such one ahead, or a cycle would close unseen.
 
 import (
 	"context"
@@ -38,8 +41,9 @@ type shard struct {
 type line struct {
 	Gate
 	wait.Relay
-	toHolder wait.Edge
-	room     admit.Bound // has its own lock
+	toHolder  wait.Edge
+	dependent *KeyTicket  // the last to enter that waits for other tasks, unless it has left
+	room      admit.Bound // has its own lock
 }
 
 // A KeyTicket is a task's part in its key.
@@ -60,11 +64,12 @@ type KeyTicket struct {
 // A stay is a task's part in a line. It is its Ticket's Owner, so that Leave can find the
 // KeyTicket of the next holder.
 type stay struct {
-	Owner             // read-only: the task
-	of     *KeyTicket // read-only
-	line   *line      // read-only
-	ticket Ticket
-	toLine wait.Edge
+	Owner                  // read-only: the task
+	of          *KeyTicket // read-only
+	line        *line      // read-only
+	ticket      Ticket
+	toLine      wait.Edge
+	toDependent wait.Edge
 }
 
 // keptKeys is the largest map that is never shrunk, about 1 KB.
@@ -100,19 +105,26 @@ func (k *Keys) TryEnter(t *KeyTicket) *admit.Bound {
 }
 
 // Enter makes t the holder of its key and returns true, or puts it in line, where it
-// stays no longer than ctx lasts.
-func (k *Keys) Enter(ctx context.Context, t *KeyTicket) bool {
-	var onLine wait.Change
+// stays no longer than ctx lasts. With dependent, its task also waits for other tasks.
+func (k *Keys) Enter(ctx context.Context, t *KeyTicket, dependent bool) bool {
+	var onLine, onDependent wait.Change
 	t.shard.mu.Lock()
 	l, onHolder := k.holdOrLine(t)
 	if l != nil {
-		t.stay = &stay{Owner: t.task, of: t, line: l, toLine: wait.Edge{Until: ctx}}
+		t.stay = &stay{Owner: t.task, of: t, line: l, toLine: wait.Edge{Until: ctx}, toDependent: wait.Edge{Until: ctx, Own: wait.Gated}}
 		l.Enter(&t.stay.ticket, t.stay)
 		onLine = t.task.Node().Link(&t.stay.toLine, l)
+		if l.dependent != nil {
+			onDependent = t.task.Node().Link(&t.stay.toDependent, l.dependent.task)
+		}
+		if dependent {
+			l.dependent = t
+		}
 	}
 	t.shard.mu.Unlock()
 	onHolder.Apply()
 	onLine.Apply()
+	onDependent.Apply()
 	return l == nil
 }
 
@@ -136,7 +148,7 @@ func (k *Keys) holdOrLine(t *KeyTicket) (*line, wait.Change) {
 // Leave ends t's part in its key, wherever it stands, and lets the next in line pass.
 // With an error, all who stand behind t are turned away with that instead.
 func (t *KeyTicket) Leave(err error) (told future.Listeners) {
-	var changes [4]wait.Change
+	var changes [6]wait.Change
 	t.shard.mu.Lock()
 	var next *KeyTicket
 	if s := t.stay; s != nil {
@@ -145,14 +157,19 @@ func (t *KeyTicket) Leave(err error) (told future.Listeners) {
 			told = l.TurnAway(&s.ticket, err)
 		}
 		changes[0] = t.task.Node().Unlink(&s.toLine)
+		changes[1] = t.task.Node().Unlink(&s.toDependent)
+		if l.dependent == t {
+			l.dependent = nil
+		}
 		if t.holds {
-			changes[1] = l.Node().Unlink(&l.toHolder)
+			changes[2] = l.Node().Unlink(&l.toHolder)
 		}
 		if passed := l.Leave(&s.ticket); passed.Len() > 0 {
 			told, next = passed, passed.Front().Value.(*Ticket).owner.(*stay).of
 			next.holds = true
-			changes[2] = next.task.Node().Unlink(&next.stay.toLine)
-			changes[3] = l.Node().Link(&l.toHolder, next.task)
+			changes[3] = next.task.Node().Unlink(&next.stay.toLine)
+			changes[4] = next.task.Node().Unlink(&next.stay.toDependent)
+			changes[5] = l.Node().Link(&l.toHolder, next.task)
 		}
 	}
 	if t.holds {

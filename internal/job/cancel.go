@@ -100,13 +100,13 @@ func (j *Job) canceledTooLate() bool {
 //
 //nolint:errorlint // Only the runtime passes these very values.
 func (j *Job) endCanceled(err error) future.Listeners {
-	drained := err == ErrShutDown || err == j.Queue().ErrClosed
-	if j.kind&ownsContext != 0 && j.served != notServed && !drained {
-		j.ctx.Load().Cancel(context.Canceled, err) // for the children of earlier attempts, which a drain lets finish
-	}
 	var discarded error
 	if err == ErrShutDown || err == ErrDropped || err == ErrShed {
 		discarded = err
+	}
+	// The children of earlier attempts end with j, unless it is the runtime that gives j up.
+	if j.kind&ownsContext != 0 && j.served != notServed && discarded == nil && err != j.Queue().ErrClosed {
+		j.ctx.Load().Cancel(context.Canceled, err)
 	}
 	return j.end(nil, nil, task.Canceled, j.plan().interrupted(err), discarded)
 }

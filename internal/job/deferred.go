@@ -62,7 +62,7 @@ func (j *Job) Defer() {
 	j.state.Unlock()
 	p.firstDue = saturatingAdd(q.Runtime.Clock.Now(), max(p.delay, 0))
 	if p.key != nil {
-		if p.entering.Store(false); p.needsKey && q.Keys.Enter(j.ctx.Load(), p.key) {
+		if p.entering.Store(false); p.needsKey && q.Keys.Enter(j.ctx.Load(), p.key, len(p.after) > 0) {
 			j.Passed(nil, nil) // returns no listeners, since a preparing job does not end
 		}
 	}

@@ -64,6 +64,8 @@ func dependencyError(err error) error {
 func ContextError(ctx context.Context) error {
 	err, cause := ctx.Err(), context.Cause(ctx)
 	switch {
+	case err == nil: // a faulty context has only closed its channel
+		return context.Canceled
 	case is(cause, err) && cause != ErrDropped && cause != ErrShed: //nolint:errorlint // Those befell another task.
 		return cause
 	case errors.Is(err, context.Canceled):

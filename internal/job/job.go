@@ -226,11 +226,12 @@ func (j *Job) advance(from state, by *sched.Worker) future.Listeners {
 		return j.endCanceled(cancelErr)
 	}
 
-	j.state.Store(queuedAt(at))
-	if j.plan() != nil {
+	if p := j.plan(); p != nil {
+		at = (at + p.skipped*oneMove) % laneIDs
 		j.setInLine(false)
 		j.limitDelay()
 	}
+	j.state.Store(queuedAt(at))
 	j.state.Unlock()
 	if !inLane && !q.enqueue(j, at, by, admit.Sibling) || q.Runtime.Aborted.Load() {
 		return j.stop(ErrShutDown, UnlessRunning).listeners

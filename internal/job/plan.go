@@ -42,6 +42,7 @@ type plan struct {
 	retry    *spec.Retry
 	timed    *taskctx.Timed // the running attempt's context, under a timeout
 	attempts int            // started, over all periods
+	skipped  laneID         // runs that were dropped or shed, each of which counts as a move
 	failures int            // failed attempts since the last success
 	lastErr  error          // of the last of those
 	firstDue time.Duration  // from which periods are counted

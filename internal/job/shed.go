@@ -15,10 +15,23 @@ func (j *Job) limitDelay() {
 func (j *Job) shedIfOverdue() {
 	switch {
 	case !j.overdue():
+		j.lookAgain()
 	case j.Periodic():
 		j.skipRun(ErrShed)
 	default:
 		j.Stop(ErrShed, ifReady)
+	}
+}
+
+// lookAgain sets the timer of a job that is late but awaited, since the wait may end before j
+// starts. A long wait makes the looks rarer, and so j is shed within an eighth of its length.
+func (j *Job) lookAgain() {
+	p, q := j.plan(), j.Queue()
+	j.state.Lock()
+	defer j.state.Unlock()
+	if late := q.Runtime.Clock.Now() - p.shedAt; p.shedTimer != nil && late >= 0 {
+		p.shedTimer.Stop()
+		p.shedTimer = q.Runtime.Timers.AfterFunc(max(q.MaxDelay, late/8), j.shedIfOverdue)
 	}
 }
 

@@ -32,7 +32,7 @@ import (
 )
 
 // private are the types of which each slot or Worker has its own, with all that they lead to.
-var private = []string{"sched.slot", "sched.position", "sched.Worker", "sched.cell", "admit.slotDeque", "job.stripe", "sync.Pool"}
+var private = []string{"sched.slot", "sched.position", "sched.Worker", "sched.cell", "admit.slotDeque", "job.stripe", "future.outsideWait"}
 
 // A word is a field of a shared object.
 type word struct {

@@ -42,11 +42,12 @@ func (w *Worker) WithOutlet(body func(*Outlet)) {
 	w.forked = true
 
 	var outer *Worker
+	var awaiting *Frame // is still set if a half that w helps with calls Goexit
 	if o.enclosing != nil {
 		outer = o.enclosing.outlet.Swap(deque)
 	}
 	defer func() {
-		o.abandon()
+		o.abandon(awaiting)
 		if o.enclosing != nil {
 			o.enclosing.outlet.Store(outer)
 		}
@@ -58,7 +59,10 @@ func (w *Worker) WithOutlet(body func(*Outlet)) {
 	body(o)
 	for f, stolen := o.next(); f != nil; f, stolen = o.next() {
 		if stolen {
-			w.Reraise(w.Await(f))
+			awaiting = f
+			failure := w.Await(f)
+			awaiting = nil
+			w.Reraise(failure)
 		} else {
 			f.Body.Run(w)
 		}
@@ -106,14 +110,17 @@ func (o *Outlet) next() (f *Frame, stolen bool) {
 	return o.awaited, o.deque.forks.Pop() == nil // thieves take the newest last
 }
 
-// abandon closes o, drops what is still on offer, and waits for the rest. There is none,
-// unless the owner is unwinding.
-func (o *Outlet) abandon() {
+// abandon closes o, drops what is still on offer, and waits for the rest and for awaiting.
+// There is none of those, unless the owner is unwinding.
+func (o *Outlet) abandon(awaiting *Frame) {
 	o.mu.Lock()
 	for o.deque != nil && o.deque.forks.Pop() != nil {
 		o.frames = o.frames[:len(o.frames)-1]
 	}
 	stolen := o.frames
+	if awaiting != nil {
+		stolen = append(stolen, awaiting)
+	}
 	o.deque = nil
 	o.mu.Unlock()
 	for _, f := range stolen {

@@ -142,17 +142,23 @@ func TestDeadlineIsTheEarlierOfItsOwnAndItsBases(t *testing.T) {
 	assert.False(t, ok, "the return of the task above may spare it")
 }
 
+// goroutineCount is exact, unlike runtime.NumGoroutine during a collection.
+func goroutineCount() int {
+	n, _ := runtime.GoroutineProfile(make([]runtime.StackRecord, 1))
+	return n
+}
+
 func TestDerivedContextsTakeNoGoroutine(t *testing.T) {
 	root, cancel := context.WithCancel(background)
 	defer cancel()
 	parent := childOf(root)
-	before := runtime.NumGoroutine()
+	before := goroutineCount()
 	for range 100 {
 		_, release := context.WithCancel(parent)
 		t.Cleanup(release)
 		childOf(context.WithValue(parent, key("wrapper"), true)).Done()
 	}
-	assert.Less(t, runtime.NumGoroutine()-before, 10)
+	assert.Less(t, goroutineCount()-before, 10)
 }
 
 func TestDoneClosesHoweverItRacesWithFinishAndCancel(t *testing.T) {

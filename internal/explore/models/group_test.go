@@ -192,15 +192,12 @@ func memberModels(opts ...task.Option) []model {
 			gate.Set()
 			await(waiter)
 		}},
-		{name: "one is added in a pause as a task begins to wait", config: two, long: true, play: func(r *rig) {
-			var gate, end explore.Event
+		{name: "one is added as a pause begins and a task waits", config: two, long: true, play: func(r *rig) {
+			var gate explore.Event
 			g := r.group(opts...)
-			explore.SetUp(func() { g.add(func(context.Context) { end.Wait() }, nil) })
-			waiter := r.start(&gate, func(context.Context) { g.wait(2) })
-			r.rt.Pause()
-			race(&gate, func() { g.add(nil, nil) })
-			settle()
-			end.Set()
+			explore.SetUp(func() { g.add(func(context.Context) { gate.Wait(); g.add(nil, nil) }, nil) })
+			waiter := r.start(nil, func(context.Context) { g.wait(2) })
+			race(&gate, r.rt.Pause)
 			await(waiter)
 		}},
 		{name: "the parent ends against Wait in a pause", long: true, play: func(r *rig) {
