@@ -165,16 +165,43 @@ func TestWaitThatCanEndIsNoDeadlock(t *testing.T) {
 }
 
 func TestWaitForOneInLineBehindOnesOwnDependentFails(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rt, key := newRuntime(t, runtime.Config{Workers: 2}), task.WithKey("k")
-		holder, begin := newGate(t), newGate(t)
-		submit(t, rt, holder.task, key)
-		waiter := submit(t, rt, func(context.Context) error { begin.wait(); return errOf(submit(t, rt, succeed, key)) })
-		submit(t, rt, succeed, key, task.After(waiter))
-		submit(t, rt, succeed, key, task.After(submit(t, rt, succeed, task.WithDelay(time.Second))))
-		begin.open()
-		assert.ErrorIs(t, errOf(waiter), runtime.ErrDeadlock)
-	})
+	for _, leaves := range []string{"never", "before", "after"} {
+		inBubble(t, "another dependent between them leaves "+leaves, func(t *testing.T) {
+			rt, key := newRuntime(t, runtime.Config{Workers: 2}), task.WithKey("k")
+			holder, last := newGate(t), make(chan job)
+			submit(t, rt, holder.task, key)
+			waiter := submit(t, rt, func(context.Context) error { return errOf(<-last) })
+			submit(t, rt, succeed, key, task.After(waiter))
+			between := submit(t, rt, succeed, key, task.After(submit(t, rt, succeed, task.WithDelay(time.Second))))
+			if leaves == "before" {
+				between.Cancel()
+			}
+			awaited := submit(t, rt, succeed, key)
+			if leaves == "after" {
+				between.Cancel()
+			}
+			last <- awaited
+			assert.ErrorIs(t, errOf(waiter), runtime.ErrDeadlock)
+		})
+	}
+}
+
+func TestWaitForOneInLineBehindADependentThatExpiresIsNoDeadlock(t *testing.T) {
+	for name, held := range map[string]bool{"in line": true, "with the key": false} {
+		inBubble(t, name, func(t *testing.T) {
+			rt, key := newRuntime(t, runtime.Config{Workers: 2}), task.WithKey("k")
+			if held {
+				submit(t, rt, func(context.Context) error { time.Sleep(time.Minute); return nil }, key)
+			}
+			last := make(chan job)
+			waiter := submit(t, rt, func(context.Context) error { return errOf(<-last) })
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			submitIn(ctx, t, rt, mustNotRun(t), key, task.After(waiter))
+			last <- submit(t, rt, succeed, key)
+			assert.NoError(t, errOf(waiter))
+		})
+	}
 }
 
 func TestWaitForOneInLineAheadOfOnesOwnDependentIsNoDeadlock(t *testing.T) {

@@ -119,7 +119,7 @@ func (s *stage) remove(values ...int) {
 func (s *stage) cancel(v int) {
 	if !s.claimed[v].Swap(true) {
 		s.remove(v)
-		s.lane().AddDead()
+		s.lane().AddDead(nil)
 	}
 }
 

@@ -159,7 +159,7 @@ func TestTenantsCanceledTasksGiveUpTheirRoomOnlyOnce(t *testing.T) {
 		require.NoError(t, fickle.Admit(&place, admit.Normal, &impatient))
 		load{l, fickle, 0}.add(t, v)
 		place.Release()
-		l.AddDead()
+		l.AddDead(fickle)
 	}
 	fill(t, l, 4)
 	assert.False(t, l.HasRoom())
@@ -258,4 +258,20 @@ func TestAgeingSeesATenantsTaskOnceThoseWithoutATenantHaveGone(t *testing.T) {
 		require.NoError(t, offer(q.Lane(admit.High), young, patient))
 		assert.Equal(t, []int{untenanted, tenanted, young}, r.drain(), name)
 	}
+}
+
+func TestTenantsTasksThatAreCanceledLaterGiveUpTheirRoomOnlyOnce(t *testing.T) {
+	q := newRig(admit.Weighted).queueWith(admit.QueueConfig{Size: 4, RingSize: 4, Weight: 1, TenantSize: 1})
+	l, fickle := q.Lane(admit.Normal), newTenant(q, 1)
+	var places [20]admit.Place
+	for v := range places {
+		require.NoError(t, fickle.Admit(&places[v], admit.Normal, &forced))
+		load{l, fickle, 0}.add(t, v)
+	}
+	for v := range 9 {
+		places[v].Release()
+		l.AddDead(fickle)
+	}
+	fill(t, l, 3)
+	assert.False(t, l.HasRoom())
 }

@@ -218,7 +218,7 @@ func TestProducerGetsTheRoomThatLocalTasksLeave(t *testing.T) {
 		"pop":    func(r *rig, _ *admit.Lane[int]) { r.picker.Pop() },
 		"steal":  func(r *rig, _ *admit.Lane[int]) { thief := r.NewPicker(1); thief.Pop() },
 		"resume": func(_ *rig, l *admit.Lane[int]) { l.Suspend(0, -1) },
-		"cancel": func(_ *rig, l *admit.Lane[int]) { l.AddDead() },
+		"cancel": func(_ *rig, l *admit.Lane[int]) { l.AddDead(nil) },
 		"clear":  func(_ *rig, l *admit.Lane[int]) { takeAll(l) },
 	} {
 		synctest.Test(t, func(t *testing.T) {

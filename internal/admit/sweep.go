@@ -78,9 +78,14 @@ func (l *Lane[T]) SweepIsCheap() bool { return l.entries() <= smallLane }
 // StopWatch undoes StartWatch.
 func (l *Lane[T]) StopWatch() { l.watch.watching.Add(-2) }
 
-// AddDead says that a task has left its entry behind, and reports whether dead entries
+// AddDead says that a task of t's, which may be nil, has left its entry behind, and reports whether dead entries
 // are now worth a Sweep.
-func (l *Lane[T]) AddDead() bool {
+func (l *Lane[T]) AddDead(t *Tenant[T]) bool {
+	if t != nil && l.excess.Load() > 0 { // lest it give up its room twice
+		l.line.mu.Lock()
+		l.addTenanted(t.at(l.level), 0)
+		l.line.mu.Unlock()
+	}
 	dead := l.dead.Add(1)
 	l.madeRoom()
 	return dead >= minDead && int(2*dead) > l.entries()

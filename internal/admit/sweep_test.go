@@ -23,7 +23,7 @@ func TestDeadEntriesLeaveTheirRoomAtOnceAndAreSweptWhenTheyAreMost(t *testing.T)
 		lane := r.queue(size).Lane(admit.Normal)
 		fill(t, lane, size)
 		dead := 1
-		for !lane.AddDead() {
+		for !lane.AddDead(nil) {
 			dead++
 			require.True(t, lane.HasRoom())
 		}
@@ -44,7 +44,7 @@ func TestDeadEntriesLeaveTheirRoomAtOnceAndAreSweptWhenTheyAreMost(t *testing.T)
 func TestEvictionPassesOverTheDeadAndTheSpared(t *testing.T) {
 	lane := newRig(admit.Weighted).queue(3).Lane(admit.Normal)
 	fill(t, lane, 3)
-	lane.AddDead()
+	lane.AddDead(nil)
 	require.NoError(t, offer(lane, 3, patient))
 	oldest, _, _ := lane.Replace(placed(4), &admit.Request{}, func(v int) admit.Verdict {
 		return []admit.Verdict{admit.Remove, admit.Keep, admit.Take}[v]

@@ -118,14 +118,7 @@ func (g *Gate) SetLimit(n int) (passed future.Listeners) {
 // TurnAway ends with err the stay of all who stand in line behind t, or of all if t is
 // nil or has passed.
 func (g *Gate) TurnAway(t *Ticket, err error) (refused future.Listeners) {
-	link := g.line.Front()
-	if t != nil && t.state != inside {
-		if t.state == outside {
-			return refused
-		}
-		link = t.link.Next()
-	}
-	for link != nil {
+	for link := g.behind(t); link != nil; {
 		behind, next := link.Value.(*Ticket), link.Next()
 		g.line.Remove(link)
 		behind.state, behind.err = outside, err
@@ -133,4 +126,16 @@ func (g *Gate) TurnAway(t *Ticket, err error) (refused future.Listeners) {
 		link = next
 	}
 	return refused
+}
+
+// behind returns the first in line behind t, or of all if t is nil or has passed.
+func (g *Gate) behind(t *Ticket) *list.Node[future.Listener] {
+	switch {
+	case t == nil || t.state == inside:
+		return g.line.Front()
+	case t.state == inLine:
+		return t.link.Next()
+	default:
+		return nil
+	}
 }

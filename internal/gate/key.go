@@ -42,7 +42,7 @@ type line struct {
 	Gate
 	wait.Relay
 	toHolder  wait.Edge
-	dependent *KeyTicket  // the last to enter that waits for other tasks, unless it has left
+	dependent *KeyTicket  // the last in it that waits for other tasks, or nil
 	room      admit.Bound // has its own lock
 }
 
@@ -69,7 +69,29 @@ type stay struct {
 	line        *line      // read-only
 	ticket      Ticket
 	toLine      wait.Edge
+	dependent   *KeyTicket // the last ahead of it that waits for other tasks, or nil
 	toDependent wait.Edge
+}
+
+// follow has s, which follows nobody, wait for dependent, unless that is nil. It requires shard.mu.
+func (s *stay) follow(dependent *KeyTicket) wait.Change {
+	if s.dependent = dependent; dependent == nil {
+		return wait.Change{}
+	}
+	s.toDependent.Until = s.toLine.Until
+	return s.Node().Link(&s.toDependent, dependent.task)
+}
+
+// handOn has those who follow s, which is about to leave, follow whom it does. It requires shard.mu.
+func (s *stay) handOn(changes []wait.Change) []wait.Change {
+	for link := s.line.behind(&s.ticket); link != nil; link = link.Next() {
+		next := link.Value.(*Ticket).owner.(*stay)
+		if next.dependent != s.of {
+			break
+		}
+		changes = append(changes, next.Node().Unlink(&next.toDependent), next.follow(s.dependent))
+	}
+	return append(changes, s.of.task.Node().Unlink(&s.toDependent))
 }
 
 // keptKeys is the largest map that is never shrunk, about 1 KB.
@@ -111,13 +133,10 @@ func (k *Keys) Enter(ctx context.Context, t *KeyTicket, dependent bool) bool {
 	t.shard.mu.Lock()
 	l, onHolder := k.holdOrLine(t)
 	if l != nil {
-		t.stay = &stay{Owner: t.task, of: t, line: l, toLine: wait.Edge{Until: ctx}, toDependent: wait.Edge{Until: ctx, Own: wait.Gated}}
+		t.stay = &stay{Owner: t.task, of: t, line: l, toLine: wait.Edge{Until: ctx}, toDependent: wait.Edge{Own: wait.Gated}}
 		l.Enter(&t.stay.ticket, t.stay)
 		onLine = t.task.Node().Link(&t.stay.toLine, l)
-		if l.dependent != nil {
-			onDependent = t.task.Node().Link(&t.stay.toDependent, l.dependent.task)
-		}
-		if dependent {
+		if onDependent = t.stay.follow(l.dependent); dependent {
 			l.dependent = t
 		}
 	}
@@ -148,28 +167,25 @@ func (k *Keys) holdOrLine(t *KeyTicket) (*line, wait.Change) {
 // Leave ends t's part in its key, wherever it stands, and lets the next in line pass.
 // With an error, all who stand behind t are turned away with that instead.
 func (t *KeyTicket) Leave(err error) (told future.Listeners) {
-	var changes [6]wait.Change
+	changes := make([]wait.Change, 0, 5)
 	t.shard.mu.Lock()
 	var next *KeyTicket
 	if s := t.stay; s != nil {
 		l := s.line
+		if l.dependent == t || err != nil && s.ticket.state != outside {
+			l.dependent = s.dependent
+		}
+		changes = append(s.handOn(changes), t.task.Node().Unlink(&s.toLine))
 		if err != nil {
 			told = l.TurnAway(&s.ticket, err)
 		}
-		changes[0] = t.task.Node().Unlink(&s.toLine)
-		changes[1] = t.task.Node().Unlink(&s.toDependent)
-		if l.dependent == t {
-			l.dependent = nil
-		}
 		if t.holds {
-			changes[2] = l.Node().Unlink(&l.toHolder)
+			changes = append(changes, l.Node().Unlink(&l.toHolder))
 		}
 		if passed := l.Leave(&s.ticket); passed.Len() > 0 {
 			told, next = passed, passed.Front().Value.(*Ticket).owner.(*stay).of
 			next.holds = true
-			changes[3] = next.task.Node().Unlink(&next.stay.toLine)
-			changes[4] = next.task.Node().Unlink(&next.stay.toDependent)
-			changes[5] = l.Node().Link(&l.toHolder, next.task)
+			changes = append(changes, next.task.Node().Unlink(&next.stay.toLine), l.Node().Link(&l.toHolder, next.task))
 		}
 	}
 	if t.holds {

@@ -83,7 +83,7 @@ func (j *Job) stop(err error, when StopWhen) (s stopping) {
 	j.leaveLine(ended)
 	j.state.Unlock()
 	if isQueued(state) {
-		q.entryDied(laneOf(state))
+		j.entryDied(laneOf(state))
 	}
 	s.listeners = j.endCanceled(err)
 	return s

@@ -84,7 +84,7 @@ func (j *Job) move(by *sched.Worker) bool {
 	to = (to + oneMove) % laneIDs
 	j.state.Store(queuedAt(to))
 	j.state.Unlock()
-	q.entryDied(from)
+	j.entryDied(from)
 	queued := q.enqueue(j, to, by, admit.OldChild)
 	if !queued {
 		j.Stop(ErrShutDown, UnlessRunning)

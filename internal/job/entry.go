@@ -124,12 +124,14 @@ func (q *Queue) enqueue(j *Job, at laneID, by *sched.Worker, as admit.PushKind) 
 	return ok
 }
 
-// entryDied says that a job has left its Entry behind.
-func (q *Queue) entryDied(at laneID) {
+// entryDied says that j has left its Entry behind.
+func (j *Job) entryDied(at laneID) {
+	q, tenant := j.Queue(), j.Tenant()
 	if at&exempt != 0 {
 		q.exempted.Add(-1)
+		tenant = nil
 	}
-	if lane := q.laneAt(at); lane.AddDead() {
+	if lane := q.laneAt(at); lane.AddDead(tenant) {
 		q.Sweep(lane, nil)
 	}
 }

@@ -221,7 +221,7 @@ func (j *Job) advance(from state, by *sched.Worker) future.Listeners {
 		j.leaveLine(ended)
 		j.state.Unlock()
 		if inLane {
-			q.entryDied(at)
+			j.entryDied(at)
 		}
 		return j.endCanceled(cancelErr)
 	}

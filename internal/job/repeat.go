@@ -72,7 +72,7 @@ func (j *Job) skipRun(err error) {
 	j.leaveLine(preparing)
 	j.state.Unlock()
 
-	defer q.entryDied(laneOf(state)) // only then, since a sweep spares the entries of a job that is preparing
+	defer j.entryDied(laneOf(state)) // only then, since a sweep spares the entries of a job that is preparing
 	j.plan().skipped++
 	q.countReason(err, false)
 	j.countDiscard(err)

@@ -97,8 +97,8 @@ type search struct {
 // be stuck for good.
 //
 // Work that has not started may end at its deadline without ever running. That is a way out
-// only for a running task that waits for it, as viaTask says. To the waiter itself it would
-// bring nothing but a later error.
+// only for a running task that waits for it, or for those behind it at a gate, as viaTask
+// says. To the waiter itself it would bring nothing but a later error.
 func (s *search) isStuck(t Target, viaTask bool) bool {
 	n := t.Node()
 	if _, optional := t.(Yielder); optional || n == s.waiter {
@@ -119,7 +119,7 @@ func (s *search) isStuck(t Target, viaTask bool) bool {
 	}
 	holds := func(e Edge) bool {
 		ofTask := viaTask || e.Own.Awaited()
-		return (!ofTask || s.outlasts(&e)) && s.isStuck(e.to, ofTask)
+		return (!ofTask || s.outlasts(&e)) && s.isStuck(e.to, ofTask || e.Own&Gated != 0)
 	}
 	s.stuck[n] = slices.ContainsFunc(needs, func(e Edge) bool { return holds(e) && slices.Contains(n.Targets(), e.to) }) ||
 		len(needsAny) > 0 && !slices.ContainsFunc(needsAny, func(e Edge) bool { return !holds(e) }) && len(n.Targets()) == len(needsAny)
