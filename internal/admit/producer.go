@@ -1,7 +1,6 @@
 package admit
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -210,7 +209,7 @@ func (l *line[T]) sleep(w *waiter[T], r *Request) error {
 	case w.signal.WaitOrEither(r.Ctx.Done(), closed, expired):
 		return nil
 	case prim.IsClosed(r.Ctx.Done()):
-		return cmp.Or(r.Ctx.Err(), context.Canceled) // lest a faulty context pass for success
+		return taskctx.ErrOf(r.Ctx)
 	case prim.IsClosed(closed):
 		return ErrClosed
 	default:

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -9,6 +8,7 @@ import (
 	"github.com/pilfer/pilfer/internal/job"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/internal/wait"
 )
 
@@ -58,5 +58,5 @@ func waitFor(ctx context.Context, w *sched.Worker, done <-chan struct{}) error {
 	if prim.IsClosed(done) {
 		return nil
 	}
-	return cmp.Or(ctx.Err(), context.Canceled) // lest a faulty context pass for success
+	return taskctx.ErrOf(ctx)
 }

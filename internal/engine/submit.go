@@ -36,16 +36,13 @@ func (q *Queue) request(p *Producer) admit.Request {
 	return r
 }
 
-// Prepare readies j for Submit or RunInPlace by p, with own as its context. A member has none of its
-// own, but shares p.Ctx: see [Queue.ParentFor]. Prepare fails if parent has ended. opts may be nil.
-func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body job.Body, opts *spec.Spec, own *taskctx.Context) error {
+// Prepare readies j for Submit or RunInPlace by p, with ctx as its context. That is made a child of
+// parent, unless j is a member and shares its group's. Prepare fails if parent has ended. opts may be nil.
+func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body job.Body, opts *spec.Spec, ctx *taskctx.Context) error {
 	if err := parent.Err(); err != nil {
 		return q.RefuseUnprepared(p, opts, err)
 	}
-	if p.Member {
-		own = p.Ctx.(*taskctx.Context)
-	}
-	q.Init(body, p.Worker, opts, own, !p.Member)
+	q.Init(body, p.Worker, opts, ctx, !p.Member)
 	if opts != nil {
 		p.maxWait, p.hasMaxWait = opts.MaxWait, opts.HasMaxWait
 	}
@@ -53,7 +50,7 @@ func (q *Queue) Prepare(parent context.Context, p *Producer, j *job.Job, body jo
 		j.SetTenant(q.Lanes.Join(name, weight))
 	}
 	if !p.Member {
-		own.Init(taskctx.ParentOf(parent), q.labelsFor(parent, j.Name(), j.Tenant()))
+		ctx.Init(taskctx.ParentOf(parent), q.labelsFor(parent, j.Name(), j.Tenant()))
 	}
 	return nil
 }
@@ -181,7 +178,8 @@ func (q *Queue) push(p *Producer, lane *admit.Lane[entry], e entry) error {
 		v.Task, v.Tenant = q.Stamp(e, lane.Position()), j.Tenant()
 		return q.pushLocked(p, lane, v)
 	}
-	if p.Try && v.Parent != nil && q.cfg.Overflow != Unbounded && !lane.HasRoom() { // which TryPush does not ask for a child
+	// TryPush takes a child without room, but TryGo must refuse it.
+	if p.Try && v.Parent != nil && q.cfg.Overflow != Unbounded && !lane.HasRoom() {
 		if q.reclaimNow(lane); !lane.HasRoom() {
 			return admit.ErrFull
 		}

@@ -22,7 +22,7 @@ func (e *Engine) tenantFor(w *sched.Worker, opts *spec.Spec) (name string, weigh
 
 // inheritedTenant returns the tenant of the task of e that w works for, or nil.
 func (e *Engine) inheritedTenant(w *sched.Worker) *tenant {
-	if !e.Sched.Metered() || !w.Inside() { // it is while any task has a tenant
+	if !e.Sched.Metered() || !w.Inside() { // time is metered while any task has a tenant
 		return nil
 	}
 	for t := w.Task(); t != nil; t = t.Caller() {

@@ -1,7 +1,6 @@
 package future
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/pilfer/pilfer/internal/list"
@@ -30,7 +29,7 @@ func (c *Cell) Wait(ctx context.Context, w *sched.Worker) error {
 		return err
 	}
 	c.Task.Watch(taskctx.Parent{})
-	return cmp.Or(ctx.Err(), context.Canceled) // lest a faulty context pass for a result
+	return taskctx.ErrOf(ctx)
 }
 
 // Outlast waits until c has resolved, even in a cycle. It is for work that has been

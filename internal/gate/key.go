@@ -16,6 +16,7 @@ import (
 
 	"github.com/pilfer/pilfer/internal/admit"
 	"github.com/pilfer/pilfer/internal/future"
+	"github.com/pilfer/pilfer/internal/list"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/wait"
 )
@@ -73,6 +74,9 @@ type stay struct {
 	toDependent wait.Edge
 }
 
+// stayAt returns the stay that has the given link in a key's line.
+func stayAt(link *list.Node[future.Listener]) *stay { return link.Value.(*Ticket).owner.(*stay) }
+
 // follow has s, which follows nobody, wait for dependent, unless that is nil. It requires shard.mu.
 func (s *stay) follow(dependent *KeyTicket) wait.Change {
 	if s.dependent = dependent; dependent == nil {
@@ -82,16 +86,17 @@ func (s *stay) follow(dependent *KeyTicket) wait.Change {
 	return s.Node().Link(&s.toDependent, dependent.task)
 }
 
-// handOn has those who follow s, which is about to leave, follow whom it does. It requires shard.mu.
+// handOn precedes the leaving of s. Those behind it that have waited for it as their dependent
+// wait for its own dependent instead. It requires shard.mu.
 func (s *stay) handOn(changes []wait.Change) []wait.Change {
 	for link := s.line.behind(&s.ticket); link != nil; link = link.Next() {
-		next := link.Value.(*Ticket).owner.(*stay)
+		next := stayAt(link)
 		if next.dependent != s.of {
 			break
 		}
 		changes = append(changes, next.Node().Unlink(&next.toDependent), next.follow(s.dependent))
 	}
-	return append(changes, s.of.task.Node().Unlink(&s.toDependent))
+	return append(changes, s.Node().Unlink(&s.toDependent))
 }
 
 // keptKeys is the largest map that is never shrunk, about 1 KB.
@@ -160,7 +165,7 @@ func (k *Keys) holdOrLine(t *KeyTicket) (*line, wait.Change) {
 	}
 	l := &line{Gate: Gate{limit: 1, passed: 1}, toHolder: wait.Edge{Own: wait.Gated}}
 	l.room.Init(k.env, k.lineSize, admit.ByKey)
-	holder.stay = &stay{of: holder, line: l, ticket: Ticket{state: inside}}
+	holder.stay = &stay{Owner: holder.task, of: holder, line: l, ticket: Ticket{state: inside}}
 	return l, l.Node().Link(&l.toHolder, holder.task)
 }
 
@@ -183,7 +188,7 @@ func (t *KeyTicket) Leave(err error) (told future.Listeners) {
 			changes = append(changes, l.Node().Unlink(&l.toHolder))
 		}
 		if passed := l.Leave(&s.ticket); passed.Len() > 0 {
-			told, next = passed, passed.Front().Value.(*Ticket).owner.(*stay).of
+			told, next = passed, stayAt(passed.Front()).of
 			next.holds = true
 			changes = append(changes, next.task.Node().Unlink(&next.stay.toLine), l.Node().Link(&l.toHolder, next.task))
 		}

@@ -5,9 +5,9 @@
 // so what a task in Wait lends to the group reaches them all.
 //
 // A member that ends may have to wake a waiter, pass its place on, let an entrant in, or mark
-// the context as idle and stop watching it. All of that needs the lock, but most ends call for none of it. So
-// unlock, which acts on the group's state, also sets a quota: how many members may end before
-// anything needs to be done. A member takes one from the quota in a single atomic step, and
+// the context as idle and stop watching it. All of that needs the lock, but most ends call for
+// none of it. So unlock, which acts on the group's state, also sets a quota: how many members may
+// end before anything needs to be done. A member takes one from the quota in one atomic step, and
 // takes the lock if there was none left, or if the context has got its first child (see leave).
 // A quota that is too small does no harm, so adding a member leaves it alone.
 package group
@@ -53,7 +53,7 @@ type Group struct {
 	long    bool         // the lane was, at the last look
 
 	hadEntrants prim.Bool                      // anyone may load it
-	watch       prim.Pointer[taskctx.Listener] // see WatchContext; likewise
+	watch       prim.Pointer[taskctx.Listener] // see WatchContext; anyone may load it
 
 	// A bare member's Go does not touch these.
 	entering  list.List[*entrant]

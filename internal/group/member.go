@@ -10,6 +10,7 @@ import (
 	"github.com/pilfer/pilfer/internal/job"
 	"github.com/pilfer/pilfer/internal/prim"
 	"github.com/pilfer/pilfer/internal/sched"
+	"github.com/pilfer/pilfer/internal/taskctx"
 	"github.com/pilfer/pilfer/internal/wait"
 	"github.com/pilfer/pilfer/task"
 )
@@ -102,7 +103,7 @@ func (g *Group) goAsJob(m *member, p engine.Producer, err error) bool {
 	case m.fn == nil:
 		err = ErrNilFunc
 	default:
-		if err = g.queue.Prepare(p.Ctx, &p, &m.Job, m, g.opts, nil); err == nil {
+		if err = g.queue.Prepare(p.Ctx, &p, &m.Job, m, g.opts, p.Ctx.(*taskctx.Context)); err == nil {
 			if m.ticket != nil {
 				m.NeedPlace()
 			}

@@ -34,7 +34,7 @@ type Members struct {
 
 	ctx     prim.Pointer[taskctx.Context] // the group sets it while no member is left
 	node    wait.Node
-	hadBare prim.Bool // anyone sets it
+	hadBare prim.Bool // some member has been bare; anyone sets it
 }
 
 // A Group is what its bare members need of a group.
@@ -109,9 +109,6 @@ func (m *Members) watchIfNeeded() {
 	}
 }
 
-// Node implements [wait.Target].
-func (m *Members) Node() *wait.Node { return &m.node }
-
 // ClaimChanged implements [wait.Target]. Only a job can move.
 func (m *Members) ClaimChanged() {
 	if m.mustMove() {
@@ -119,6 +116,7 @@ func (m *Members) ClaimChanged() {
 	}
 }
 
+// mustMove reports whether a waiting task needs the members in another lane than the bare ones have.
 func (m *Members) mustMove() bool {
 	claim := m.node.Claim()
 	return claim.Level() > admit.Normal || claim.Awaited() && m.queue.Paused.Load()

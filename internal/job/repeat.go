@@ -72,7 +72,8 @@ func (j *Job) skipRun(err error) {
 	j.leaveLine(preparing)
 	j.state.Unlock()
 
-	defer j.entryDied(laneOf(state)) // only then, since a sweep spares the entries of a job that is preparing
+	// entryDied may sweep, which spares the entries of a job that is preparing. So it follows repeat.
+	defer j.entryDied(laneOf(state))
 	j.plan().skipped++
 	q.countReason(err, false)
 	j.countDiscard(err)

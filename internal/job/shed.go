@@ -24,7 +24,7 @@ func (j *Job) shedIfOverdue() {
 }
 
 // lookAgain sets the timer of a job that is late but awaited, since the wait may end before j
-// starts. A long wait makes the looks rarer, and so j is shed within an eighth of its length.
+// starts. The interval is MaxDelay, or an eighth of j's lateness, so that a long wait costs few looks.
 func (j *Job) lookAgain() {
 	p, q := j.plan(), j.Queue()
 	j.state.Lock()

@@ -42,7 +42,7 @@ func (w *Worker) WithOutlet(body func(*Outlet)) {
 	w.forked = true
 
 	var outer *Worker
-	var awaiting *Frame // is still set if a half that w helps with calls Goexit
+	var awaiting *Frame // the one in Await, which a half that w helps with may leave by Goexit
 	if o.enclosing != nil {
 		outer = o.enclosing.outlet.Swap(deque)
 	}

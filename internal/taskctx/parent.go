@@ -1,6 +1,9 @@
 package taskctx
 
-import "context"
+import (
+	"cmp"
+	"context"
+)
 
 // A Parent is all that can end a Context from above.
 type Parent struct {
@@ -78,3 +81,7 @@ func (p Parent) base() context.Context {
 	}
 	return p.values
 }
+
+// ErrOf returns the error of a context whose Done channel is closed. It is never nil, even if
+// the context is faulty and has none, since a wait that it has ended must not pass for a success.
+func ErrOf(ctx context.Context) error { return cmp.Or(ctx.Err(), context.Canceled) }
